@@ -1,0 +1,35 @@
+load("//bazel:rules.bzl", "memfit_library", "memfit_test")
+
+package(default_visibility = ["//visibility:public"])
+
+memfit_library(
+    name = "base",
+    srcs = ["bytes.cc"],
+    hdrs = [
+        "bytes.h",
+        "id.h",
+        "status.h",
+    ],
+)
+
+memfit_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [":base"],
+)
+
+memfit_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":base",
+        "@com_google_googletest//:gtest_main",
+    ],
+)
+
+memfit_test(
+    name = "base_test",
+    deps = [":file"],
+)

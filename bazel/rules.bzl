@@ -1,0 +1,63 @@
+"""The rules that memfit's packages are written with."""
+
+def memfit_library(name, deps = [], **kwargs):
+    """A cc_library that sees Abseil, and whose headers are included as "memfit/PACKAGE/FILE"."""
+    native.cc_library(
+        name = name,
+        deps = deps + [Label("//bazel:abseil")],
+        include_prefix = "memfit/" + native.package_name(),
+        strip_include_prefix = "/" + native.package_name(),
+        **kwargs
+    )
+
+def memfit_test(name, srcs = None, deps = [], copts = [], size = "medium", **kwargs):
+    """A GoogleTest program, from NAME.cc by default. Its own code is not optimised, to build quickly."""
+    native.cc_test(
+        name = name,
+        srcs = srcs or [name + ".cc"],
+        copts = ["-O0"] + copts,
+        size = size,
+        deps = deps + [Label("//base:testing")],
+        **kwargs
+    )
+
+def memfit_cli_test(name, data = [], size = "medium", **kwargs):
+    """Runs NAME.py under pytest, with the path of the memfit program in $MEMFIT."""
+    arguments = ["@python//:python3.12", "//:memfit", name + ".py"]
+    native.sh_test(
+        name = name,
+        srcs = ["//bazel:pytest.sh"],
+        args = ["$(rootpath %s)" % label for label in arguments],
+        data = arguments + data,
+        size = size,
+        **kwargs
+    )
+
+def memfit_proto_library(name, src, imports = [], deps = [], **kwargs):
+    """Compiles one schema, which protobuf then knows as "memfit/PACKAGE/FILE".
+
+    Args:
+      name: The name of the C++ library.
+      src: The .proto file, checked in or generated.
+      imports: The .proto files of this package that it imports.
+      deps: The libraries of those files.
+      **kwargs: Passed to cc_library.
+    """
+    folder = "memfit/" + native.package_name()
+    stem = "%s/%s" % (folder, src.removesuffix(".proto"))
+    native.genrule(
+        name = name + "_generate",
+        srcs = [src] + imports,
+        outs = [stem + ".pb.cc", stem + ".pb.h"],
+        tools = ["@com_google_protobuf//:protoc"],
+        cmd = "$(location @com_google_protobuf//:protoc) --cpp_out=$(RULEDIR) " +
+              "-I%s=$$(dirname $(location %s)) %s.proto" % (folder, src, stem),
+    )
+    native.cc_library(
+        name = name,
+        srcs = [stem + ".pb.cc"],
+        hdrs = [stem + ".pb.h"],
+        includes = ["."],
+        deps = deps + ["@com_google_protobuf//:protobuf"],
+        **kwargs
+    )
