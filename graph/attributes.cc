@@ -1,0 +1,46 @@
+#include "memfit/graph/attributes.h"
+
+#include <algorithm>
+
+#include "absl/log/check.h"
+
+namespace memfit {
+
+std::string_view KindName(const Attribute& attribute) {
+  static constexpr std::string_view kNames[] = {
+      "an integer",       "a float",  "a string", "a list of integers",
+      "a list of floats", "a tensor", "a graph"};
+  return kNames[attribute.index()];
+}
+
+Attributes::Attributes(std::initializer_list<Entry> entries) {
+  for (const auto& [name, value] : entries) Set(name, value);
+}
+
+const Attribute* Attributes::Find(std::string_view name) const {
+  for (const Entry& entry : entries_) {
+    if (entry.first == name) return &entry.second;
+  }
+  return nullptr;
+}
+
+void Attributes::Set(std::string_view name, Attribute value) {
+  const auto place = std::ranges::lower_bound(entries_, name, std::less(), &Entry::first);
+  if (place != entries_.end() && place->first == name) {
+    place->second = std::move(value);
+  } else {
+    entries_.emplace(place, name, std::move(value));
+  }
+}
+
+void Attributes::Erase(std::string_view name) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
+}
+
+const Attribute& Attributes::Require(std::string_view name) const {
+  const Attribute* attribute = Find(name);
+  CHECK(attribute != nullptr) << name;
+  return *attribute;
+}
+
+}  // namespace memfit

@@ -1,0 +1,62 @@
+// The named settings of a node.
+#ifndef MEMFIT_GRAPH_ATTRIBUTES_H_
+#define MEMFIT_GRAPH_ATTRIBUTES_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "memfit/graph/constant.h"
+
+namespace memfit {
+
+struct Graph;
+
+using GraphPtr = std::shared_ptr<const Graph>;
+using Ints = Shape;
+using Floats = std::vector<float>;
+using Attribute = std::variant<int64_t, float, std::string, Ints, Floats, ConstantPtr, GraphPtr>;
+
+// "an integer", "a list of floats".
+std::string_view KindName(const Attribute& attribute);
+
+// Kept in order of name. Once a graph is bound, its nodes have every attribute that has a default,
+// of the kind that their op declares, so the typed getters CHECK.
+class Attributes {
+ public:
+  using Entry = std::pair<std::string, Attribute>;
+
+  Attributes() = default;
+  Attributes(std::initializer_list<Entry> entries);
+
+  const Attribute* Find(std::string_view name) const;
+  bool Has(std::string_view name) const { return Find(name) != nullptr; }
+  void Set(std::string_view name, Attribute value);
+  void Erase(std::string_view name);
+
+  template <typename T>
+  const T& Get(std::string_view name) const {
+    return std::get<T>(Require(name));
+  }
+  int64_t Int(std::string_view name) const { return Get<int64_t>(name); }
+  float Float(std::string_view name) const { return Get<float>(name); }
+  const std::string& String(std::string_view name) const { return Get<std::string>(name); }
+  const Ints& List(std::string_view name) const { return Get<Ints>(name); }
+
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+ private:
+  const Attribute& Require(std::string_view name) const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_ATTRIBUTES_H_

@@ -1,0 +1,97 @@
+#include "memfit/graph/constant.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <string>
+
+#include "absl/log/check.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+namespace {
+
+// SplitMix64 (Steele, Lea and Flood, 2014), taken at any position.
+double Draw(const Seeded& seeded, uint64_t index) {
+  uint64_t z = seeded.seed + (index + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  const double unit = static_cast<int32_t>((z ^ (z >> 31)) >> 40) * 0x1p-24;
+  return seeded.low + (seeded.high - seeded.low) * unit;
+}
+
+absl::Status CheckRange(DType dtype, const Seeded& seeded) {
+  const bool fits = VisitDType(dtype, [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      const double end = std::ldexp(1.0, Limits::digits);
+      return seeded.low >= Limits::min() && seeded.low < end && seeded.high <= end;
+    }
+    return true;
+  });
+  if (fits && seeded.low <= seeded.high && std::isfinite(seeded.high - seeded.low)) {
+    return absl::OkStatus();
+  }
+  return Invalid("[", seeded.low, ", ", seeded.high, ") is not a range of ", Name(dtype));
+}
+
+template <typename Number>
+ConstantPtr Convert(TensorType type, std::span<const Number> numbers) {
+  CHECK_EQ(type.elements(), numbers.size());
+  std::string bytes(type.bytes(), '\0');
+  VisitDType(type.dtype, [&]<typename T>(T) {
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const T element = static_cast<T>(numbers[i]);
+      std::memcpy(&bytes[i * sizeof(T)], &element, sizeof(T));
+    }
+  });
+  return std::make_shared<Constant>(std::move(type), absl::Cord(std::move(bytes)));
+}
+
+}  // namespace
+
+absl::StatusOr<ConstantPtr> MakeConstant(TensorType type,
+                                         std::variant<absl::Cord, Seeded> elements) {
+  MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  if (const auto* seeded = std::get_if<Seeded>(&elements)) {
+    MEMFIT_RETURN_IF_ERROR(CheckRange(type.dtype, *seeded));
+  } else if (const size_t size = std::get<absl::Cord>(elements).size(); size != type.bytes()) {
+    return Invalid(ToString(type), " takes ", type.bytes(), " bytes, but ", size, " are given");
+  }
+  return std::make_shared<Constant>(std::move(type), std::move(elements));
+}
+
+ConstantPtr MakeFloats(TensorType type, std::span<const double> numbers) {
+  return Convert(std::move(type), numbers);
+}
+
+ConstantPtr MakeInts(TensorType type, std::span<const int64_t> numbers) {
+  return Convert(std::move(type), numbers);
+}
+
+absl::StatusOr<Literal> Load(const Constant& constant) {
+  MEMFIT_ASSIGN_OR_RETURN(Literal literal, Literal::Allocate(constant.type));
+  const int64_t count = constant.type.elements();
+  if (const auto* seeded = std::get_if<Seeded>(&constant.elements)) {
+    VisitDType(constant.type.dtype, [&]<typename T>(T) {
+      T* out = reinterpret_cast<T*>(literal.data());
+      for (int64_t i = 0; i < count; ++i) {
+        const double drawn = Draw(*seeded, i);
+        out[i] = static_cast<T>(std::is_integral_v<T> ? std::floor(drawn) : drawn);
+      }
+    });
+    return literal;
+  }
+  char* const begin = reinterpret_cast<char*>(literal.data());
+  char* end = begin;
+  for (const std::string_view chunk : std::get<absl::Cord>(constant.elements).Chunks()) {
+    end = std::ranges::copy(chunk, end).out;
+  }
+  // Files may spell true as any byte but zero.
+  if (constant.type.dtype == DType::kBool)
+    std::transform(begin, end, begin, [](char c) { return c != 0; });
+  return literal;
+}
+
+}  // namespace memfit

@@ -1,0 +1,44 @@
+// A constant as a graph holds it. Its elements are not touched until someone loads them.
+#ifndef MEMFIT_GRAPH_CONSTANT_H_
+#define MEMFIT_GRAPH_CONSTANT_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "memfit/graph/literal.h"
+#include "memfit/graph/tensor_type.h"
+
+namespace memfit {
+
+// Elements drawn evenly from [low, high), the same on every machine. graph.proto has the formula.
+struct Seeded {
+  uint64_t seed = 0;
+  double low = 0;
+  double high = 1;
+};
+
+struct Constant {
+  TensorType type;
+  // The cord is row-major and little-endian, and is often an unaligned part of a mapped file.
+  std::variant<absl::Cord, Seeded> elements;
+};
+
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+// Refuses a type past the limits, bytes of the wrong length, and a range that the type cannot hold.
+absl::StatusOr<ConstantPtr> MakeConstant(TensorType type,
+                                         std::variant<absl::Cord, Seeded> elements);
+
+// `numbers`, converted to the element type. There must be one for each element.
+ConstantPtr MakeFloats(TensorType type, std::span<const double> numbers);
+ConstantPtr MakeInts(TensorType type, std::span<const int64_t> numbers);
+
+absl::StatusOr<Literal> Load(const Constant& constant);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_CONSTANT_H_

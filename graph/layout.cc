@@ -1,0 +1,105 @@
+#include "memfit/graph/layout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+
+#include "absl/numeric/int128.h"
+
+namespace memfit {
+
+AxisOrder RowMajor(int rank) {
+  AxisOrder order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+AxisOrder ChannelsLast(int rank) {
+  AxisOrder order = RowMajor(rank);
+  if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+AxisOrder OrderOf(const Shape& shape, const Strides& strides) {
+  AxisOrder order = RowMajor(shape.size());
+  AxisOrder telling;
+  for (const int axis : order) {
+    if (shape[axis] > 1 && strides[axis] != 0) telling.push_back(axis);
+  }
+  AxisOrder sorted = telling;
+  std::ranges::sort(sorted, {},
+                    [&](int axis) { return std::pair(-std::abs(strides[axis]), axis); });
+  for (size_t i = 0; i < telling.size(); ++i) order[telling[i]] = sorted[i];
+  return order;
+}
+
+Strides DenseStrides(const Shape& shape) { return DenseStrides(shape, RowMajor(shape.size())); }
+
+Strides DenseStrides(const Shape& shape, const AxisOrder& order) {
+  Strides strides(shape.size());
+  int64_t stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    strides[*axis] = stride;
+    stride *= std::max<int64_t>(shape[*axis], 1);
+  }
+  return strides;
+}
+
+bool SameStrides(const Shape& shape, const Strides& a, const Strides& b) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && a[axis] != b[axis]) return ElementCount(shape) == 0;
+  }
+  return true;
+}
+
+bool IsDense(const Shape& shape, const Strides& strides) {
+  return SameStrides(shape, strides, DenseStrides(shape, OrderOf(shape, strides)));
+}
+
+Strides BroadcastStrides(const Shape& from, const Strides& strides, const Shape& to) {
+  Strides result(to.size(), 0);
+  const size_t added = to.size() - from.size();
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != 1) result[added + axis] = strides[axis];
+  }
+  return result;
+}
+
+std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to) {
+  Strides result = DenseStrides(to);
+  if (ElementCount(to) == 0) return result;
+  // From the inside out, each new axis takes its elements from a run of evenly spaced ones.
+  int source = from.size();
+  int64_t run = 1, stride = 1;
+  for (int axis = static_cast<int>(to.size()) - 1; axis >= 0; --axis) {
+    while (run % to[axis] != 0) {
+      if (from[--source] == 1) continue;
+      if (run == 1) stride = strides[source];
+      if (strides[source] != stride * run) return std::nullopt;
+      run *= from[source];
+    }
+    result[axis] = stride;
+    stride *= to[axis];
+    run /= to[axis];
+  }
+  return result;
+}
+
+std::optional<ByteRange> BytesSpanned(const TensorType& type, const Layout& layout) {
+  if (layout.strides.size() != type.shape.size()) return std::nullopt;
+  if (type.elements() == 0) return ByteRange{};
+  absl::int128 begin = layout.offset, end = begin + 1;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    const absl::int128 reach = absl::int128(type.shape[axis] - 1) * layout.strides[axis];
+    (reach < 0 ? begin : end) += reach;
+  }
+  begin *= ByteWidth(type.dtype);
+  end *= ByteWidth(type.dtype);
+  if (begin < std::numeric_limits<int64_t>::min() || end > std::numeric_limits<int64_t>::max()) {
+    return std::nullopt;
+  }
+  return ByteRange{static_cast<int64_t>(begin), static_cast<int64_t>(end)};
+}
+
+}  // namespace memfit

@@ -1,0 +1,87 @@
+// A plan: the steps that compute a graph, and the place of every byte that they touch.
+#ifndef MEMFIT_PLANNER_PLAN_H_
+#define MEMFIT_PLANNER_PLAN_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "memfit/base/id.h"
+#include "memfit/graph/graph.h"
+#include "memfit/graph/layout.h"
+
+namespace memfit {
+
+using StorageId = Id<struct StorageTag>;
+using StepId = Id<struct StepTag>;
+
+enum class MemoryMode : uint8_t {
+  kAuto,     // One arena; a run that cannot have it uses reference-counted blocks.
+  kStatic,   // One arena, or the run fails.
+  kDynamic,  // Reference-counted blocks.
+  kNoReuse,  // One arena in which nothing shares bytes. For debugging.
+};
+
+enum class StorageKind : uint8_t {
+  kArena,     // At `offset` in its space's arena.
+  kDynamic,   // Allocated by the first step that touches it, and freed at zero references.
+  kInput,     // The caller's. Never written.
+  kOutput,    // The caller's, or allocated for the run by the first step that touches it.
+  kConstant,  // The model's. Never written.
+};
+
+// Bytes that one or more values share, or a workspace.
+struct Storage {
+  StorageKind kind = StorageKind::kArena;
+  SpaceId space{0};
+  int64_t bytes = 0;
+  int64_t alignment = 1;
+  int64_t offset = 0;
+  // How many steps touch it. Each of them takes one off when it has been enqueued.
+  int32_t references = 0;
+  // For a constant that a kernel has repacked: the name of the packing. Else empty.
+  std::string format;
+};
+
+// Where a value lies. A value that exists only inside a step, or only while constants are being
+// folded, has no storage.
+struct Placement {
+  StorageId storage;
+  Layout layout;
+};
+
+// One kernel launch. It computes its first node, and the others are element-wise nodes fused
+// behind.
+struct Step {
+  std::vector<NodeId> nodes;
+  std::string kernel;
+  std::vector<ValueId> inputs;  // As the kernel takes them. One that is left out is none.
+  std::vector<ValueId> outputs;
+  std::vector<StorageId> workspaces;
+  int32_t stream = 0;
+};
+
+// Each input and each output of `graph` fills a storage of its own, in row-major order. An input
+// needs only its element's alignment, and so does an output.
+//
+// A node that is in no step is either a view, which reads its operand's bytes in another way, or
+// is folded: computed from constants when the plan is prepared.
+struct Plan {
+  GraphPtr source;
+  Graph graph;  // The source, bound and rewritten. Inputs and outputs keep their order and names.
+  MemoryMode memory = MemoryMode::kAuto;
+  IdVector<ValueId, Placement> placements;
+  IdVector<StorageId, Storage> storages;
+  IdVector<StepId, Step> steps;
+  IdVector<SpaceId, int64_t> arena_bytes;
+};
+
+// The storages that `step` reads or writes, workspaces included, each once.
+std::vector<StorageId> StoragesOf(const Plan& plan, const Step& step);
+
+// What the start of a space's arena must be aligned to.
+int64_t ArenaAlignment(const Plan& plan, SpaceId space);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_PLANNER_PLAN_H_
