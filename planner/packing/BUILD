@@ -15,3 +15,23 @@ memfit_library(
     hdrs = ["pack.h"],
     deps = [":buffer"],
 )
+
+memfit_library(
+    name = "verify",
+    srcs = ["verify.cc"],
+    hdrs = ["verify.h"],
+    deps = [":buffer"],
+)
+
+memfit_library(
+    name = "table",
+    srcs = [
+        "csv.cc",
+        "table.cc",
+    ],
+    hdrs = [
+        "csv.h",
+        "table.h",
+    ],
+    deps = [":buffer"],
+)

@@ -1,0 +1,84 @@
+#include "memfit/planner/packing/csv.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "memfit/base/status.h"
+
+namespace memfit::packing {
+namespace {
+
+bool EndsLine(char c) { return c == '\n' || c == '\r'; }
+
+}  // namespace
+
+absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
+  cells.clear();
+  do {
+    const std::string_view start = rest_;
+    const std::string_view bare = ReadBare();
+    if (bare.starts_with('"')) {
+      rest_ = start.substr(bare.data() + 1 - start.data());
+      const int64_t first_line = line_;
+      const absl::Status status = ReadQuoted(cells.emplace_back());
+      MEMFIT_RETURN_IF_ERROR(At(status, "line ", first_line, ", column ", cells.size()));
+    } else {
+      cells.emplace_back(bare);
+    }
+  } while (absl::ConsumePrefix(&rest_, {&delimiter_, 1}));
+  ConsumeLineEnd();
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return absl::OkStatus();
+}
+
+void CsvCursor::SkipLine() {
+  while (!done() && !ConsumeLineEnd()) rest_.remove_prefix(1);
+}
+
+absl::Status CsvCursor::ReadQuoted(std::string& cell) {
+  const char* start = rest_.data();
+  do {
+    if (done()) return Invalid("a quote is never closed");
+    if (rest_.starts_with("\"\"")) {
+      rest_.remove_prefix(2);
+    } else if (absl::ConsumePrefix(&rest_, "\"")) {
+      break;
+    } else if (!ConsumeLineEnd()) {
+      rest_.remove_prefix(1);
+    }
+  } while (true);
+  cell = absl::StrReplaceAll(std::string_view(start, rest_.data() - 1), {{"\"\"", "\""}});
+  if (!ReadBare().empty()) return Invalid("text follows the closing quote");
+  return absl::OkStatus();
+}
+
+std::string_view CsvCursor::ReadBare() {
+  const auto end =
+      std::ranges::find_if(rest_, [&](char c) { return c == delimiter_ || EndsLine(c); });
+  const std::string_view cell(rest_.begin(), end);
+  rest_.remove_prefix(cell.size());
+  return absl::StripAsciiWhitespace(cell);
+}
+
+bool CsvCursor::ConsumeLineEnd() {
+  if (done() || !EndsLine(rest_.front())) return false;
+  rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : 1);
+  ++line_;
+  return true;
+}
+
+void AppendCsvRecord(std::span<const std::string> cells, std::string& text) {
+  for (const std::string& cell : cells) {
+    if (cell.find_first_of(",\"\r\n") == std::string::npos &&
+        absl::StripAsciiWhitespace(cell).size() == cell.size()) {
+      text += cell;
+    } else {
+      absl::StrAppend(&text, "\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
+    }
+    text += &cell == &cells.back() ? '\n' : ',';
+  }
+}
+
+}  // namespace memfit::packing

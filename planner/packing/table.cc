@@ -1,0 +1,258 @@
+#include "memfit/planner/packing/table.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "absl/log/check.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "memfit/base/bytes.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+namespace {
+
+using packing::CsvCursor;
+using Record = std::vector<std::string>;
+
+// The first four are required.
+enum Field { kId, kLower, kUpper, kSize, kAlignment, kOffset, kGaps, kHint, kFields };
+constexpr int kRequiredFields = 4;
+
+// The first kFields are in the order of Field.
+constexpr std::pair<std::string_view, Field> kColumnNames[] = {
+    {"id", kId},       {"lower", kLower},         {"upper", kUpper},
+    {"size", kSize},   {"alignment", kAlignment}, {"offset", kOffset},
+    {"gaps", kGaps},   {"hint", kHint},           {"buffer", kId},
+    {"buffer_id", kId}, {"start", kLower},        {"begin", kLower},
+    {"end", kUpper},
+};
+
+// How far down the header may be.
+constexpr int kMaxTitleLines = 100;
+
+std::optional<Field> FieldNamed(std::string_view name) {
+  for (const auto& [known, field] : kColumnNames) {
+    if (absl::EqualsIgnoreCase(known, absl::StripAsciiWhitespace(name))) return field;
+  }
+  return std::nullopt;
+}
+
+std::string Quote(std::string_view text) {
+  constexpr size_t kShown = 60;
+  return absl::StrCat("'", absl::Utf8SafeCHexEscape(text.substr(0, kShown)),
+                      text.size() > kShown ? "...'" : "'");
+}
+
+// Data frames write "64.0". "64.000" is refused: in much of the world that is 64000.
+absl::StatusOr<int64_t> ParseInteger(std::string_view text) {
+  std::string_view digits = text;
+  if (!absl::ConsumeSuffix(&digits, ".0")) absl::ConsumeSuffix(&digits, ".00");
+  int64_t value = 0;
+  if (absl::SimpleAtoi(digits, &value)) return value;
+  if (text.empty()) return Invalid("the value is missing");
+  return Invalid(Quote(text), " is not a 64-bit whole number in plain digits");
+}
+
+absl::StatusOr<int64_t> ParseUpper(std::string_view text, bool inclusive) {
+  MEMFIT_ASSIGN_OR_RETURN(const int64_t time, ParseInteger(text));
+  const std::optional<int64_t> upper = CheckedAdd(time, inclusive ? 1 : 0);
+  if (!upper) return Invalid("the time after ", time, " overflows 64 bits");
+  return *upper;
+}
+
+absl::StatusOr<Gap> ParseGap(std::string_view text, bool inclusive) {
+  using Pair = std::pair<std::string_view, std::string_view>;
+  const auto [times, window] = Pair(absl::StrSplit(text, absl::MaxSplits('@', 1)));
+  const size_t dash = times.find('-', 1);  // A time may be negative.
+  if (dash == std::string_view::npos) return Invalid("there is no dash");
+  Gap gap;
+  MEMFIT_ASSIGN_OR_RETURN(gap.lower, ParseInteger(times.substr(0, dash)));
+  MEMFIT_ASSIGN_OR_RETURN(gap.upper, ParseUpper(times.substr(dash + 1), inclusive));
+  if (times.size() < text.size()) {
+    const auto [from, to] = Pair(absl::StrSplit(window, absl::MaxSplits(':', 1)));
+    MEMFIT_ASSIGN_OR_RETURN(gap.window_lower, ParseInteger(from));
+    MEMFIT_ASSIGN_OR_RETURN(gap.window_upper, ParseInteger(to));
+  }
+  return gap;
+}
+
+absl::StatusOr<std::vector<Gap>> ParseGaps(std::string_view text, bool inclusive) {
+  std::vector<Gap> gaps;
+  for (std::string_view word : absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty())) {
+    MEMFIT_ASSIGN_OR_RETURN(gaps.emplace_back(), At(ParseGap(word, inclusive), Quote(word),
+                                                    " is not LO-HI or LO-HI@FROM:TO"));
+  }
+  return gaps;
+}
+
+template <typename T, typename Target>
+absl::Status Store(absl::StatusOr<T> value, Target& target) {
+  if (value.ok()) target = *std::move(value);
+  return value.status();
+}
+
+// The meaning of a table's columns.
+struct Header {
+  Record names;
+  std::array<std::optional<size_t>, kFields> columns;
+
+  bool inclusive() const { return names[*columns[kUpper]] == "end"; }
+};
+
+absl::StatusOr<Header> ParseHeader(const Record& cells) {
+  Header header = {.names = cells};
+  for (size_t column = 0; column < cells.size(); ++column) {
+    const std::optional<Field> field = FieldNamed(cells[column]);
+    if (!field) continue;
+    if (const std::optional<size_t> first = header.columns[*field]) {
+      return Invalid("the columns ", Quote(cells[*first]), " and ", Quote(cells[column]),
+                     " mean the same");
+    }
+    header.columns[*field] = column;
+    header.names[column] = absl::AsciiStrToLower(absl::StripAsciiWhitespace(cells[column]));
+  }
+  for (int field = 0; field < kRequiredFields; ++field) {
+    if (!header.columns[field]) {
+      return Invalid("the header has no column '", kColumnNames[field].first,
+                     "'; it needs id, lower, upper and size");
+    }
+  }
+  return header;
+}
+
+// Moves to the line that names the most columns, with the delimiter that makes it so. Only titles
+// may come before it: a line with several numbers is a row, and must not be skipped.
+absl::StatusOr<CsvCursor> FindHeader(std::string_view text) {
+  std::optional<CsvCursor> best;
+  int64_t most_names = 1;
+  Record cells;
+  for (const char delimiter : {',', ';', '\t'}) {
+    int titles = 0;
+    for (CsvCursor line(text, delimiter); !line.done() && titles < kMaxTitleLines;
+         line.SkipLine()) {
+      const bool whole = CsvCursor(line).Read(cells).ok();
+      titles += cells.empty() ? 0 : 1;
+      if (!whole) continue;
+      const int64_t names = std::ranges::count_if(cells, [](const std::string& cell) { return FieldNamed(cell).has_value(); });
+      if (names > most_names) {
+        most_names = names;
+        best = line;
+      }
+      const auto is_number = [](const std::string& cell) { return ParseInteger(cell).ok(); };
+      if (std::ranges::count_if(cells, is_number) >= 3) break;
+    }
+  }
+  if (best) return *best;
+  if (absl::StrContains(text, '\0')) return Invalid("this is not UTF-8 text; save it as UTF-8 CSV");
+  return Invalid("line 1: expected a header such as id,lower,upper,size before the first row");
+}
+
+absl::Status ParseCell(Field field, std::string_view cell, bool inclusive, Buffer& buffer) {
+  switch (field) {
+    case kLower:
+      return Store(ParseInteger(cell), buffer.lower);
+    case kUpper:
+      return Store(ParseUpper(cell, inclusive), buffer.upper);
+    case kSize:
+      return Store(ParseInteger(cell), buffer.size);
+    case kAlignment:
+      return Store(ParseInteger(cell), buffer.alignment);
+    case kOffset:
+      return Store(ParseInteger(cell), buffer.offset);
+    case kGaps:
+      return Store(ParseGaps(cell, inclusive), buffer.gaps);
+    case kHint:
+      return Store(ParseInteger(cell), buffer.hint);
+    default:
+      return absl::OkStatus();
+  }
+}
+
+// The message of an error starts with the column.
+absl::StatusOr<Buffer> ParseRow(const Header& header, const Record& cells) {
+  if (cells.size() > header.names.size()) {
+    return Invalid(cells.size(), ": ", Quote(cells.back()), " is beyond the header's ",
+                   header.names.size(), " columns");
+  }
+  Buffer buffer;
+  for (int field = 0; field < kFields; ++field) {
+    const std::optional<size_t> column = header.columns[field];
+    if (!column) continue;
+    const std::string_view cell =
+        *column < cells.size() ? absl::StripAsciiWhitespace(cells[*column]) : "";
+    if (cell.empty() && field >= kRequiredFields) continue;
+    MEMFIT_RETURN_IF_ERROR(At(ParseCell(static_cast<Field>(field), cell, header.inclusive(), buffer),
+                              header.names[*column]));
+  }
+  if (buffer.hint < 0) buffer.hint.reset();
+  const absl::Status status = CheckBuffer(buffer);
+  if (status.ok()) return buffer;
+  // Call the field what the table calls it.
+  const std::string_view name = status.message().substr(0, status.message().find(':'));
+  return Invalid(header.names[*header.columns[*FieldNamed(name)]],
+                 status.message().substr(name.size()));
+}
+
+}  // namespace
+
+absl::StatusOr<BufferTable> BufferTable::Parse(std::string_view text) {
+  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
+  MEMFIT_ASSIGN_OR_RETURN(CsvCursor cursor, FindHeader(text));
+  const int64_t header_line = cursor.line();
+  Record cells;
+  MEMFIT_RETURN_IF_ERROR(cursor.Read(cells));
+  MEMFIT_ASSIGN_OR_RETURN(const Header header, At(ParseHeader(cells), "line ", header_line));
+
+  BufferTable table;
+  table.header_ = header.names;
+  std::ranges::copy_if(header.names, std::back_inserter(table.extra_columns_),
+                       [](const std::string& name) { return !name.empty() && !FieldNamed(name); });
+  table.id_column_ = *header.columns[kId];
+  table.offset_column_ = header.columns[kOffset].value_or(header.names.size());
+  if (!header.columns[kOffset]) table.header_.emplace_back("offset");
+
+  while (!cursor.done()) {
+    const CsvCursor row = cursor;
+    MEMFIT_RETURN_IF_ERROR(cursor.Read(cells));
+    if (cells.empty()) continue;
+    absl::StatusOr<Buffer> buffer = ParseRow(header, cells);
+    if (!buffer.ok()) return Invalid("line ", row.line(), ", column ", buffer.status().message());
+    table.rows_.push_back(row);
+    table.buffers_.push_back(*std::move(buffer));
+  }
+  return table;
+}
+
+std::string BufferTable::id(size_t row) const { return Cells(row)[id_column_]; }
+
+std::string BufferTable::Describe(size_t row) const {
+  return absl::StrCat(Quote(id(row)), " (line ", line(row), ")");
+}
+
+std::string BufferTable::Write(std::span<const int64_t> offsets) const {
+  CHECK_EQ(offsets.size(), rows_.size());
+  std::string text;
+  packing::AppendCsvRecord(header_, text);
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    Record cells = Cells(row);
+    cells[offset_column_] = absl::StrCat(offsets[row]);
+    packing::AppendCsvRecord(cells, text);
+  }
+  return text;
+}
+
+Record BufferTable::Cells(size_t row) const {
+  Record cells;
+  cells.reserve(header_.size());
+  CHECK_OK(CsvCursor(rows_[row]).Read(cells));
+  cells.resize(header_.size());
+  return cells;
+}
+
+}  // namespace memfit

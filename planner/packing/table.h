@@ -1,0 +1,50 @@
+// Buffer tables: MiniMalloc's CSV, also as spreadsheets and people save it. See docs/packing.md.
+#ifndef MEMFIT_PLANNER_PACKING_TABLE_H_
+#define MEMFIT_PLANNER_PACKING_TABLE_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "memfit/planner/packing/buffer.h"
+#include "memfit/planner/packing/csv.h"
+
+namespace memfit {
+
+// The rows of a table, in order. Immutable.
+class BufferTable {
+ public:
+  // `text` must outlive the table. An error names the line and the column.
+  static absl::StatusOr<BufferTable> Parse(std::string_view text);
+
+  std::span<const Buffer> buffers() const { return buffers_; }
+  std::string id(size_t row) const;
+  int64_t line(size_t row) const { return rows_[row].line(); }
+
+  // "'conv1' (line 7)", for messages.
+  std::string Describe(size_t row) const;
+
+  // The names of the columns that mean nothing to the packer. Write() keeps them.
+  const std::vector<std::string>& extra_columns() const { return extra_columns_; }
+
+  // The table as plain CSV, with one of `offsets` in each row's `offset` column.
+  std::string Write(std::span<const int64_t> offsets) const;
+
+ private:
+  BufferTable() = default;
+  std::vector<std::string> Cells(size_t row) const;
+
+  std::vector<std::string> header_;  // As it is written.
+  std::vector<std::string> extra_columns_;
+  size_t id_column_ = 0;
+  size_t offset_column_ = 0;
+  std::vector<packing::CsvCursor> rows_;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_PLANNER_PACKING_TABLE_H_
