@@ -1,1 +1,7 @@
 exports_files(["LICENSE"])
+
+alias(
+    name = "memfit",
+    actual = "//cli:memfit",
+    visibility = ["//visibility:public"],
+)

@@ -34,6 +34,9 @@ struct PackOptions {
   // With a capacity, the search stops at the first packing that fits. Without, it minimises.
   std::optional<int64_t> capacity = {};
 
+  // Goes on minimising below the capacity.
+  bool minimize = false;
+
   // Bounds the work done, and not the time, so that the result is the same on every machine. 1 is
   // a few seconds of one core. One pass over the buffers is always made, even at 0.
   double effort = 1;

@@ -26,10 +26,10 @@ constexpr int kRequiredFields = 4;
 
 // The first kFields are in the order of Field.
 constexpr std::pair<std::string_view, Field> kColumnNames[] = {
-    {"id", kId},       {"lower", kLower},         {"upper", kUpper},
-    {"size", kSize},   {"alignment", kAlignment}, {"offset", kOffset},
-    {"gaps", kGaps},   {"hint", kHint},           {"buffer", kId},
-    {"buffer_id", kId}, {"start", kLower},        {"begin", kLower},
+    {"id", kId},        {"lower", kLower},         {"upper", kUpper},
+    {"size", kSize},    {"alignment", kAlignment}, {"offset", kOffset},
+    {"gaps", kGaps},    {"hint", kHint},           {"buffer", kId},
+    {"buffer_id", kId}, {"start", kLower},         {"begin", kLower},
     {"end", kUpper},
 };
 
@@ -139,7 +139,8 @@ absl::StatusOr<CsvCursor> FindHeader(std::string_view text) {
       const bool whole = CsvCursor(line).Read(cells).ok();
       titles += cells.empty() ? 0 : 1;
       if (!whole) continue;
-      const int64_t names = std::ranges::count_if(cells, [](const std::string& cell) { return FieldNamed(cell).has_value(); });
+      const int64_t names = std::ranges::count_if(
+          cells, [](const std::string& cell) { return FieldNamed(cell).has_value(); });
       if (names > most_names) {
         most_names = names;
         best = line;
@@ -187,8 +188,9 @@ absl::StatusOr<Buffer> ParseRow(const Header& header, const Record& cells) {
     const std::string_view cell =
         *column < cells.size() ? absl::StripAsciiWhitespace(cells[*column]) : "";
     if (cell.empty() && field >= kRequiredFields) continue;
-    MEMFIT_RETURN_IF_ERROR(At(ParseCell(static_cast<Field>(field), cell, header.inclusive(), buffer),
-                              header.names[*column]));
+    MEMFIT_RETURN_IF_ERROR(
+        At(ParseCell(static_cast<Field>(field), cell, header.inclusive(), buffer),
+           header.names[*column]));
   }
   if (buffer.hint < 0) buffer.hint.reset();
   const absl::Status status = CheckBuffer(buffer);

@@ -1,0 +1,33 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+memfit_library(
+    name = "json",
+    hdrs = ["json.h"],
+    deps = ["@nlohmann_json//:json"],
+)
+
+memfit_library(
+    name = "pack_command",
+    srcs = ["pack_command.cc"],
+    hdrs = ["pack_command.h"],
+    deps = [
+        ":json",
+        "//base:file",
+        "//planner/packing",
+        "//planner/packing:table",
+        "//planner/packing:verify",
+    ],
+)
+
+cc_binary(
+    name = "memfit",
+    srcs = ["main.cc"],
+    # Parsing flags needs no speed, and CLI11 is slow to optimise.
+    copts = ["-O0"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":pack_command",
+        "//base",
+        "@cli11",
+    ],
+)
