@@ -1,0 +1,96 @@
+// The graph-sized buffers that runs work in, shared by any number of plans.
+//
+// A run leases one copy of the arena, which has a plane for each memory space: a host and device
+// pair, say. A plane is as large as the largest plan that has used it. Plans keep no address
+// between runs, so a plane can be replaced or released whenever no run holds it.
+#ifndef MEMFIT_RUNTIME_ARENA_H_
+#define MEMFIT_RUNTIME_ARENA_H_
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "memfit/runtime/block.h"
+#include "memfit/runtime/context.h"
+
+namespace memfit {
+
+struct ArenaOptions {
+  // Runs that overlap in time get a copy each, up to this many. Further runs wait their turn.
+  int max_copies = std::numeric_limits<int>::max();
+
+  // Where planes in the host's ordinary memory come from, in place of the context's direct
+  // allocator: a MappedFileAllocator, say.
+  std::shared_ptr<Allocator> host_allocator;
+
+  // The caller's own memory, at most one block for each place, at any alignment. All the planes
+  // of that place lie in it. With any of these there is only one copy.
+  std::vector<Block> buffers;
+};
+
+// Thread-safe. It must outlive its leases.
+class Arena {
+ public:
+  class Lease;
+
+  explicit Arena(ArenaOptions options = {});
+
+  // Frees the planes that no run holds. The next run allocates them again.
+  void Release();
+
+  // What it has allocated, over all copies. The caller's buffers do not count.
+  int64_t bytes() const;
+
+ private:
+  struct Plane {
+    Block block;
+    bool taken = false;  // By the current lease.
+  };
+  using Copy = std::vector<Plane>;
+
+  void Discard(Copy& copy);
+  void Account(int64_t bytes);
+
+  const ArenaOptions options_;
+  mutable std::mutex mutex_;
+  std::condition_variable returned_;
+  std::list<Copy> idle_;  // The most recently used first.
+  int leased_ = 0;
+  int64_t bytes_ = 0;
+};
+
+// One copy, held for one run. Once the copy is large enough, nothing here allocates.
+class Arena::Lease {
+ public:
+  explicit Lease(Arena& arena);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  // A plane of `bytes` that this lease has not taken yet, with undefined contents. Fewer bytes are
+  // given only from a caller's buffer that has no more.
+  absl::StatusOr<std::span<std::byte>> Take(const Memory& memory, int64_t bytes, int64_t alignment);
+
+  // Frees every plane of this copy, taken or not, and the idle copies too.
+  void Release();
+
+ private:
+  std::span<std::byte> Carve(size_t buffer, int64_t bytes, int64_t alignment);
+  absl::StatusOr<Block> Allocate(const Memory& memory, int64_t bytes, int64_t alignment);
+
+  Arena& arena_;
+  std::list<Copy> copy_;                    // Exactly one: moving a list's node allocates nothing.
+  absl::InlinedVector<int64_t, 8> carved_;  // Of each of the caller's buffers.
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_ARENA_H_

@@ -1,0 +1,89 @@
+// Runs a plan.
+//
+//   auto executor = Executor::Prepare(plan, kernels, constants);
+//   std::vector<Tensor> outputs(plan->graph.outputs.size());
+//   auto report = (*executor)->Run(inputs, outputs);
+#ifndef MEMFIT_RUNTIME_EXECUTOR_H_
+#define MEMFIT_RUNTIME_EXECUTOR_H_
+
+#include <cstddef>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "memfit/planner/plan.h"
+#include "memfit/runtime/arena.h"
+#include "memfit/runtime/context.h"
+#include "memfit/runtime/kernel.h"
+#include "memfit/runtime/run_options.h"
+#include "memfit/runtime/tensor.h"
+
+namespace memfit {
+
+class Frame;
+struct Program;
+
+struct Constants {
+  // Where each kConstant storage starts. The entries of other storages are ignored.
+  IdVector<StorageId, const std::byte*> addresses;
+  std::shared_ptr<const void> owner;  // Keeps those bytes alive.
+};
+
+// Copies of these options share their context and their arena, and so do the plans that are
+// prepared with them.
+struct ExecutorOptions {
+  std::shared_ptr<Context> context = std::make_shared<Context>();
+  std::shared_ptr<Arena> arena = std::make_shared<Arena>();
+
+  // The place that serves each memory space, by name. The host serves those that are not here. A
+  // step runs on the device whose own memory it touches, or else on the host.
+  std::map<std::string, Place> places;
+};
+
+// A prepared plan. It never changes, and any number of threads may run it at once: each run gets a
+// frame with its own copies of the kernels, and frames are kept for later runs.
+class Executor {
+ public:
+  // `plan` must have passed the verifier. There is one kernel for each step.
+  static absl::StatusOr<std::unique_ptr<const Executor>> Prepare(
+      std::shared_ptr<const Plan> plan, std::vector<Kernel> kernels, Constants constants = {},
+      const ExecutorOptions& options = {});
+
+  ~Executor();
+
+  const Plan& plan() const;
+
+  // Runs the steps and waits for them. Tensors are in the graph's order. An output that is none is
+  // allocated, and stays valid for as long as the caller keeps it. Any other is bound: the run
+  // writes into it, and refuses it if it overlaps another tensor of the run.
+  //
+  // Once the arena exists, a static run on the host with every output bound allocates nothing.
+  //
+  // A run that is short of memory frees what is cached and starts again, and at last does without
+  // the arena, unless the plan is kStatic or kNoReuse. So a kernel may be launched more than once.
+  // A failed run leaks nothing and allocates no output, but may have written to the bound ones.
+  absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                const RunOptions& options = {}) const;
+
+ private:
+  using Frames = std::list<std::unique_ptr<Frame>>;  // Moving a list's node allocates nothing.
+
+  Executor();
+  absl::StatusOr<Frames> TakeFrame() const;
+
+  std::unique_ptr<const Program> program_;
+  Constants constants_;
+  std::vector<Kernel> kernels_;  // Only ever copied.
+  std::shared_ptr<Arena> arena_;
+  mutable std::mutex mutex_;
+  mutable Frames idle_frames_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_EXECUTOR_H_

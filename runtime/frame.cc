@@ -1,0 +1,260 @@
+#include "memfit/runtime/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+
+absl::StatusOr<std::unique_ptr<Frame>> Frame::Create(
+    const Program& program, std::vector<Kernel> kernels,
+    const IdVector<StorageId, const std::byte*>& constants) {
+  std::unique_ptr<Frame> frame(new Frame(program, std::move(kernels)));
+  MEMFIT_RETURN_IF_ERROR(frame->CreateStreamsAndEvents());
+  frame->PrepareLaunches();
+  for (const StorageId id : program.plan->storages.ids()) {
+    const Storage& storage = program.plan->storages[id];
+    if (storage.kind != StorageKind::kConstant || program.storages[id].slots.empty()) continue;
+    const std::byte* const address = constants.contains(id) ? constants[id] : nullptr;
+    if (address == nullptr && storage.bytes > 0) {
+      return Invalid("constant storage ", id.index(), " has no address");
+    }
+    frame->Bind(id, address == nullptr ? NoBytes(storage.alignment) : address);
+  }
+  return frame;
+}
+
+Frame::Frame(const Program& program, std::vector<Kernel> kernels)
+    : program_(program),
+      plan_(*program.plan),
+      kernels_(std::move(kernels)),
+      slots_(program.slot_count),
+      planes_(program.memories.size()),
+      addresses_(program.storages.size()),
+      references_(program.storages.size()),
+      blocks_(program.storages.size()),
+      results_(plan_.graph.outputs.size()) {}
+
+absl::Status Frame::CreateStreamsAndEvents() {
+  for (const std::shared_ptr<Device>& device : program_.lanes) {
+    MEMFIT_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, device->NewStream());
+    streams_.Add(std::move(stream));
+  }
+  events_.resize(program_.steps.size());
+  for (const StepId step : program_.steps.ids()) {
+    if (!program_.steps[step].records) continue;
+    MEMFIT_ASSIGN_OR_RETURN(events_[step], program_.lanes[program_.steps[step].lane]->NewEvent());
+  }
+  return absl::OkStatus();
+}
+
+void Frame::PrepareLaunches() {
+  for (const StepId id : plan_.steps.ids()) {
+    const Step& step = plan_.steps[id];
+    std::byte** const inputs = slots_.data() + program_.steps[id].first_slot;
+    std::byte** const outputs = inputs + step.inputs.size();
+    launches_.push_back({.stream = streams_[program_.steps[id].lane].get(),
+                         .inputs = {inputs, step.inputs.size()},
+                         .outputs = {outputs, step.outputs.size()},
+                         .workspaces = {outputs + step.outputs.size(), step.workspaces.size()}});
+  }
+}
+
+void Frame::UsePlane(SpaceId space, std::span<std::byte> plane) {
+  if (plane.data() == planes_[space].data() && plane.size() == planes_[space].size()) return;
+  planes_[space] = plane;
+  for (const StorageId id : plan_.storages.ids()) {
+    const Storage& storage = plan_.storages[id];
+    if (storage.space == space && InPlane(storage)) Bind(id, plane.data() + storage.offset);
+  }
+}
+
+absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
+  starved_ = {};
+  held_ = peak_ = 0;
+  bool all_static = !program_.has_dynamic && !program_.has_queues;
+  for (const SpaceId space : planes_.ids()) {
+    Count(planes_[space].size());
+    all_static &= !program_.has_arena || (planes_[space].data() != nullptr &&
+                                          std::ssize(planes_[space]) == plan_.arena_bytes[space]);
+  }
+  MEMFIT_RETURN_IF_ERROR(check_overlaps_(program_, attempt.inputs, attempt.outputs, planes_));
+  BindCallers(attempt);
+  absl::Cleanup unwind = [&] { Unwind(attempt); };
+  MEMFIT_RETURN_IF_ERROR(all_static ? RunStatic(attempt) : RunCounted(attempt));
+  std::move(unwind).Cancel();
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (results_[i]) attempt.outputs[i] = std::exchange(results_[i], {});
+  }
+  return peak_;
+}
+
+void Frame::BindCallers(const Attempt& attempt) {
+  for (size_t i = 0; i < attempt.inputs.size(); ++i) {
+    const StorageId id = plan_.placements[plan_.graph.inputs[i]].storage;
+    if (id) Bind(id, attempt.inputs[i].data());
+  }
+  for (size_t i = 0; i < attempt.outputs.size(); ++i) {
+    const StorageId id = plan_.placements[plan_.graph.outputs[i].value].storage;
+    if (attempt.outputs[i]) Bind(id, attempt.outputs[i].data());
+  }
+}
+
+absl::Status Frame::RunStatic(const Attempt& attempt) {
+  MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
+  const Launch* launch = launches_.data();
+  for (const Kernel& kernel : kernels_) {
+    if (absl::Status status = kernel(*launch); !status.ok()) [[unlikely]] {
+      return At(std::move(status), NameOfStep(plan_, StepId(launch - launches_.data())));
+    }
+    ++launch;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Frame::RunCounted(const Attempt& attempt) {
+  for (const StepId step : program_.steps.ids()) {
+    const std::vector<StorageId>& counted = program_.steps[step].counted;
+    for (const StorageId id : counted) {
+      if (references_[id] == 0) MEMFIT_RETURN_IF_ERROR(Acquire(id, attempt));
+    }
+    if (absl::Status status = Enqueue(step, attempt); !status.ok()) {
+      return At(std::move(status), NameOfStep(plan_, step));
+    }
+    for (const StorageId id : counted) {
+      if (references_[id] > 0 && --references_[id] == 0) {
+        MEMFIT_RETURN_IF_ERROR(Release(id, attempt));
+      }
+    }
+  }
+  MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
+  return Synchronize();
+}
+
+absl::Status Frame::Enqueue(StepId step, const Attempt& /*attempt*/) {
+  const Launch& launch = launches_[step.index()];
+  for (const StepId earlier : program_.steps[step].waits) {
+    MEMFIT_RETURN_IF_ERROR(launch.stream->Wait(*events_[earlier]));
+  }
+  MEMFIT_RETURN_IF_ERROR(kernels_[step.index()](launch));
+  return events_[step] ? launch.stream->Record(*events_[step]) : absl::OkStatus();
+}
+
+absl::Status Frame::Synchronize() {
+  absl::Status status;
+  for (const std::unique_ptr<Stream>& stream : streams_) status.Update(stream->Synchronize());
+  return status;
+}
+
+void Frame::Unwind(const Attempt& attempt) {
+  Synchronize().IgnoreError();  // The run already has an error to report.
+  for (const StorageId id : blocks_.ids()) {
+    references_[id] = 0;
+    if (blocks_[id] != nullptr) Free(id, attempt);
+  }
+  std::ranges::fill(results_, Tensor());
+}
+
+void Frame::Bind(StorageId id, const std::byte* address) {
+  if (std::exchange(addresses_[id], address) == address) return;
+  for (const Program::Slot& slot : program_.storages[id].slots) {
+    // Inputs and constants are only ever in slots that a Launch shows as const.
+    slots_[slot.index] = const_cast<std::byte*>(address) + slot.offset;
+  }
+}
+
+bool Frame::InPlane(const Storage& storage) const {
+  const std::span<std::byte> plane = planes_[storage.space];
+  return storage.kind == StorageKind::kArena && plane.data() != nullptr &&
+         storage.offset + storage.bytes <= std::ssize(plane);
+}
+
+absl::Status Frame::Acquire(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
+  if (storage.kind == StorageKind::kOutput) return AcquireOutput(id, attempt);
+  references_[id] = storage.references;
+  if (InPlane(storage)) return absl::OkStatus();
+  const int64_t alignment = AlignmentOf(plan_, storage);
+  if (storage.bytes == 0) {
+    Bind(id, NoBytes(alignment));
+    return absl::OkStatus();
+  }
+  const Program::StorageInfo& info = program_.storages[id];
+  absl::InlinedVector<Stream*, 4> streams;
+  for (const LaneId lane : info.queues) streams.push_back(streams_[lane].get());
+  const absl::StatusOr<std::byte*> block =
+      info.touched_by_host || attempt.frugal
+          ? AllocatorOf(id, attempt).Allocate(storage.bytes, alignment)
+          : program_.memories[storage.space].cache->AllocateFor(streams, storage.bytes, alignment);
+  if (!block.ok()) {
+    starved_ = storage.space;
+    return block.status();
+  }
+  Count(storage.bytes);
+  Bind(id, blocks_[id] = *block);
+  return absl::OkStatus();
+}
+
+absl::Status Frame::AcquireOutput(StorageId id, const Attempt& attempt) {
+  const int32_t number = program_.storages[id].output;
+  if (attempt.outputs[number] || results_[number]) return absl::OkStatus();
+  const Storage& storage = plan_.storages[id];
+  const Memory& memory = program_.memories[storage.space];
+  std::shared_ptr<Allocator> allocator = memory.pool;
+  if (attempt.frugal) allocator = memory.direct;
+  absl::StatusOr<Block> block = Block::Allocate(std::move(allocator), storage.bytes,
+                                                AlignmentOf(plan_, storage), memory.place);
+  if (!block.ok()) {
+    starved_ = storage.space;
+    return block.status();
+  }
+  Count(storage.bytes);
+  Bind(id, block->data());
+  const TensorType& type = plan_.graph.values[plan_.graph.outputs[number].value].type;
+  MEMFIT_ASSIGN_OR_RETURN(results_[number], Tensor::View(type, *std::move(block)));
+  return absl::OkStatus();
+}
+
+absl::Status Frame::AcquireAllOutputs(const Attempt& attempt) {
+  for (const Output& output : plan_.graph.outputs) {
+    MEMFIT_RETURN_IF_ERROR(AcquireOutput(plan_.placements[output.value].storage, attempt));
+  }
+  return absl::OkStatus();
+}
+
+// A count of zero means that the last use is enqueued, not that it has run.
+absl::Status Frame::Release(StorageId id, const Attempt& attempt) {
+  if (blocks_[id] == nullptr) return absl::OkStatus();
+  const Storage& storage = plan_.storages[id];
+  for (const LaneId lane : program_.storages[id].queues) {
+    Stream& stream = *streams_[lane];
+    MEMFIT_RETURN_IF_ERROR(
+        attempt.frugal ? stream.Synchronize()
+                       : program_.memories[storage.space].cache->RecordUse(blocks_[id], stream));
+  }
+  Free(id, attempt);
+  return absl::OkStatus();
+}
+
+void Frame::Free(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
+  std::byte* const block = std::exchange(blocks_[id], nullptr);
+  AllocatorOf(id, attempt).Free(block, storage.bytes, AlignmentOf(plan_, storage));
+  Count(-storage.bytes);
+}
+
+Allocator& Frame::AllocatorOf(StorageId id, const Attempt& attempt) const {
+  const Memory& memory = program_.memories[plan_.storages[id].space];
+  if (attempt.frugal) return *memory.direct;
+  if (program_.storages[id].queues.empty()) return *memory.pool;
+  return *memory.cache;
+}
+
+void Frame::Count(int64_t bytes) {
+  held_ += bytes;
+  peak_ = std::max(peak_, held_);
+}
+
+}  // namespace memfit

@@ -1,0 +1,33 @@
+#include "memfit/runtime/host/host_allocator.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "memfit/runtime/host/pages.h"
+
+namespace memfit {
+namespace {
+
+constexpr int64_t kMapFrom = int64_t{128} << 10;
+
+}  // namespace
+
+absl::StatusOr<std::byte*> HostAllocator::Allocate(int64_t bytes, int64_t alignment) {
+  if (bytes >= kMapFrom) return MapPages(bytes, alignment, kNoFile);
+  void* data = nullptr;
+  if (posix_memalign(&data, std::max<size_t>(alignment, sizeof(void*)), bytes) != 0) {
+    return absl::ResourceExhaustedError(absl::StrCat("the system refused ", DescribeBytes(bytes)));
+  }
+  return static_cast<std::byte*>(data);
+}
+
+void HostAllocator::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
+  if (bytes >= kMapFrom) {
+    UnmapPages(data, bytes);
+  } else {
+    std::free(data);
+  }
+}
+
+}  // namespace memfit

@@ -1,0 +1,111 @@
+#include "memfit/runtime/pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+namespace {
+
+constexpr int kPerDoubling = 8;
+constexpr int64_t kSlack = int64_t{1} << 20;
+
+// The classes are the numbers with four significant bits, as in a tiny floating-point format.
+int64_t BytesOfClass(int size_class) {
+  if (size_class < kPerDoubling) return size_class;
+  return int64_t{kPerDoubling + size_class % kPerDoubling} << (size_class / kPerDoubling - 1);
+}
+
+int ClassAtMost(int64_t bytes) {
+  const int shift = std::max<int>(std::bit_width(static_cast<uint64_t>(bytes)) - 4, 0);
+  return shift * kPerDoubling + (bytes >> shift);
+}
+
+int ClassAtLeast(int64_t bytes) { return ClassAtMost(bytes - 1) + 1; }
+
+}  // namespace
+
+absl::StatusOr<std::byte*> Pool::Allocate(int64_t bytes, int64_t alignment) {
+  if (bytes > kMaxAllocation) return OutOfMemory(bytes, kMaxAllocation);
+  const std::lock_guard lock(mutex_);
+  std::byte* data = TakeIdle(bytes, alignment);
+  if (data == nullptr) [[unlikely]] {
+    MEMFIT_ASSIGN_OR_RETURN(data, Grow(bytes, alignment));
+  }
+  stats_.in_use += bytes;
+  stats_.peak = std::max(stats_.peak, stats_.in_use);
+  return data;
+}
+
+void Pool::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
+  const std::lock_guard lock(mutex_);
+  const auto found = chunks_.find(data);
+  CHECK(found != chunks_.end()) << "the block is not this pool's";
+  Chunk& chunk = *found->second;
+  chunk.freed_at = ++clock_;
+  chunk.next_idle = std::exchange(idle_[chunk.size_class], &chunk);
+  stats_.in_use -= bytes;
+}
+
+void Pool::Trim() {
+  const std::lock_guard lock(mutex_);
+  EvictDownTo(0);
+}
+
+AllocatorStats Pool::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment) {
+  const int first = ClassAtLeast(bytes);
+  for (int size_class = first; size_class <= first + kPerDoubling; ++size_class) {
+    for (Chunk** link = &idle_[size_class]; *link != nullptr; link = &(*link)->next_idle) {
+      if ((*link)->alignment >= alignment) return std::exchange(*link, (*link)->next_idle)->data;
+    }
+  }
+  return nullptr;
+}
+
+absl::StatusOr<std::byte*> Pool::Grow(int64_t bytes, int64_t alignment) {
+  const int64_t rounded = BytesOfClass(ClassAtLeast(bytes));
+  const int64_t peak = std::max(stats_.peak, stats_.in_use + bytes);
+  // Evicting well below the bound spreads the cost of a sort over many requests.
+  if (stats_.reserved + rounded > 3 * peak + kSlack) EvictDownTo(5 * peak / 2 - rounded);
+  alignment = std::max(alignment, kDefaultAlignment);
+  if (auto data = AddChunk(rounded, alignment); data.ok()) return data;
+  EvictDownTo(0);
+  if (auto data = AddChunk(rounded, alignment); data.ok() || rounded == bytes) return data;
+  return AddChunk(bytes, alignment);
+}
+
+absl::StatusOr<std::byte*> Pool::AddChunk(int64_t bytes, int64_t alignment) {
+  const int64_t available = stats_.limit - stats_.reserved;
+  if (bytes > available) return OutOfMemory(bytes, available);
+  MEMFIT_ASSIGN_OR_RETURN(std::byte* const data, upstream_->Allocate(bytes, alignment));
+  chunks_[data] = std::make_unique<Chunk>(Chunk{data, bytes, alignment, ClassAtMost(bytes)});
+  stats_.reserved += bytes;
+  return data;
+}
+
+void Pool::EvictDownTo(int64_t reserved) {
+  std::vector<Chunk*> idle;
+  for (Chunk*& list : idle_) {
+    for (; list != nullptr; list = list->next_idle) idle.push_back(list);
+  }
+  std::ranges::sort(idle, {}, &Chunk::freed_at);
+  for (Chunk* chunk : idle) {
+    if (stats_.reserved <= reserved) {
+      chunk->next_idle = std::exchange(idle_[chunk->size_class], chunk);
+      continue;
+    }
+    upstream_->Free(chunk->data, chunk->bytes, chunk->alignment);
+    stats_.reserved -= chunk->bytes;
+    chunks_.erase(chunks_.find(chunk->data));
+  }
+}
+
+}  // namespace memfit

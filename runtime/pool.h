@@ -1,0 +1,64 @@
+// An allocator that keeps freed blocks for reuse.
+//
+// Sizes are rounded up to a class, of which there are eight to a doubling. A request takes the most
+// recently freed block of the smallest class that has one, up to twice its own, in constant time.
+// Blocks are never split, so each can go back upstream alone, and nothing is written into them, so
+// they may be a device's.
+#ifndef MEMFIT_RUNTIME_POOL_H_
+#define MEMFIT_RUNTIME_POOL_H_
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "memfit/runtime/allocator.h"
+
+namespace memfit {
+
+// However the sizes change, it holds at most three times its peak in use, plus 1 MiB: it gives back
+// the blocks that have been idle longest. It gives back all idle blocks before it reports that it
+// is out of memory.
+class Pool final : public Allocator {
+ public:
+  explicit Pool(std::shared_ptr<Allocator> upstream, int64_t limit = kNoLimit)
+      : upstream_(std::move(upstream)), stats_{.limit = limit} {}
+  ~Pool() override { Trim(); }
+
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
+  void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
+
+  // Gives every idle block back upstream.
+  void Trim();
+
+  AllocatorStats stats() const;
+
+ private:
+  static constexpr int kClasses = 512;
+
+  struct Chunk {
+    std::byte* data = nullptr;
+    int64_t bytes = 0;
+    int64_t alignment = 0;
+    int size_class = 0;  // The largest that it can serve.
+    uint64_t freed_at = 0;
+    Chunk* next_idle = nullptr;
+  };
+
+  std::byte* TakeIdle(int64_t bytes, int64_t alignment);
+  absl::StatusOr<std::byte*> Grow(int64_t bytes, int64_t alignment);
+  absl::StatusOr<std::byte*> AddChunk(int64_t bytes, int64_t alignment);
+  void EvictDownTo(int64_t reserved);
+
+  const std::shared_ptr<Allocator> upstream_;
+  mutable std::mutex mutex_;
+  AllocatorStats stats_;
+  uint64_t clock_ = 0;
+  absl::flat_hash_map<std::byte*, std::unique_ptr<Chunk>> chunks_;  // In use or idle.
+  std::array<Chunk*, kClasses> idle_{};  // A list for each class, the newest first.
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_POOL_H_

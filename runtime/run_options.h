@@ -1,0 +1,46 @@
+// What a caller can ask of one run, and what it learns of it.
+#ifndef MEMFIT_RUNTIME_RUN_OPTIONS_H_
+#define MEMFIT_RUNTIME_RUN_OPTIONS_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace memfit {
+
+class Arena;
+
+// What these point to must outlive the run.
+struct RunOptions {
+  // Takes the place of the arena that the plan was prepared with.
+  Arena* arena = nullptr;
+};
+
+// Where a run kept its values and workspaces.
+enum class MemoryUse : uint8_t {
+  kStatic,   // In the arena.
+  kDynamic,  // In reference-counted blocks.
+  kMixed,    // Some in each.
+};
+
+constexpr std::string_view Name(MemoryUse use) {
+  return use == MemoryUse::kStatic ? "static" : use == MemoryUse::kDynamic ? "dynamic" : "mixed";
+}
+
+struct RunReport {
+  MemoryUse memory = MemoryUse::kStatic;
+
+  // Why the run could not have all of the arena that its plan asks for. OK if it could.
+  absl::Status fallback;
+
+  // The most bytes that the run held at once, counted as it asked allocators for them: its part of
+  // the arena, dynamic blocks, and the outputs that the caller had not bound.
+  int64_t working_bytes = 0;
+
+  bool fell_back() const { return !fallback.ok(); }
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_RUN_OPTIONS_H_

@@ -1,0 +1,70 @@
+// An allocator for blocks that queued work may still be using when they are freed. Over a pool of
+// pinned memory it is the pinned host cache; over a device's pool it frees in stream order.
+//
+//   std::byte* staging = *cache.Allocate(bytes, 64);
+//   ...fill it...
+//   stream.Copy(on_device, staging + 16, bytes - 16);
+//   cache.RecordUse(staging + 16, stream);
+//   cache.Free(staging, bytes, 64);  // Returns at once. Nobody gets the block until the copy ends.
+#ifndef MEMFIT_RUNTIME_STREAM_CACHE_H_
+#define MEMFIT_RUNTIME_STREAM_CACHE_H_
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+
+#include "memfit/runtime/allocator.h"
+#include "memfit/runtime/device.h"
+
+namespace memfit {
+
+// It polls events, and blocks the host only when upstream is out of memory and in its destructor.
+class StreamCache final : public Allocator {
+ public:
+  explicit StreamCache(std::shared_ptr<Allocator> upstream) : upstream_(std::move(upstream)) {}
+  ~StreamCache() override { Drain(); }
+
+  // A block that no queued work uses.
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
+
+  // A block for work that is yet to be enqueued on `streams`, and for nothing else. It may be one
+  // that queued work still uses, and then `streams` wait for that work. Record a use on one of them
+  // before freeing it.
+  absl::StatusOr<std::byte*> AllocateFor(std::span<Stream* const> streams, int64_t bytes,
+                                         int64_t alignment);
+
+  // Says that the work now queued on `stream` uses the block that holds the byte at `inside`.
+  absl::Status RecordUse(const std::byte* inside, Stream& stream);
+
+  void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
+
+  // Waits for the work that uses freed blocks, and gives them back upstream.
+  void Drain();
+
+ private:
+  struct Use {
+    std::shared_ptr<Device> device;
+    std::unique_ptr<Event> event;
+  };
+  struct Entry {
+    std::byte* data = nullptr;
+    int64_t bytes = 0;
+    int64_t alignment = 0;
+    std::list<Use> uses;
+  };
+
+  static void ForgetFinishedUses(Entry& entry);
+  void GiveBackFinished();
+
+  const std::shared_ptr<Allocator> upstream_;
+  std::mutex mutex_;
+  std::map<const std::byte*, Entry> in_use_;
+  std::list<Entry> freed_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_STREAM_CACHE_H_
