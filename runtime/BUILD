@@ -16,9 +16,11 @@ memfit_library(
         "direct_allocator.cc",
         "host/host_allocator.cc",
         "host/host_device.cc",
+        "host/mapped_file_allocator.cc",
         "host/pages.cc",
         "place.cc",
         "pool.cc",
+        "spill_arena.cc",
         "stream_cache.cc",
     ],
     hdrs = [
@@ -29,9 +31,11 @@ memfit_library(
         "direct_allocator.h",
         "host/host_allocator.h",
         "host/host_device.h",
+        "host/mapped_file_allocator.h",
         "host/pages.h",
         "place.h",
         "pool.h",
+        "spill_arena.h",
         "stream_cache.h",
     ],
     deps = ["//base"],
@@ -39,8 +43,14 @@ memfit_library(
 
 memfit_library(
     name = "tensor",
-    srcs = ["tensor.cc"],
-    hdrs = ["tensor.h"],
+    srcs = [
+        "scope.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "scope.h",
+        "tensor.h",
+    ],
     deps = [
         ":allocators",
         "//graph",
@@ -48,9 +58,20 @@ memfit_library(
 )
 
 memfit_library(
+    name = "dlpack",
+    srcs = ["dlpack.cc"],
+    hdrs = ["dlpack.h"],
+    deps = [
+        ":tensor",
+        "@dlpack",
+    ],
+)
+
+memfit_library(
     name = "runtime",
     srcs = [
         "arena.cc",
+        "checker.cc",
         "executor.cc",
         "frame.cc",
         "operands.cc",
@@ -58,6 +79,8 @@ memfit_library(
     ],
     hdrs = [
         "arena.h",
+        "asan.h",
+        "checker.h",
         "executor.h",
         "frame.h",
         "operands.h",
@@ -85,6 +108,15 @@ memfit_library(
 
 memfit_test(
     name = "runtime_test",
-    srcs = ["executor_test.cc"],
-    deps = [":testing"],
+    srcs = [
+        "allocators_test.cc",
+        "arena_test.cc",
+        "checker_test.cc",
+        "executor_test.cc",
+        "tensor_test.cc",
+    ],
+    deps = [
+        ":dlpack",
+        ":testing",
+    ],
 )

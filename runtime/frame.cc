@@ -5,6 +5,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "memfit/base/status.h"
+#include "memfit/runtime/asan.h"
+#include "memfit/runtime/checker.h"
+#include "memfit/runtime/scope.h"
 
 namespace memfit {
 
@@ -40,7 +43,9 @@ Frame::Frame(const Program& program, std::vector<Kernel> kernels)
 absl::Status Frame::CreateStreamsAndEvents() {
   for (const std::shared_ptr<Device>& device : program_.lanes) {
     MEMFIT_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, device->NewStream());
+    MEMFIT_ASSIGN_OR_RETURN(std::unique_ptr<Event> end, device->NewEvent());
     streams_.Add(std::move(stream));
+    ends_.Add(std::move(end));
   }
   events_.resize(program_.steps.size());
   for (const StepId step : program_.steps.ids()) {
@@ -74,16 +79,11 @@ void Frame::UsePlane(SpaceId space, std::span<std::byte> plane) {
 absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
   starved_ = {};
   held_ = peak_ = 0;
-  bool all_static = !program_.has_dynamic && !program_.has_queues;
-  for (const SpaceId space : planes_.ids()) {
-    Count(planes_[space].size());
-    all_static &= !program_.has_arena || (planes_[space].data() != nullptr &&
-                                          std::ssize(planes_[space]) == plan_.arena_bytes[space]);
-  }
+  for (const std::span<std::byte> plane : planes_) Count(plane.size());
   MEMFIT_RETURN_IF_ERROR(check_overlaps_(program_, attempt.inputs, attempt.outputs, planes_));
   BindCallers(attempt);
   absl::Cleanup unwind = [&] { Unwind(attempt); };
-  MEMFIT_RETURN_IF_ERROR(all_static ? RunStatic(attempt) : RunCounted(attempt));
+  MEMFIT_RETURN_IF_ERROR(NeedsCounts(attempt) ? RunCounted(attempt) : RunStatic(attempt));
   std::move(unwind).Cancel();
   for (size_t i = 0; i < results_.size(); ++i) {
     if (results_[i]) attempt.outputs[i] = std::exchange(results_[i], {});
@@ -102,6 +102,14 @@ void Frame::BindCallers(const Attempt& attempt) {
   }
 }
 
+bool Frame::NeedsCounts(const Attempt& attempt) const {
+  if (program_.has_dynamic || program_.has_queues || attempt.options.check || kHasAsan) return true;
+  return program_.has_arena && std::ranges::any_of(planes_.ids(), [&](SpaceId space) {
+           return planes_[space].data() == nullptr ||
+                  std::ssize(planes_[space]) < plan_.arena_bytes[space];
+         });
+}
+
 absl::Status Frame::RunStatic(const Attempt& attempt) {
   MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
   const Launch* launch = launches_.data();
@@ -115,6 +123,8 @@ absl::Status Frame::RunStatic(const Attempt& attempt) {
 }
 
 absl::Status Frame::RunCounted(const Attempt& attempt) {
+  MarkPlanes(/*live=*/false);
+  const absl::Cleanup unmark = [&] { MarkPlanes(/*live=*/true); };
   for (const StepId step : program_.steps.ids()) {
     const std::vector<StorageId>& counted = program_.steps[step].counted;
     for (const StorageId id : counted) {
@@ -130,26 +140,39 @@ absl::Status Frame::RunCounted(const Attempt& attempt) {
     }
   }
   MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
-  return Synchronize();
+  return JoinStreams();
 }
 
-absl::Status Frame::Enqueue(StepId step, const Attempt& /*attempt*/) {
+absl::Status Frame::Enqueue(StepId step, const Attempt& attempt) {
   const Launch& launch = launches_[step.index()];
   for (const StepId earlier : program_.steps[step].waits) {
     MEMFIT_RETURN_IF_ERROR(launch.stream->Wait(*events_[earlier]));
   }
-  MEMFIT_RETURN_IF_ERROR(kernels_[step.index()](launch));
+  const Kernel& kernel = kernels_[step.index()];
+  MEMFIT_RETURN_IF_ERROR(attempt.options.check
+                             ? LaunchChecked(program_, step, kernel, launch, addresses_)
+                             : kernel(launch));
   return events_[step] ? launch.stream->Record(*events_[step]) : absl::OkStatus();
 }
 
-absl::Status Frame::Synchronize() {
-  absl::Status status;
-  for (const std::unique_ptr<Stream>& stream : streams_) status.Update(stream->Synchronize());
-  return status;
+// Each stream is joined into the next one of its device, so the host waits once for a device.
+absl::Status Frame::JoinStreams() {
+  for (const LaneId lane : streams_.ids()) {
+    const auto next = std::find(program_.lanes.begin() + lane.index() + 1, program_.lanes.end(),
+                                program_.lanes[lane]);
+    if (next == program_.lanes.end()) {
+      MEMFIT_RETURN_IF_ERROR(streams_[lane]->Synchronize());
+    } else {
+      MEMFIT_RETURN_IF_ERROR(streams_[lane]->Record(*ends_[lane]));
+      MEMFIT_RETURN_IF_ERROR(streams_[LaneId(next - program_.lanes.begin())]->Wait(*ends_[lane]));
+    }
+  }
+  return absl::OkStatus();
 }
 
 void Frame::Unwind(const Attempt& attempt) {
-  Synchronize().IgnoreError();  // The run already has an error to report.
+  // The run already has an error to report.
+  for (const std::unique_ptr<Stream>& stream : streams_) stream->Synchronize().IgnoreError();
   for (const StorageId id : blocks_.ids()) {
     references_[id] = 0;
     if (blocks_[id] != nullptr) Free(id, attempt);
@@ -171,11 +194,27 @@ bool Frame::InPlane(const Storage& storage) const {
          storage.offset + storage.bytes <= std::ssize(plane);
 }
 
+// Queued work runs after the counts have moved on, so only a plan without any is marked.
+void Frame::MarkPlanes(bool live) const {
+  if (program_.has_queues) return;
+  for (const std::span<std::byte> plane : planes_) MarkForAsan(plane, live);
+}
+
+void Frame::Mark(const Storage& storage, bool live) const {
+  if (program_.has_queues || !InPlane(storage)) return;
+  MarkForAsan(planes_[storage.space].subspan(storage.offset, storage.bytes), live);
+}
+
 absl::Status Frame::Acquire(StorageId id, const Attempt& attempt) {
   const Storage& storage = plan_.storages[id];
   if (storage.kind == StorageKind::kOutput) return AcquireOutput(id, attempt);
   references_[id] = storage.references;
-  if (InPlane(storage)) return absl::OkStatus();
+  Mark(storage, /*live=*/true);
+  return InPlane(storage) ? absl::OkStatus() : AllocateBlock(id, attempt);
+}
+
+absl::Status Frame::AllocateBlock(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
   const int64_t alignment = AlignmentOf(plan_, storage);
   if (storage.bytes == 0) {
     Bind(id, NoBytes(alignment));
@@ -204,6 +243,9 @@ absl::Status Frame::AcquireOutput(StorageId id, const Attempt& attempt) {
   const Memory& memory = program_.memories[storage.space];
   std::shared_ptr<Allocator> allocator = memory.pool;
   if (attempt.frugal) allocator = memory.direct;
+  if (attempt.options.scope != nullptr) {
+    MEMFIT_ASSIGN_OR_RETURN(allocator, attempt.options.scope->ArenaOf(memory.place));
+  }
   absl::StatusOr<Block> block = Block::Allocate(std::move(allocator), storage.bytes,
                                                 AlignmentOf(plan_, storage), memory.place);
   if (!block.ok()) {
@@ -226,8 +268,9 @@ absl::Status Frame::AcquireAllOutputs(const Attempt& attempt) {
 
 // A count of zero means that the last use is enqueued, not that it has run.
 absl::Status Frame::Release(StorageId id, const Attempt& attempt) {
-  if (blocks_[id] == nullptr) return absl::OkStatus();
   const Storage& storage = plan_.storages[id];
+  Mark(storage, /*live=*/false);
+  if (blocks_[id] == nullptr) return absl::OkStatus();
   for (const LaneId lane : program_.storages[id].queues) {
     Stream& stream = *streams_[lane];
     MEMFIT_RETURN_IF_ERROR(

@@ -52,15 +52,19 @@ class Frame {
   void PrepareLaunches();
 
   void BindCallers(const Attempt& attempt);
+  bool NeedsCounts(const Attempt& attempt) const;
   absl::Status RunStatic(const Attempt& attempt);
   absl::Status RunCounted(const Attempt& attempt);
   absl::Status Enqueue(StepId step, const Attempt& attempt);
-  absl::Status Synchronize();
+  absl::Status JoinStreams();
   void Unwind(const Attempt& attempt);
 
   void Bind(StorageId id, const std::byte* address);
   bool InPlane(const Storage& storage) const;
+  void MarkPlanes(bool live) const;
+  void Mark(const Storage& storage, bool live) const;
   absl::Status Acquire(StorageId id, const Attempt& attempt);
+  absl::Status AllocateBlock(StorageId id, const Attempt& attempt);
   absl::Status AcquireOutput(StorageId id, const Attempt& attempt);
   absl::Status AcquireAllOutputs(const Attempt& attempt);
   absl::Status Release(StorageId id, const Attempt& attempt);
@@ -74,6 +78,7 @@ class Frame {
   std::vector<std::byte*> slots_;
   std::vector<Launch> launches_;
   IdVector<LaneId, std::unique_ptr<Stream>> streams_;
+  IdVector<LaneId, std::unique_ptr<Event>> ends_;
   IdVector<StepId, std::unique_ptr<Event>> events_;
   IdVector<SpaceId, std::span<std::byte>> planes_;
   IdVector<StorageId, const std::byte*> addresses_;

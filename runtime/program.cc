@@ -16,10 +16,8 @@ void AssignSlots(Program& program, StepId id) {
     for (const ValueId value : *values) {
       const int32_t index = program.slot_count++;
       if (!value) continue;
-      const Placement& placement = plan.placements[value];
-      const TensorType& type = plan.graph.values[value].type;
-      const int64_t offset = type.elements() == 0 ? 0 : placement.layout.offset;
-      program.storages[placement.storage].slots.push_back({index, offset * ByteWidth(type.dtype)});
+      program.storages[plan.placements[value].storage].slots.push_back(
+          {index, OffsetOf(plan, value)});
     }
   }
   for (const StorageId workspace : step.workspaces) {
@@ -45,6 +43,8 @@ void NoteTouch(Program& program, StepId step, StorageId id) {
   program.has_dynamic |= kind == StorageKind::kDynamic;
   program.steps[step].counted.push_back(id);
   Program::StorageInfo& storage = program.storages[id];
+  if (!storage.first) storage.first = step;
+  if (kind != StorageKind::kOutput) storage.last = step;
   const LaneId lane = program.steps[step].lane;
   if (IsHost(*program.lanes[lane])) {
     storage.touched_by_host = true;
@@ -135,6 +135,11 @@ absl::StatusOr<Program> Lower(std::shared_ptr<const Plan> shared_plan, const Con
   return program;
 }
 
+int64_t OffsetOf(const Plan& plan, ValueId value) {
+  const TensorType& type = plan.graph.values[value].type;
+  return type.elements() == 0 ? 0 : plan.placements[value].layout.offset * ByteWidth(type.dtype);
+}
+
 std::string NameOfStep(const Plan& plan, StepId step) {
   const std::vector<NodeId>& nodes = plan.steps[step].nodes;
   if (nodes.empty() || plan.graph.nodes[nodes[0]].name.empty()) {
@@ -155,15 +160,14 @@ int64_t PeakBytes(const Program& program, Place place, bool with_arena) {
     if (with_arena && program.memories[space].place == place) held += plan.arena_bytes[space];
   }
   int64_t peak = held;
-  IdVector<StorageId, int32_t> touches(plan.storages.size());
-  for (const Program::StepInfo& step : program.steps) {
-    for (const StorageId id : step.counted) held += touches[id]++ == 0 ? bytes_of(id) : 0;
-    peak = std::max(peak, held);
-    for (const StorageId id : step.counted) {
-      const bool dies =
-          program.storages[id].output < 0 && touches[id] == plan.storages[id].references;
-      if (dies) held -= bytes_of(id);
+  for (const StepId step : program.steps.ids()) {
+    int64_t dying = 0;
+    for (const StorageId id : program.steps[step].counted) {
+      if (program.storages[id].first == step) held += bytes_of(id);
+      if (program.storages[id].last == step) dying += bytes_of(id);
     }
+    peak = std::max(peak, held);
+    held -= dying;
   }
   return peak;
 }

@@ -29,6 +29,8 @@ struct Program {
     std::vector<Slot> slots;
     std::vector<LaneId> queues;  // The lanes that touch it, other than the host's.
     bool touched_by_host = false;
+    StepId first;         // The first step that touches it,
+    StepId last;          // and the last. None for an output, which outlives the run.
     int32_t output = -1;  // Its number among the graph's outputs.
   };
   struct StepInfo {
@@ -60,6 +62,9 @@ inline bool IsHost(const Device& device) { return device.place().kind == DeviceK
 inline int64_t AlignmentOf(const Plan& plan, const Storage& storage) {
   return std::max(storage.alignment, plan.graph.spaces[storage.space].alignment);
 }
+
+// Of the value's element at index zero in its storage, in bytes.
+int64_t OffsetOf(const Plan& plan, ValueId value);
 
 // "node 'conv1'", or "step 3" where it has no name.
 std::string NameOfStep(const Plan& plan, StepId step);

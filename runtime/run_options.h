@@ -10,11 +10,19 @@
 namespace memfit {
 
 class Arena;
+class Scope;
 
 // What these point to must outlive the run.
 struct RunOptions {
   // Takes the place of the arena that the plan was prepared with.
   Arena* arena = nullptr;
+
+  // Where the outputs that are not bound come from, in place of the context's pool.
+  Scope* scope = nullptr;
+
+  // Guards every operand of every step, and poisons dead bytes. A kernel that writes out of bounds
+  // or changes an input fails the run, by name. It is slow, and its copies are not reported.
+  bool check = false;
 };
 
 // Where a run kept its values and workspaces.

@@ -1,6 +1,9 @@
 #include "memfit/runtime/testing.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 #include <utility>
 
 #include "memfit/base/bytes.h"
@@ -149,6 +152,12 @@ std::vector<float> RunOn(const Executor& executor, const std::vector<float>& inp
   const RunReport got = Must(executor.Run(std::vector{TensorOf(input)}, outputs, options));
   if (report != nullptr) *report = got;
   return FloatsOf(outputs[0]);
+}
+
+int64_t ResidentBytes() {
+  int64_t pages = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> pages >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
 }
 
 ExecutorOptions OptionsOver(std::shared_ptr<Allocator> allocator, int64_t limit) {

@@ -72,6 +72,9 @@ std::vector<float> FloatsOf(const Tensor& tensor);
 std::vector<float> RunOn(const Executor& executor, const std::vector<float>& input,
                          const RunOptions& options = {}, RunReport* report = nullptr);
 
+// Of this process, from the kernel's own count.
+int64_t ResidentBytes();
+
 // A context whose host memory is `allocator`'s.
 ExecutorOptions OptionsOver(std::shared_ptr<Allocator> allocator, int64_t limit = kNoLimit);
 

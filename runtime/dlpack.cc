@@ -1,0 +1,118 @@
+#include "memfit/runtime/dlpack.h"
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "memfit/graph/layout.h"
+
+namespace memfit {
+namespace {
+
+struct Export {
+  DLManagedTensorVersioned managed{};
+  Block block;
+  Shape shape;
+  Strides strides;
+};
+
+DLDataType Encode(DType dtype) {
+  const bool is_signed = VisitDType(dtype, []<typename T>(T) { return std::is_signed_v<T>; });
+  DLDataTypeCode code = is_signed ? kDLInt : kDLUInt;
+  if (IsFloat(dtype)) code = kDLFloat;
+  if (dtype == DType::kBool) code = kDLBool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * ByteWidth(dtype)), 1};
+}
+
+absl::StatusOr<DType> Decode(DLDataType type) {
+  for (const DType dtype : kDTypes) {
+    const DLDataType known = Encode(dtype);
+    if (type.code == known.code && type.bits == known.bits && type.lanes == 1) return dtype;
+  }
+  return Invalid("the type with code ", type.code, ", ", type.bits, " bits and ", type.lanes,
+                 " lanes is not supported");
+}
+
+DLDevice Encode(Place place) {
+  if (place.kind == DeviceKind::kCuda) return {place.pinned ? kDLCUDAHost : kDLCUDA, place.number};
+  return place.on_host() ? DLDevice{kDLCPU, 0} : DLDevice{kDLExtDev, place.number};
+}
+
+absl::StatusOr<Place> Decode(DLDevice device) {
+  switch (device.device_type) {
+    case kDLCPU:
+      return Place{};
+    case kDLCUDA:
+    case kDLCUDAHost:
+      return Place{DeviceKind::kCuda, device.device_id, device.device_type == kDLCUDAHost};
+    case kDLExtDev:
+      return Place{DeviceKind::kCustom, device.device_id};
+    default:
+      return Invalid("the device type ", device.device_type, " is not supported");
+  }
+}
+
+absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor) {
+  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
+    return Invalid("the rank ", tensor.ndim, " is not between 0 and ", kMaxRank);
+  }
+  if (tensor.ndim > 0 && tensor.shape == nullptr) return Invalid("the shape is null");
+  MEMFIT_ASSIGN_OR_RETURN(const DType dtype, Decode(tensor.dtype));
+  TensorType type{dtype, Shape(tensor.shape, tensor.shape + tensor.ndim)};
+  MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  if (tensor.strides == nullptr || type.elements() == 0) return type;
+  const Strides strides(tensor.strides, tensor.strides + tensor.ndim);
+  if (!SameStrides(type.shape, strides, DenseStrides(type.shape))) {
+    return Invalid("the strides ", ToString(strides), " of ", ToString(type), " are not row-major");
+  }
+  return type;
+}
+
+absl::StatusOr<Tensor> Import(const std::shared_ptr<DLManagedTensorVersioned>& managed) {
+  if (managed->version.major != DLPACK_MAJOR_VERSION) {
+    return Invalid("version ", managed->version.major, " is not supported");
+  }
+  const DLTensor& tensor = managed->dl_tensor;
+  MEMFIT_ASSIGN_OR_RETURN(const TensorType type, TypeOf(tensor));
+  MEMFIT_ASSIGN_OR_RETURN(const Place place, Decode(tensor.device));
+  std::span<std::byte> bytes;
+  if (type.bytes() > 0) {
+    if (tensor.data == nullptr) return Invalid("the address of ", ToString(type), " is null");
+    bytes = std::span(static_cast<std::byte*>(tensor.data) + tensor.byte_offset, type.bytes());
+  }
+  const bool read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  return Tensor::View(
+      type, read_only ? Block(std::as_bytes(bytes), place, managed) : Block(bytes, place, managed));
+}
+
+}  // namespace
+
+absl::StatusOr<DLManagedTensorVersioned*> ToDLPack(const Tensor& tensor) {
+  if (!tensor) return Invalid("DLPack: the tensor is none");
+  const TensorType& type = tensor.type();
+  auto* const owner = new Export{{}, tensor.block(), type.shape, DenseStrides(type.shape)};
+  owner->managed = {
+      .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+      .manager_ctx = owner,
+      .deleter =
+          [](DLManagedTensorVersioned* self) { delete static_cast<Export*>(self->manager_ctx); },
+      .flags = tensor.block().read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
+      .dl_tensor = {.data = type.bytes() == 0 ? nullptr : tensor.data(),
+                    .device = Encode(tensor.place()),
+                    .ndim = type.rank(),
+                    .dtype = Encode(type.dtype),
+                    .shape = owner->shape.data(),
+                    .strides = owner->strides.data(),
+                    .byte_offset = 0}};
+  return &owner->managed;
+}
+
+absl::StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed) {
+  if (managed == nullptr) return Invalid("DLPack: the tensor is null");
+  const auto release = [](DLManagedTensorVersioned* unused) {
+    if (unused->deleter != nullptr) unused->deleter(unused);
+  };
+  return At(Import({managed, release}), "DLPack");
+}
+
+}  // namespace memfit

@@ -1,0 +1,21 @@
+// Tensors to and from other libraries, through DLPack 1, without a copy.
+#ifndef MEMFIT_RUNTIME_DLPACK_H_
+#define MEMFIT_RUNTIME_DLPACK_H_
+
+#include "absl/status/statusor.h"
+#include "dlpack/dlpack.h"
+#include "memfit/runtime/tensor.h"
+
+namespace memfit {
+
+// The result keeps the tensor's block alive until its deleter is called.
+absl::StatusOr<DLManagedTensorVersioned*> ToDLPack(const Tensor& tensor);
+
+// Always takes `managed` over: its deleter is called once, when the last copy of the result goes or
+// before an error is returned. Refuses elements that are not row-major and aligned, since those
+// would need a copy.
+absl::StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_DLPACK_H_

@@ -1,0 +1,36 @@
+// The address space of a simulated device.
+#ifndef MEMFIT_TESTS_DEVICES_SIMULATED_MEMORY_H_
+#define MEMFIT_TESTS_DEVICES_SIMULATED_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "memfit/runtime/allocator.h"
+
+namespace memfit {
+
+// No processor maps its addresses, so a host that touches one crashes. No address is given twice,
+// so a use after free is always seen.
+class SimulatedMemory final : public Allocator {
+ public:
+  explicit SimulatedMemory(int32_t device_number);
+  ~SimulatedMemory() override;
+
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
+  void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
+
+  // Where the host keeps these bytes. An address of the host's own is returned as it is.
+  absl::StatusOr<std::byte*> Translate(const std::byte* address, int64_t bytes);
+
+ private:
+  std::mutex mutex_;
+  uintptr_t next_;
+  std::map<uintptr_t, std::vector<std::byte>> blocks_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_TESTS_DEVICES_SIMULATED_MEMORY_H_
