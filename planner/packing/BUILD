@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "memfit_library")
+load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -9,10 +9,41 @@ memfit_library(
     deps = ["//base"],
 )
 
+# The packer. Its interface is pack.h; the other headers are its own.
 memfit_library(
     name = "packing",
-    srcs = ["pack.cc"],
-    hdrs = ["pack.h"],
+    srcs = [
+        "bounds.cc",
+        "first_fit.cc",
+        "greedy_strategies.cc",
+        "occupancy.cc",
+        "pack.cc",
+        "pair_search.cc",
+        "parts.cc",
+        "portfolio.cc",
+        "problem.cc",
+        "search.cc",
+        "search_strategies.cc",
+        "skyline.cc",
+        "urgency.cc",
+    ],
+    hdrs = [
+        "bounds.h",
+        "budget.h",
+        "first_fit.h",
+        "noise.h",
+        "occupancy.h",
+        "pack.h",
+        "pair_search.h",
+        "parts.h",
+        "portfolio.h",
+        "problem.h",
+        "search.h",
+        "skyline.h",
+        "strategy.h",
+        "urgency.h",
+    ],
+    linkopts = ["-pthread"],
     deps = [":buffer"],
 )
 
@@ -34,4 +65,26 @@ memfit_library(
         "table.h",
     ],
     deps = [":buffer"],
+)
+
+memfit_library(
+    name = "generate",
+    srcs = ["generate.cc"],
+    hdrs = ["generate.h"],
+    deps = [":packing"],
+)
+
+memfit_test(
+    name = "packing_test",
+    srcs = [
+        "pack_test.cc",
+        "search_test.cc",
+        "table_test.cc",
+        "verify_test.cc",
+    ],
+    deps = [
+        ":generate",
+        ":table",
+        ":verify",
+    ],
 )

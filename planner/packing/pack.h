@@ -38,7 +38,8 @@ struct PackOptions {
   bool minimize = false;
 
   // Bounds the work done, and not the time, so that the result is the same on every machine. 1 is
-  // a few seconds of one core. One pass over the buffers is always made, even at 0.
+  // a few seconds of one core, and five times that while nothing fits the capacity. One pass over
+  // the buffers is always made, even at 0.
   double effort = 1;
 
   // Replaces `effort` with a bound on the wall-clock time, which may be infinite.

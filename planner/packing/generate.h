@@ -1,0 +1,44 @@
+// Seeded problems, for tests and benchmarks. A seed gives the same problem on every machine.
+#ifndef MEMFIT_PLANNER_PACKING_GENERATE_H_
+#define MEMFIT_PLANNER_PACKING_GENERATE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "memfit/planner/packing/buffer.h"
+#include "memfit/planner/packing/noise.h"
+
+namespace memfit::packing {
+
+inline constexpr int64_t kPerfectHeight = 1 << 20;
+
+struct PerfectShape {
+  int count = 0;  // Roughly.
+  uint64_t seed = 0;
+  bool guillotine = false;  // Cut right through, again and again. Otherwise the pieces interlock.
+  bool aligned = false;     // With alignments of up to 16 KiB that the perfect packing meets.
+  bool hinted = false;      // With the perfect packing as hints.
+};
+
+// A rectangle of height kPerfectHeight, cut into buffers and shuffled.
+std::vector<Buffer> PerfectProblem(const PerfectShape& shape);
+
+// Buffers that start at random among `count` times and last up to `max_duration`. Sizes are
+// log-uniform from 1 KiB to 1 MiB.
+std::vector<Buffer> RandomProblem(int64_t count, int64_t max_duration, uint64_t seed);
+
+struct TinyShape {
+  int count = 0;
+  bool alignments = false;
+  bool pins = false;  // They may clash.
+  bool gaps = false;
+  bool windows = false;
+};
+
+// Times from 0 to kTinyTimes, and sizes of a few bytes.
+inline constexpr int kTinyTimes = 8;
+std::vector<Buffer> TinyProblem(uint64_t seed, const TinyShape& shape);
+
+}  // namespace memfit::packing
+
+#endif  // MEMFIT_PLANNER_PACKING_GENERATE_H_

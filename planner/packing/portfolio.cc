@@ -1,0 +1,101 @@
+#include "memfit/planner/packing/portfolio.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+namespace memfit::packing {
+namespace {
+
+// Slices start short, for the easy problems, and grow to make the most of threads and caches.
+constexpr int64_t kFirstSlice = 100'000;
+constexpr int64_t kLongestSlice = 8'000'000;
+
+// A search keeps a record for each pair of items that share time, and a node costs a pass over the
+// items. Up to the first limit it is the best strategy; past the second it cannot finish one dive.
+constexpr int64_t kFewItems = 2'000;
+constexpr int64_t kMaxSearchItems = 10'000;
+constexpr int64_t kFewPairs = 300'000;
+constexpr int64_t kMaxSearchPairs = 2'000'000;
+constexpr int64_t kMaxPairSearchItems = 200;
+// Past this, more strategies would only share out a few passes, and cost memory.
+constexpr int64_t kVeryManyItems = 250'000;
+
+int64_t CountPairs(const Problem& problem) {
+  const std::span<const Item> items = problem.items();
+  int64_t pairs = 0;
+  for (auto item = items.begin(); item != items.end(); ++item) {
+    pairs += std::ranges::lower_bound(item, items.end(), item->end, {}, &Item::begin) - item - 1;
+  }
+  return pairs;
+}
+
+// Calls run(0), run(1) and so on, on up to `threads` threads.
+void RunInParallel(size_t count, int threads, absl::FunctionRef<void(size_t)> run) {
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t index = next++; index < count; index = next++) run(index);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(threads, count)) {
+    helpers.push_back(std::async(std::launch::async, work));
+  }
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace
+
+Portfolio::Portfolio(const Problem& problem) : problem_(problem), slice_(kFirstSlice) {
+  const auto add = [&](auto* make, int first, int count) {
+    for (int variant = first; variant < first + count; ++variant) lanes_.push_back({make, variant});
+  };
+  const int64_t items = problem.item_count();
+  const int64_t pairs = items <= kMaxSearchItems ? CountPairs(problem) : kTooHigh;
+  const bool small = items <= kFewItems && pairs <= kFewPairs;
+  const bool irregular = problem.has_gaps() || problem.has_pins();  // Beyond the skyline.
+  const int greedy = small || items > kVeryManyItems ? 1 : 4;
+  add(MakeSkylineStrategy, 1, irregular ? 1 : greedy);
+  add(MakeFitStrategy, 0, irregular ? greedy : 1);
+  if (pairs <= kMaxSearchPairs) add(MakeSearchStrategy, 0, small ? 6 : 1);
+  if (problem.has_raised_pieces() && items <= kMaxPairSearchItems) add(MakePairStrategy, 0, 1);
+}
+
+int64_t Portfolio::RunRound(Standing& standing, int64_t max_work, int threads,
+                            absl::FunctionRef<bool()> interrupted) {
+  const int64_t slice = std::min<int64_t>(slice_, CeilDiv(max_work, lanes_.size()));
+  slice_ = std::min(2 * slice_, kLongestSlice);
+  std::vector<Standing> results(lanes_.size());
+  std::vector<int64_t> work(lanes_.size());
+  std::vector<std::atomic<bool>> settled(lanes_.size());
+  RunInParallel(lanes_.size(), slice > kFirstSlice ? threads : 1, [&](size_t index) {
+    const auto too_late = [&] {
+      return std::any_of(settled.begin(), settled.begin() + index,
+                         [](auto& flag) { return flag.load(); }) ||
+             interrupted();
+    };
+    results[index] = standing;
+    work[index] = RunLane(lanes_[index], results[index], slice, too_late);
+    settled[index] = results[index].settled();
+  });
+  int64_t total = 0;
+  for (size_t index = 0; index < lanes_.size() && !standing.settled(); ++index) {
+    total += work[index];
+    standing.lower_bound = std::max(standing.lower_bound, results[index].lower_bound);
+    if (results[index].height < standing.height) standing.Offer(problem_, results[index].offsets);
+  }
+  return total;
+}
+
+int64_t Portfolio::RunLane(Lane& lane, Standing& standing, int64_t slice,
+                           absl::FunctionRef<bool()> interrupted) {
+  Budget budget(lane.credit + slice, interrupted);
+  while (!standing.settled() && budget.Remains()) {
+    if (!lane.strategy) lane.strategy = lane.make(problem_, lane.variant);
+    lane.strategy->Advance(standing, budget);
+  }
+  lane.credit += slice - budget.spent();
+  return budget.spent();
+}
+
+}  // namespace memfit::packing

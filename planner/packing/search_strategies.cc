@@ -1,0 +1,121 @@
+// The strategies that can prove things.
+#include <bit>
+#include <optional>
+#include <vector>
+
+#include "memfit/planner/packing/noise.h"
+#include "memfit/planner/packing/pair_search.h"
+#include "memfit/planner/packing/search.h"
+#include "memfit/planner/packing/strategy.h"
+#include "memfit/planner/packing/urgency.h"
+
+namespace memfit::packing {
+namespace {
+
+// Term `index` of 1, 1, 2, 1, 1, 2, 4, ..., from 1: the restart schedule of Luby, Sinclair and
+// Zuckerman, which is within a logarithm of the best for any distribution of run times.
+int64_t Luby(uint64_t index) {
+  while (!std::has_single_bit(index + 1)) index -= std::bit_floor(index) - 1;
+  return (index + 1) / 2;
+}
+
+class SearchStrategy : public Strategy {
+ public:
+  struct Style {
+    int64_t aim;       // In 8ths of the way from the ceiling down to the goal.
+    int64_t patience;  // The failures in the shortest run.
+  };
+
+  SearchStrategy(const Problem& problem, Style style, uint64_t seed)
+      : problem_(problem),
+        style_(style),
+        noise_(seed),
+        search_(problem),
+        even_(TightnessWeights(problem, 0)),
+        tight_(TightnessWeights(problem, 5)) {}
+
+  void Advance(Standing& standing, Budget& budget) override {
+    if (!running_ || target_ > standing.ceiling() || target_ < standing.goal())
+      Restart(standing, budget);
+    const Outcome outcome = search_.Continue(budget);
+    running_ = outcome == Outcome::kPaused;
+    if (outcome == Outcome::kFound) standing.Offer(problem_, search_.offsets());
+    if (outcome == Outcome::kExhausted && !problem_.has_raised_pieces()) {
+      standing.Refute(problem_, target_);
+    }
+  }
+
+ private:
+  void Restart(const Standing& standing, Budget& budget) {
+    const int64_t gap = standing.ceiling() - standing.goal();
+    const int64_t target =
+        standing.goal() + gap / 8 * (8 - style_.aim) + (style_.aim == 0 ? gap % 8 : 0);
+    if (std::exchange(target_, target) != target) runs_ = 0;
+    search_.Start(target, NextUrgencies(), style_.patience * Luby(++runs_));
+    budget.Spend(20 * problem_.item_count());
+  }
+
+  std::vector<int64_t> NextUrgencies() {
+    constexpr int64_t kSizeExponents[] = {1, 1, 32, 64};
+    const Taste taste = {.size = kSizeExponents[noise_.Below(4)], .noise = 16};
+    switch (noise_.Below(3)) {
+      case 0:
+        return Urgencies(problem_, even_, taste, noise_);
+      case 1:
+        return Urgencies(problem_, tight_, taste, noise_);
+      default:
+        return Urgencies(problem_, FailureWeights(), taste, noise_);
+    }
+  }
+
+  Weights FailureWeights() const {
+    Weights weights(search_.failures().begin(), search_.failures().end());
+    int64_t total = 0;
+    for (const int64_t weight : weights) total += weight;
+    for (int64_t& weight : weights) weight += 1 + total / 4 / problem_.section_count();
+    return weights;
+  }
+
+  const Problem& problem_;
+  const Style style_;
+  Noise noise_;
+  Search search_;
+  const Weights even_;
+  const Weights tight_;
+  int64_t target_ = -1;
+  int64_t runs_ = 0;  // At this target.
+  bool running_ = false;
+};
+
+class PairStrategy : public Strategy {
+ public:
+  explicit PairStrategy(const Problem& problem) : problem_(problem) {}
+
+  void Advance(Standing& standing, Budget& budget) override {
+    if (!search_ || search_->capacity() != standing.ceiling()) {
+      search_.emplace(problem_, standing.ceiling());
+    }
+    const Outcome outcome = search_->Continue(budget);
+    if (outcome == Outcome::kFound) standing.Offer(problem_, search_->offsets());
+    if (outcome == Outcome::kExhausted) standing.Refute(problem_, search_->capacity());
+  }
+
+ private:
+  const Problem& problem_;
+  std::optional<PairSearch> search_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> MakeSearchStrategy(const Problem& problem, int variant) {
+  // Aiming at the goal prunes the most. Aiming at the ceiling, patiently, proves the best optimal.
+  constexpr SearchStrategy::Style kStyles[] = {{8, 100}, {2, 100}, {4, 100},
+                                               {8, 30},  {1, 100}, {0, 1000}};
+  return std::make_unique<SearchStrategy>(problem, kStyles[variant % std::size(kStyles)], variant);
+}
+
+std::unique_ptr<Strategy> MakePairStrategy(const Problem& problem, int /*variant*/) {
+  return std::make_unique<PairStrategy>(problem);
+}
+
+}  // namespace memfit::packing
