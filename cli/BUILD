@@ -19,6 +19,26 @@ memfit_library(
     ],
 )
 
+memfit_library(
+    name = "graph_commands",
+    srcs = [
+        "plan_commands.cc",
+        "run_command.cc",
+        "summary.cc",
+        "tensor_files.cc",
+    ],
+    hdrs = [
+        "graph_commands.h",
+        "summary.h",
+        "tensor_files.h",
+    ],
+    copts = ["-O1"],
+    deps = [
+        ":json",
+        "//api:model",
+    ],
+)
+
 cc_binary(
     name = "memfit",
     srcs = ["main.cc"],
@@ -26,6 +46,7 @@ cc_binary(
     copts = ["-O0"],
     visibility = ["//visibility:public"],
     deps = [
+        ":graph_commands",
         ":pack_command",
         "//base",
         "@cli11",

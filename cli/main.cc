@@ -1,6 +1,4 @@
 // The command line: flags in, exit status out. The commands are in their own files.
-#include <sched.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -10,28 +8,27 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
+#include "absl/strings/numbers.h"
 #include "absl/time/time.h"
 #include "memfit/base/bytes.h"
+#include "memfit/cli/graph_commands.h"
 #include "memfit/cli/pack_command.h"
+#include "memfit/graph/io/document.h"
+#include "memfit/kernels/cpu/cpu_target.h"
 
 namespace memfit {
 namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kNoFit = 3 };
 
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 void AddJson(CLI::App& command, bool& json) {
   command.add_flag("--json", json, "Print one JSON object, and nothing else, on standard output");
 }
 
-void AddThreads(CLI::App& command, int& threads) {
-  threads = UsableCores();
+template <typename Count>
+void AddThreads(CLI::App& command, Count& threads) {
   command.add_option("--threads", threads, "Default: the cores that this process may use")
-      ->check(CLI::Range(1, 4096));
+      ->check(CLI::Range(1, kMaxThreads));
 }
 
 void AddSize(CLI::App& command, const std::string& name, std::optional<int64_t>& size,
@@ -77,30 +74,128 @@ CLI::App* AddPack(CLI::App& app, PackFlags& flags) {
   AddTimeout(pack, flags.timeout);
   pack.add_option("--effort", flags.effort, "Scales the work done, repeatably. Default: 1")
       ->check(CLI::NonNegativeNumber);
+  flags.threads = UsableCores();
   AddThreads(pack, flags.threads);
   AddJson(pack, flags.json);
   AcceptMiniMallocFlags(pack);
   return &pack;
 }
 
-struct VerifyFlags {
-  std::string input;
+void AddDimensions(CLI::App& command, Bindings& bindings) {
+  const auto parse = [&bindings](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t equals = text.rfind('=');
+      int64_t extent = 0;
+      if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &extent) ||
+          extent < 0) {
+        throw CLI::ValidationError("--dim",
+                                   "'" + text + "' is not a name and a count, such as batch=8");
+      }
+      if (bindings.emplace(text.substr(0, equals), extent).first->second != extent) {
+        throw CLI::ValidationError("--dim", "'" + text.substr(0, equals) + "' is given twice");
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--dim", parse, "Bind a symbolic dimension")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+}
+
+void AddMemoryMode(CLI::App& command, std::optional<MemoryMode>& mode) {
+  const std::vector<std::string> names = {"auto", "static", "dynamic", "no-reuse"};
+  const auto parse = [names, &mode](const std::string& name) {
+    mode = static_cast<MemoryMode>(std::ranges::find(names, name) - names.begin());
+  };
+  command
+      .add_option_function<std::string>(
+          "--memory", parse, "Default: auto, which is one arena, or else reference-counted blocks")
+      ->check(CLI::IsMember(names))
+      ->type_name("MODE");
+}
+
+void AddDevice(CLI::App& command) {
+  const auto parse = [](const std::string& name) {
+    if (name.starts_with("cuda"))
+      throw std::runtime_error("--device " + name + ": there is no CUDA back end yet");
+    if (name != "cpu") throw CLI::ValidationError("--device", "there is no device '" + name + "'");
+  };
+  command.add_option_function<std::string>("--device", parse, "Only cpu, so far")
+      ->type_name("DEVICE");
+}
+
+void AddGraphFlags(CLI::App& command, GraphFlags& flags) {
+  command.add_option("GRAPH", flags.path, "A graph (.onnx, .binpb, .txtpb, .json) or a saved plan")
+      ->required();
+  AddDimensions(command, flags.dimensions);
+  AddMemoryMode(command, flags.memory);
+  AddThreads(command, flags.threads);
+  AddDevice(command);
+  AddJson(command, flags.json);
+}
+
+CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
+  CLI::App& run =
+      *app.add_subcommand("run", "Plan a graph, run it, and print its memory, time and outputs");
+  run.add_option("--input", flags.inputs,
+                 "A .npy or .pb file for an input. With none: seeded sample data")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
+  run.add_option("--output-dir", flags.output_dir, "Write each output there as .npy")
+      ->type_name("DIR");
+  run.add_option("--repeat", flags.repeat, "Time this many runs, after a warm-up. Default: 1")
+      ->check(CLI::Range(1, 100'000'000));
+  AddGraphFlags(run, flags);
+  return &run;
+}
+
+// Of the commands that take one file and may write another.
+struct FileFlags : GraphFlags {
+  std::string output;
   std::optional<int64_t> capacity;
-  bool json = false;
 };
 
-CLI::App* AddVerify(CLI::App& app, VerifyFlags& flags) {
-  CLI::App& verify = *app.add_subcommand("verify", "Check a packed table");
-  verify.add_option("FILE", flags.input, "A CSV table with an offset column")->required();
-  AddSize(verify, "--capacity", flags.capacity, "Also check that the height is within this");
+CLI::App* AddPlan(CLI::App& app, FileFlags& flags) {
+  CLI::App& plan =
+      *app.add_subcommand("plan", "Print the memory that a graph will need, without running it");
+  plan.add_option("-o,--output", flags.output, "Save the plan: .binpb, .txtpb or .json")
+      ->type_name("PLAN");
+  AddGraphFlags(plan, flags);
+  return &plan;
+}
+
+CLI::App* AddVerify(CLI::App& app, FileFlags& flags) {
+  CLI::App& verify = *app.add_subcommand("verify", "Check a saved plan or a packed table");
+  verify
+      .add_option("FILE", flags.path, "A plan, or a table with an offset column (.csv, .tsv, .txt)")
+      ->required();
+  AddSize(verify, "--capacity", flags.capacity,
+          "For a table: also check that the height is within this");
   AddJson(verify, flags.json);
   return &verify;
 }
 
-int Finish(const absl::Status& status) {
+void AddConvert(CLI::App& app, FileFlags& flags) {
+  CLI::App& convert =
+      *app.add_subcommand("convert", "Write a graph or a plan in one of memfit's encodings");
+  convert.add_option("GRAPH", flags.path, "A graph (.onnx, .binpb, .txtpb, .json) or a saved plan")
+      ->required();
+  convert.add_option("-o,--output", flags.output, "A .binpb, .txtpb or .json file")->required();
+  AddJson(convert, flags.json);
+}
+
+bool IsTable(const FileFlags& flags) {
+  const std::string extension = ExtensionOf(flags.path);
+  return flags.capacity || extension == ".csv" || extension == ".tsv" || extension == ".txt";
+}
+
+// `exhausted` is the exit status for running out of room, which is not always a failure to fit.
+int Finish(const absl::Status& status, ExitStatus exhausted = kFailed) {
+  if (status.ok() && !std::cout.flush())
+    return Finish(absl::InternalError("standard output cannot be written"));
   if (status.ok()) return kDone;
   std::cerr << "memfit: " << status.message() << '\n';
-  return absl::IsResourceExhausted(status) ? kNoFit : kFailed;
+  return absl::IsResourceExhausted(status) ? exhausted : kFailed;
 }
 
 int Main(int argc, char** argv) {
@@ -110,17 +205,25 @@ int Main(int argc, char** argv) {
   }
   CLI::App app("Plans the memory of a computation graph, and runs it.", "memfit");
   app.require_subcommand(1);
+  RunFlags run_flags;
   PackFlags pack_flags;
+  FileFlags flags;
+  const CLI::App* run = AddRun(app, run_flags);
+  const CLI::App* plan = AddPlan(app, flags);
   const CLI::App* pack = AddPack(app, pack_flags);
-  VerifyFlags verify_flags;
-  AddVerify(app, verify_flags);
+  const CLI::App* verify = AddVerify(app, flags);
+  AddConvert(app, flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kWrongUsage;
   }
-  if (pack->parsed()) return Finish(RunPack(pack_flags));
-  return Finish(RunVerifyTable(verify_flags.input, verify_flags.capacity, verify_flags.json));
+  if (run->parsed()) return Finish(RunGraph(run_flags));
+  if (plan->parsed()) return Finish(PlanGraph(flags, flags.output));
+  if (pack->parsed()) return Finish(RunPack(pack_flags), kNoFit);
+  if (!verify->parsed()) return Finish(ConvertGraph(flags.path, flags.output, flags.json));
+  if (!IsTable(flags)) return Finish(VerifyPlan(flags.path, flags.json));
+  return Finish(RunVerifyTable(flags.path, flags.capacity, flags.json), kNoFit);
 }
 
 }  // namespace

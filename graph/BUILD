@@ -33,3 +33,25 @@ memfit_library(
     ],
     deps = [":tensor_type"],
 )
+
+# The op definitions and the builder need each other: ops expand into other ops.
+memfit_library(
+    name = "ops",
+    srcs = glob(["ops/*.cc"]) + [
+        "builder.cc",
+        "evaluator.cc",
+        "op.cc",
+        "prune.cc",
+        "validate.cc",
+    ],
+    hdrs = glob(["ops/*.h"]) + [
+        "builder.h",
+        "evaluator.h",
+        "op.h",
+        "prune.h",
+        "validate.h",
+    ],
+    # Each node passes through here once, and the tables are slow to optimise.
+    copts = ["-O1"],
+    deps = [":graph"],
+)

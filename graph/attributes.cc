@@ -1,6 +1,7 @@
 #include "memfit/graph/attributes.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "absl/log/check.h"
 
@@ -35,6 +36,20 @@ void Attributes::Set(std::string_view name, Attribute value) {
 
 void Attributes::Erase(std::string_view name) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
+}
+
+bool operator==(const Attributes& a, const Attributes& b) {
+  const auto same_bits = [](float x, float y) {
+    return std::bit_cast<uint32_t>(x) == std::bit_cast<uint32_t>(y);
+  };
+  return std::ranges::equal(a, b, [&](const Attributes::Entry& x, const Attributes::Entry& y) {
+    if (x.first != y.first || x.second.index() != y.second.index()) return false;
+    if (const auto* real = std::get_if<float>(&x.second))
+      return same_bits(*real, std::get<float>(y.second));
+    const auto* reals = std::get_if<Floats>(&x.second);
+    return reals ? std::ranges::equal(*reals, std::get<Floats>(y.second), same_bits)
+                 : x.second == y.second;
+  });
 }
 
 const Attribute& Attributes::Require(std::string_view name) const {

@@ -48,6 +48,9 @@ class Attributes {
   const std::string& String(std::string_view name) const { return Get<std::string>(name); }
   const Ints& List(std::string_view name) const { return Get<Ints>(name); }
 
+  // Tensors and graphs are equal when they are the same object, and floats when their bits are.
+  friend bool operator==(const Attributes& a, const Attributes& b);
+
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 

@@ -72,18 +72,23 @@ ConstantPtr MakeInts(TensorType type, std::span<const int64_t> numbers) {
 
 absl::StatusOr<Literal> Load(const Constant& constant) {
   MEMFIT_ASSIGN_OR_RETURN(Literal literal, Literal::Allocate(constant.type));
+  LoadInto(constant, literal.data());
+  return literal;
+}
+
+void LoadInto(const Constant& constant, std::byte* data) {
   const int64_t count = constant.type.elements();
   if (const auto* seeded = std::get_if<Seeded>(&constant.elements)) {
     VisitDType(constant.type.dtype, [&]<typename T>(T) {
-      T* out = reinterpret_cast<T*>(literal.data());
+      T* out = reinterpret_cast<T*>(data);
       for (int64_t i = 0; i < count; ++i) {
         const double drawn = Draw(*seeded, i);
         out[i] = static_cast<T>(std::is_integral_v<T> ? std::floor(drawn) : drawn);
       }
     });
-    return literal;
+    return;
   }
-  char* const begin = reinterpret_cast<char*>(literal.data());
+  char* const begin = reinterpret_cast<char*>(data);
   char* end = begin;
   for (const std::string_view chunk : std::get<absl::Cord>(constant.elements).Chunks()) {
     end = std::ranges::copy(chunk, end).out;
@@ -91,7 +96,6 @@ absl::StatusOr<Literal> Load(const Constant& constant) {
   // Files may spell true as any byte but zero.
   if (constant.type.dtype == DType::kBool)
     std::transform(begin, end, begin, [](char c) { return c != 0; });
-  return literal;
 }
 
 }  // namespace memfit

@@ -39,6 +39,9 @@ ConstantPtr MakeInts(TensorType type, std::span<const int64_t> numbers);
 
 absl::StatusOr<Literal> Load(const Constant& constant);
 
+// The same, into memory that is large enough and aligned for the elements.
+void LoadInto(const Constant& constant, std::byte* data);
+
 }  // namespace memfit
 
 #endif  // MEMFIT_GRAPH_CONSTANT_H_

@@ -8,3 +8,64 @@ memfit_library(
     hdrs = ["plan.h"],
     deps = ["//graph"],
 )
+
+memfit_library(
+    name = "target",
+    srcs = [
+        "call.cc",
+        "target.cc",
+    ],
+    hdrs = [
+        "call.h",
+        "target.h",
+    ],
+    deps = [
+        ":plan",
+        "//graph:ops",
+    ],
+)
+
+memfit_library(
+    name = "planner",
+    srcs = [
+        "figures.cc",
+        "fold.cc",
+        "fuse.cc",
+        "in_place.cc",
+        "lifetimes.cc",
+        "offsets.cc",
+        "place.cc",
+        "planner.cc",
+    ],
+    hdrs = [
+        "figures.h",
+        "fold.h",
+        "fuse.h",
+        "in_place.h",
+        "lifetimes.h",
+        "offsets.h",
+        "place.h",
+        "planner.h",
+    ],
+    deps = [
+        ":target",
+        "//planner/packing",
+        "//planner/verify",
+    ],
+)
+
+memfit_library(
+    name = "saving",
+    srcs = [
+        "plan_file.cc",
+        "restore.cc",
+    ],
+    hdrs = [
+        "plan_file.h",
+        "restore.h",
+    ],
+    deps = [
+        ":planner",
+        "//graph/io:proto",
+    ],
+)

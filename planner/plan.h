@@ -3,6 +3,7 @@
 #define MEMFIT_PLANNER_PLAN_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,14 @@ namespace memfit {
 using StorageId = Id<struct StorageTag>;
 using StepId = Id<struct StepTag>;
 
+// What a target needs to make a step's kernel. The planner only passes it on.
+struct KernelRecipe;
+
+// Of all the values of one plan together.
+inline constexpr int64_t kMaxPlanBytes = int64_t{1} << 58;
+inline constexpr int kMaxThreads = 4096;
+
+// This and StorageKind are numbered as in plan.proto.
 enum class MemoryMode : uint8_t {
   kAuto,     // One arena; a run that cannot have it uses reference-counted blocks.
   kStatic,   // One arena, or the run fails.
@@ -59,6 +68,7 @@ struct Step {
   std::vector<ValueId> outputs;
   std::vector<StorageId> workspaces;
   int32_t stream = 0;
+  std::shared_ptr<const KernelRecipe> recipe;  // Not saved.
 };
 
 // Each input and each output of `graph` fills a storage of its own, in row-major order. An input
@@ -69,7 +79,9 @@ struct Step {
 struct Plan {
   GraphPtr source;
   Graph graph;  // The source, bound and rewritten. Inputs and outputs keep their order and names.
+  Bindings bindings;
   MemoryMode memory = MemoryMode::kAuto;
+  int threads = 1;  // That the kernels were chosen for.
   IdVector<ValueId, Placement> placements;
   IdVector<StorageId, Storage> storages;
   IdVector<StepId, Step> steps;

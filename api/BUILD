@@ -1,0 +1,33 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//visibility:public"])
+
+memfit_library(
+    name = "graph_file",
+    srcs = ["graph_file.cc"],
+    hdrs = ["graph_file.h"],
+    deps = [
+        "//graph/io:npy",
+        "//graph/io:onnx",
+        "//planner:saving",
+    ],
+)
+
+memfit_library(
+    name = "model",
+    srcs = [
+        "model.cc",
+        "samples.cc",
+        "weights.cc",
+    ],
+    hdrs = [
+        "model.h",
+        "samples.h",
+        "weights.h",
+    ],
+    deps = [
+        ":graph_file",
+        "//kernels/cpu",
+        "//runtime",
+    ],
+)

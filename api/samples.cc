@@ -1,0 +1,55 @@
+#include "memfit/api/samples.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "memfit/base/status.h"
+#include "memfit/graph/op.h"
+
+namespace memfit {
+namespace {
+
+// For each value whose elements reach an op as indices, how many there are to choose from. Where
+// they are computed with on the way, only 0 is likely to be safe.
+IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Graph& graph) {
+  IdVector<ValueId, std::optional<int64_t>> limits(graph.values.size());
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      std::optional<int64_t> limit;
+      if (node.op->InputAt(i).name == "indices") {
+        const Shape& data = graph.values[node.inputs[0]].type.shape;
+        limit = node.attributes.Has("axis") ? data[node.attributes.Int("axis")] : 1;
+      } else if (node.op->view != nullptr || node.op->elementwise) {
+        limit = limits[node.outputs[0]];
+        if (limit && node.inputs.size() > 1 && node.op->elementwise) limit = 1;
+      }
+      if (limit && node.inputs[i])
+        limits[node.inputs[i]] = std::min(*limit, limits[node.inputs[i]].value_or(*limit));
+    }
+  }
+  return limits;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> SampleInputs(const Plan& plan) {
+  const IdVector<ValueId, std::optional<int64_t>> limits = IndexLimits(plan.graph);
+  std::vector<Tensor> tensors;
+  for (const ValueId input : plan.graph.inputs) {
+    const TensorType& type = plan.graph.values[input].type;
+    Seeded seeded{.seed = tensors.size(), .low = IsFloat(type.dtype) ? -1.0 : 1.0, .high = 1};
+    if (limits[input] && !IsFloat(type.dtype)) {
+      const int64_t largest = type.dtype == DType::kBool ? 2
+                                                         : int64_t{1} << std::min<int64_t>(
+                                                               8 * ByteWidth(type.dtype) - 1, 40);
+      seeded.low = 0;
+      seeded.high = std::min(*limits[input], largest);
+    }
+    MEMFIT_ASSIGN_OR_RETURN(const Literal literal, At(Load({type, seeded}), "input '",
+                                                      plan.graph.values[input].name, "'"));
+    tensors.push_back(Tensor::Share(literal));
+  }
+  return tensors;
+}
+
+}  // namespace memfit

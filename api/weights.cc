@@ -1,0 +1,120 @@
+#include "memfit/api/weights.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_join.h"
+#include "memfit/base/status.h"
+#include "memfit/graph/op.h"
+#include "memfit/kernels/recipe.h"
+
+namespace memfit {
+namespace {
+
+// The constants that binding makes anew for each plan are this small, and are known by content.
+constexpr int64_t kSmallBytes = 256;
+
+struct KeyOf {
+  std::string operator()(int64_t integer) const { return absl::StrCat(integer); }
+  std::string operator()(float real) const { return absl::StrCat(std::bit_cast<uint32_t>(real)); }
+  std::string operator()(const std::string& text) const {
+    return absl::StrCat(text.size(), ":", text);
+  }
+  std::string operator()(const Ints& list) const { return ToString(list); }
+  std::string operator()(const Floats& list) const {
+    return absl::StrJoin(list, ",", [&](std::string* out, float real) { *out += (*this)(real); });
+  }
+  std::string operator()(const ConstantPtr& constant) const {
+    if (constant->type.bytes() > kSmallBytes) return absl::StrCat("@", absl::Hex(constant.get()));
+    alignas(8) char bytes[kSmallBytes];
+    LoadInto(*constant, reinterpret_cast<std::byte*>(bytes));
+    return absl::StrCat(ToString(constant->type), std::string_view(bytes, constant->type.bytes()));
+  }
+  std::string operator()(const GraphPtr& graph) const {
+    return absl::StrCat("@", absl::Hex(graph.get()));
+  }
+};
+
+absl::StatusOr<Literal> Pack(const Literal& constant, const Storage& storage,
+                             const KernelRecipe& recipe) {
+  MEMFIT_ASSIGN_OR_RETURN(Literal packed, Literal::Allocate({DType::kUint8, {storage.bytes}}));
+  MEMFIT_RETURN_IF_ERROR(recipe.pack(constant, packed.data()));
+  return packed;
+}
+
+// For each constant storage, a recipe that can pack it.
+IdVector<StorageId, const KernelRecipe*> Packers(const Plan& plan) {
+  IdVector<StorageId, const KernelRecipe*> packers(plan.storages.size());
+  for (const Step& step : plan.steps) {
+    for (const ValueId input : step.inputs) {
+      if (input) packers[plan.placements[input].storage] = step.recipe.get();
+    }
+  }
+  return packers;
+}
+
+}  // namespace
+
+absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target) {
+  absl::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+  const auto held = std::make_shared<Entries>();
+  const IdVector<ValueId, uint64_t> numbers = Identify(plan.graph, *held);
+  const IdVector<StorageId, const KernelRecipe*> packers = Packers(plan);
+  const IdVector<ValueId, NodeId> producers = Producers(plan.graph);
+  Evaluator evaluator(plan.graph, target.evaluator());
+  Constants constants{IdVector<StorageId, const std::byte*>(plan.storages.size()), held};
+  // The value that fills a storage comes before its views.
+  for (const ValueId value : plan.placements.ids()) {
+    const StorageId id = plan.placements[value].storage;
+    if (!id || plan.storages[id].kind != StorageKind::kConstant ||
+        constants.addresses[id] != nullptr)
+      continue;
+    const Storage& storage = plan.storages[id];
+    Entry& entry = Intern(absl::StrCat("held ", numbers[value], " ", storage.format), *held);
+    if (!entry.bytes && storage.format.empty()) {
+      MEMFIT_ASSIGN_OR_RETURN(entry.bytes, evaluator.Get(value));
+    } else if (!entry.bytes) {
+      // A packed value is a copy of the plain one, which is all that needs computing.
+      MEMFIT_ASSIGN_OR_RETURN(const Literal plain,
+                              evaluator.Get(plan.graph.nodes[producers[value]].inputs[0]));
+      MEMFIT_ASSIGN_OR_RETURN(entry.bytes, Pack(plain, storage, *packers[id]));
+    }
+    constants.addresses[id] = entry.bytes->data();
+  }
+  return constants;
+}
+
+Weights::Entry& Weights::Intern(const std::string& key, Entries& held) {
+  std::weak_ptr<Entry>& known = entries_[key];
+  std::shared_ptr<Entry> entry = known.lock();
+  if (!entry) known = entry = std::make_shared<Entry>(++last_number_);
+  return *held.emplace_back(std::move(entry));
+}
+
+IdVector<ValueId, uint64_t> Weights::Identify(const Graph& graph, Entries& held) {
+  IdVector<ValueId, uint64_t> numbers(graph.values.size());
+  for (const ValueId id : graph.values.ids()) {
+    const ConstantPtr& constant = graph.values[id].constant;
+    if (!constant) continue;
+    Entry& entry = Intern(KeyOf()(constant), held);
+    entry.source = constant;
+    numbers[id] = entry.number;
+  }
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::any_of(node.inputs,
+                            [&](ValueId input) { return input && numbers[input] == 0; }))
+      continue;
+    std::string key = absl::StrCat(node.op->name, " ", node.outputs.size());
+    for (const ValueId input : node.inputs) absl::StrAppend(&key, " ", input ? numbers[input] : 0);
+    for (const auto& [name, value] : node.attributes)
+      absl::StrAppend(&key, " ", name, "=", std::visit(KeyOf(), value));
+    const uint64_t number = Intern(key, held).number;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      numbers[node.outputs[i]] =
+          i == 0 ? number : Intern(absl::StrCat("output ", i, " ", number), held).number;
+    }
+  }
+  return numbers;
+}
+
+}  // namespace memfit

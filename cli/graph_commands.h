@@ -1,0 +1,39 @@
+// The commands that take a graph or a plan. Each prints its result and returns its error.
+#ifndef MEMFIT_CLI_GRAPH_COMMANDS_H_
+#define MEMFIT_CLI_GRAPH_COMMANDS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "memfit/planner/plan.h"
+
+namespace memfit {
+
+// What `run` and `plan` share.
+struct GraphFlags {
+  std::string path;
+  std::optional<int> threads;
+  std::optional<MemoryMode> memory;
+  Bindings dimensions;
+  bool json = false;
+};
+
+struct RunFlags : GraphFlags {
+  std::vector<std::string> inputs;  // NAME=FILE
+  std::string output_dir;
+  int repeat = 1;
+};
+
+absl::Status RunGraph(const RunFlags& flags);
+
+// `output` may be empty.
+absl::Status PlanGraph(const GraphFlags& flags, const std::string& output);
+
+absl::Status VerifyPlan(const std::string& path, bool json);
+absl::Status ConvertGraph(const std::string& path, const std::string& output, bool json);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_CLI_GRAPH_COMMANDS_H_

@@ -1,0 +1,64 @@
+#include "memfit/cli/summary.h"
+
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "memfit/base/bytes.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+
+void Summary::AddLine(std::string_view label, std::string_view text) {
+  absl::StrAppendFormat(&lines_, "%-14s %s\n", label, text);
+}
+
+void Summary::AddMemory(const Plan& plan, const RunReport* report) {
+  Figures figures = FiguresOf(plan);
+  MemoryUse use = plan.memory == MemoryMode::kDynamic ? MemoryUse::kDynamic : MemoryUse::kStatic;
+  if (report != nullptr) {
+    figures.working_bytes = report->working_bytes;
+    if (report->fell_back()) use = report->memory;
+  }
+  const auto add = [&](std::string_view key, int64_t bytes, std::string_view label,
+                       std::string_view meaning) {
+    json_[key] = bytes;
+    if (!label.empty()) AddLine(label, absl::StrFormat("%10s  %s", FormatBytes(bytes), meaning));
+  };
+  json_["memory_mode"] = Name(use);
+  json_["steps"] = plan.steps.size();
+  json_["threads"] = plan.threads;
+  AddLine("plan", absl::StrCat(Name(use), ", ", plan.steps.size(), " steps, ", plan.threads,
+                               " thread", plan.threads > 1 ? "s" : ""));
+  const bool has_arena = use != MemoryUse::kDynamic;
+  add("arena_bytes", has_arena ? figures.arena_bytes : 0, has_arena ? "arena" : "",
+      "one buffer for every value and workspace");
+  add("lower_bound_bytes", has_arena ? figures.lower_bound_bytes : 0,
+      has_arena ? "lower bound" : "", "the most that is live at one step");
+  add("no_reuse_bytes", figures.no_reuse_bytes, "without reuse", "if nothing shared bytes");
+  add("working_bytes", figures.working_bytes, "working",
+      absl::StrCat("all that a run holds beyond weights and inputs, ",
+                   report != nullptr ? "measured" : "predicted"));
+  add("weight_bytes", figures.weight_bytes, "weights", "as they are held");
+}
+
+void Summary::Print(bool as_json) const {
+  if (as_json) return PrintJson(json_);
+  std::cout << lines_;
+}
+
+void Notice(std::string_view text) { std::cerr << "memfit: " << text << '\n'; }
+
+absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GraphFlags& flags) {
+  MEMFIT_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
+                          Model::Load(flags.path, {.threads = flags.threads,
+                                                   .memory = flags.memory,
+                                                   .bindings = flags.dimensions}));
+  if (model->planned_again()) {
+    Notice(absl::StrCat(flags.path,
+                        ": planned again, because the saved steps are not those for its graph, "
+                        "these options and this machine"));
+  }
+  return model;
+}
+
+}  // namespace memfit

@@ -1,0 +1,39 @@
+// What a command has found, as lines for a person and as JSON for a program.
+#ifndef MEMFIT_CLI_SUMMARY_H_
+#define MEMFIT_CLI_SUMMARY_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "memfit/api/model.h"
+#include "memfit/cli/graph_commands.h"
+#include "memfit/cli/json.h"
+
+namespace memfit {
+
+class Summary {
+ public:
+  Json& json() { return json_; }
+  void AddLine(std::string_view label, std::string_view text);
+
+  // The plan's memory. With a report, the mode and the working bytes are those that were measured.
+  void AddMemory(const Plan& plan, const RunReport* report = nullptr);
+
+  void Print(bool as_json) const;
+
+ private:
+  Json json_ = Json::object();
+  std::string lines_;
+};
+
+// Tells the user something on standard error.
+void Notice(std::string_view text);
+
+// Loads the model, and gives notice if it is a saved plan that was made anew.
+absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GraphFlags& flags);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_CLI_SUMMARY_H_

@@ -1,0 +1,98 @@
+// Makes a bound graph, node by node: every value gets its type as it is added.
+#ifndef MEMFIT_GRAPH_BUILDER_H_
+#define MEMFIT_GRAPH_BUILDER_H_
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "memfit/graph/evaluator.h"
+#include "memfit/graph/graph.h"
+#include "memfit/graph/op.h"
+
+namespace memfit {
+
+// The most nodes that a graph may come to, with its functions inlined and its loops unrolled.
+inline constexpr int kMaxNodes = 4'000'000;
+
+class Builder {
+ public:
+  struct Options {
+    EvaluateNode evaluate;
+    std::function<bool(const Op&)> has_kernel;  // Other ops are expanded, if they can be.
+    bool recognize = false;                     // Whether ops may replace their patterns.
+    Bindings bindings;                          // For the declared types.
+  };
+
+  explicit Builder(Options options);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  // Binds the valid graph `source` to inputs of the given types. What no output needs is dropped.
+  absl::StatusOr<Graph> Bind(const Graph& source, std::span<const TensorType> inputs) &&;
+
+  // The rest is for the ops' `expand` and `recognize`.
+
+  // Adds the nodes of the valid graph `body`, reading `inputs`, and returns its outputs.
+  absl::StatusOr<Values> Inline(const Graph& body, std::span<const ValueId> inputs);
+
+  // Adds a node. After an error these return none, and the hook's caller reports that error.
+  ValueId Emit(std::string_view op, Values inputs, Attributes attributes = {});
+  Values EmitMany(std::string_view op, Values inputs, Attributes attributes, int outputs);
+
+  // Adds a changed copy of an earlier node, under that node's name.
+  ValueId Reissue(Node node);
+
+  ValueId AddConstant(ConstantPtr constant);
+  ValueId Scalar(DType dtype, double number);
+  ValueId Reshape(ValueId value, Shape shape);
+  ValueId Transpose(ValueId value, Ints permutation);
+  ValueId Cast(ValueId value, DType dtype);
+
+  // By value, because adding a node moves the graph's own.
+  TensorType type(ValueId value) const { return value ? graph_.values[value].type : TensorType(); }
+
+  // Whether the value depends on constants alone.
+  bool IsKnown(ValueId value) const { return value && facts_[value].known; }
+  absl::StatusOr<Literal> Read(ValueId value);
+
+  // A copy of the node that makes `value`, if that is an `op` and `value` has just one reader.
+  std::optional<Node> SoleProducer(ValueId value, std::string_view op) const;
+
+ private:
+  struct Facts {
+    bool known = false;
+    NodeId producer;
+    int readers = 0;  // In the source graph.
+  };
+
+  ValueId AddValue(Value value, Facts facts);
+  absl::Status InlineNode(const Graph& body, const Node& source, IdVector<ValueId, ValueId>& map);
+  absl::StatusOr<Values> AddNode(Node node, Types opaque_types = {});
+  absl::Status ReadParameters(Node& node);
+  absl::StatusOr<Values> Rewrite(const Node& node);
+  absl::Status Adopt(const Value& source, ValueId value, ValueId first_new);
+
+  Options options_;
+  Graph graph_;
+  Evaluator evaluator_;
+  IdVector<ValueId, Facts> facts_;
+  std::vector<const Op*> recognizers_;
+  std::string stem_;  // The name of the source node at hand, which helper values borrow.
+  std::string node_name_;
+  int64_t nodes_seen_ = 0;
+  absl::Status emit_status_;
+};
+
+// The type that `declared` has under `bindings`.
+absl::StatusOr<TensorType> Resolve(const DeclaredType& declared, const Bindings& bindings);
+
+// Checks that `type` is an instance of `declared`, and adds the symbols that this binds.
+absl::Status Match(const DeclaredType& declared, const TensorType& type, Bindings& bindings);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_BUILDER_H_

@@ -1,0 +1,81 @@
+#include "memfit/graph/evaluator.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "memfit/base/bytes.h"
+#include "memfit/base/status.h"
+#include "memfit/graph/op.h"
+
+namespace memfit {
+namespace {
+
+constexpr int64_t kSmallBytes = 1024;
+
+}  // namespace
+
+absl::StatusOr<Literal> Evaluator::Get(ValueId value) {
+  NoteNewNodes();
+  absl::flat_hash_map<ValueId, int> reads = {{value, 1}};
+  Literals large;
+  for (const NodeId id : NodesFor(value, reads)) {
+    const Node& node = graph_.nodes[id];
+    std::vector<std::optional<Literal>> arguments(node.inputs.size());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (!node.inputs[i]) continue;
+      MEMFIT_ASSIGN_OR_RETURN(arguments[i], Fetch(node.inputs[i], large));
+      if (--reads[node.inputs[i]] == 0) large.erase(node.inputs[i]);
+    }
+    for (const ValueId output : node.outputs) MEMFIT_RETURN_IF_ERROR(CheckSize(output));
+    const absl::StatusOr<std::vector<Literal>> results = evaluate_(graph_, node, arguments);
+    if (!results.ok()) return At(results.status(), Describe(graph_, node));
+    for (size_t i = 0; i < results->size(); ++i) {
+      const Literal& result = (*results)[i];
+      (result.type().bytes() <= kSmallBytes ? small_ : large).emplace(node.outputs[i], result);
+    }
+  }
+  return Fetch(value, large);
+}
+
+void Evaluator::NoteNewNodes() {
+  producers_.resize(graph_.values.size());
+  for (; nodes_noted_ < graph_.nodes.size(); ++nodes_noted_) {
+    const NodeId id(nodes_noted_);
+    for (const ValueId output : graph_.nodes[id].outputs) producers_[output] = id;
+  }
+}
+
+std::vector<NodeId> Evaluator::NodesFor(ValueId value,
+                                        absl::flat_hash_map<ValueId, int>& reads) const {
+  absl::flat_hash_set<NodeId> needed;
+  for (std::vector<ValueId> pending = {value}; !pending.empty();) {
+    const ValueId next = pending.back();
+    pending.pop_back();
+    const NodeId producer = producers_[next];
+    if (!producer || small_.contains(next) || !needed.insert(producer).second) continue;
+    for (const ValueId input : graph_.nodes[producer].inputs) {
+      if (input && ++reads[input] == 1) pending.push_back(input);
+    }
+  }
+  std::vector<NodeId> nodes(needed.begin(), needed.end());
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
+absl::StatusOr<Literal> Evaluator::Fetch(ValueId value, const Literals& large) const {
+  if (const ConstantPtr& constant = graph_.values[value].constant) {
+    MEMFIT_RETURN_IF_ERROR(CheckSize(value));
+    return At(Load(*constant), "constant '", graph_.values[value].name, "'");
+  }
+  const auto found = small_.find(value);
+  return found != small_.end() ? found->second : large.at(value);
+}
+
+absl::Status Evaluator::CheckSize(ValueId value) const {
+  const Value& info = graph_.values[value];
+  if (info.type.bytes() <= max_bytes_) return absl::OkStatus();
+  return Invalid("'", info.name, "' is ", ToString(info.type), ", above the limit of ",
+                 FormatBytes(max_bytes_), " for a value that a shape depends on");
+}
+
+}  // namespace memfit

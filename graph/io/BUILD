@@ -1,0 +1,80 @@
+load("//bazel:rules.bzl", "memfit_library", "memfit_proto_library")
+
+package(default_visibility = ["//visibility:public"])
+
+memfit_library(
+    name = "reading",
+    srcs = [
+        "assembler.cc",
+        "side_files.cc",
+    ],
+    hdrs = [
+        "assembler.h",
+        "side_files.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//base:file",
+        "//graph:ops",
+    ],
+)
+
+memfit_library(
+    name = "proto",
+    srcs = [
+        "document.cc",
+        "from_proto.cc",
+        "to_proto.cc",
+    ],
+    hdrs = [
+        "document.h",
+        "from_proto.h",
+        "to_proto.h",
+    ],
+    deps = [
+        ":reading",
+        "//proto:document",
+    ],
+)
+
+# In a package of its own, ONNX's schema cannot clash with another copy in the same process. As a
+# cord, a tensor's raw_data stays in the mapped file and is not copied by the parser.
+genrule(
+    name = "onnx_schema",
+    srcs = ["@onnx//:onnx.proto"],
+    outs = ["onnx.proto"],
+    cmd = "sed -e 's/^package onnx;/package memfit.onnx;/' " +
+          "-e 's/ raw_data = 9;/ raw_data = 9 [ctype = CORD];/' $< >$@",
+)
+
+memfit_proto_library(
+    name = "onnx_proto",
+    src = "onnx.proto",
+    visibility = ["//visibility:private"],
+)
+
+memfit_library(
+    name = "onnx",
+    srcs = [
+        "onnx_reader.cc",
+        "onnx_tensor.cc",
+    ],
+    hdrs = [
+        "onnx_reader.h",
+        "onnx_tensor.h",
+    ],
+    deps = [
+        ":onnx_proto",
+        ":reading",
+    ],
+)
+
+memfit_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        "//base:file",
+        "//graph",
+    ],
+)

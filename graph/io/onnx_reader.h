@@ -1,0 +1,21 @@
+// Reads an ONNX model as a source graph.
+#ifndef MEMFIT_GRAPH_IO_ONNX_READER_H_
+#define MEMFIT_GRAPH_IO_ONNX_READER_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "memfit/graph/graph.h"
+
+namespace memfit {
+
+inline constexpr int kNewestOpset = 25;
+
+// Returns a valid graph whose nodes have the meaning of the newest opset. Weights stay in the
+// mapped file. Errors start with the path, and one of them names all the operators that memfit
+// lacks.
+absl::StatusOr<Graph> ReadOnnx(const std::string& path);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_IO_ONNX_READER_H_

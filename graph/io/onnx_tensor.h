@@ -1,0 +1,27 @@
+// Reads ONNX's TensorProto, in a model or as a file of its own.
+#ifndef MEMFIT_GRAPH_IO_ONNX_TENSOR_H_
+#define MEMFIT_GRAPH_IO_ONNX_TENSOR_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "memfit/graph/constant.h"
+#include "memfit/graph/io/side_files.h"
+
+namespace memfit {
+
+namespace onnx {
+class TensorProto;
+}
+
+// Refuses, by name, the element types that memfit lacks.
+absl::StatusOr<DType> ReadOnnxDType(int64_t number);
+
+absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::TensorProto& message, SideFiles& side_files);
+
+// Reads a .pb file. Errors start with the path.
+absl::StatusOr<ConstantPtr> ReadOnnxTensorFile(const std::string& path);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_IO_ONNX_TENSOR_H_

@@ -1,0 +1,31 @@
+// The files beside a graph's own that hold its constants.
+#ifndef MEMFIT_GRAPH_IO_SIDE_FILES_H_
+#define MEMFIT_GRAPH_IO_SIDE_FILES_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+
+namespace memfit {
+
+class SideFiles {
+ public:
+  explicit SideFiles(std::string graph_path) : graph_path_(std::move(graph_path)) {}
+
+  // Refuses a path that leads out of the graph's folder. Where the graph's file is a link, as in a
+  // download cache, the folder of its target counts too.
+  absl::StatusOr<absl::Cord> Read(const std::string& path, int64_t offset, int64_t bytes);
+
+ private:
+  absl::StatusOr<absl::Cord> Open(const std::string& path) const;
+
+  std::string graph_path_;
+  std::map<std::string, absl::Cord> files_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_IO_SIDE_FILES_H_

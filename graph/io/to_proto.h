@@ -1,0 +1,21 @@
+// Writes a graph in memfit's own schema.
+#ifndef MEMFIT_GRAPH_IO_TO_PROTO_H_
+#define MEMFIT_GRAPH_IO_TO_PROTO_H_
+
+#include <string>
+
+#include "memfit/graph/graph.h"
+#include "memfit/proto/graph.pb.h"
+
+namespace memfit {
+
+// The names that values have in a file: their own, with a suffix where one is already taken.
+IdVector<ValueId, std::string> UniqueNames(const Graph& graph);
+
+// `source` is given for a plan's bound graph. Then every value is listed with its type, in order,
+// and the source's constants are named and not repeated.
+proto::Graph ToProto(const Graph& graph, const Graph* source = nullptr);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_IO_TO_PROTO_H_

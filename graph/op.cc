@@ -1,0 +1,171 @@
+#include "memfit/graph/op.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "memfit/base/status.h"
+#include "memfit/graph/ops/families.h"
+
+namespace memfit {
+namespace {
+
+// An integer serves for a float, and a list of integers, which may be empty, for a list of floats.
+std::optional<Attribute> AsKindOf(const Attribute& given, const Attribute& example) {
+  if (given.index() == example.index()) return given;
+  const auto* integer = std::get_if<int64_t>(&given);
+  if (integer && std::holds_alternative<float>(example)) return static_cast<float>(*integer);
+  const auto* list = std::get_if<Ints>(&given);
+  if (list && std::holds_alternative<Floats>(example)) return Floats(list->begin(), list->end());
+  return std::nullopt;
+}
+
+absl::Status CheckInputCount(const Node& node) {
+  const std::vector<InputSpec>& specs = node.op->inputs;
+  const bool open_ended = !specs.empty() && specs.back().arity == Arity::kMany;
+  if (node.inputs.size() > specs.size() && !open_ended) {
+    return Invalid("it has ", node.inputs.size(), " inputs, but takes at most ", specs.size());
+  }
+  for (size_t i = 0; i < std::max(specs.size(), node.inputs.size()); ++i) {
+    const InputSpec& spec = node.op->InputAt(i);
+    const bool given = i < node.inputs.size() && node.inputs[i];
+    const bool as_attribute = node.attributes.Has(spec.name);
+    if (given && as_attribute)
+      return Invalid("'", spec.name, "' is both an input and an attribute");
+    const bool empty_list = spec.arity == Arity::kMany && i >= node.inputs.size() && i > 0;
+    if (!given && !as_attribute && spec.arity != Arity::kOptional && !empty_list) {
+      return Invalid("the input '", spec.name, "' is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAttributes(const Node& node) {
+  for (const auto& [name, value] : node.attributes) {
+    const AttributeSpec* spec = node.op->FindAttribute(name);
+    if (spec == nullptr) return Invalid("there is no attribute '", name, "'");
+    if (!AsKindOf(value, spec->value)) {
+      return Invalid("the attribute '", name, "' must be ", KindName(spec->value), ", not ",
+                     KindName(value));
+    }
+  }
+  for (const AttributeSpec& spec : node.op->attributes) {
+    if (spec.presence == Presence::kRequired && !node.attributes.Has(spec.name)) {
+      return Invalid("the attribute '", spec.name, "' is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+void CompleteAttributes(Node& node) {
+  for (const AttributeSpec& spec : node.op->attributes) {
+    if (const Attribute* given = node.attributes.Find(spec.name)) {
+      if (given->index() != spec.value.index()) {
+        node.attributes.Set(spec.name, *AsKindOf(*given, spec.value));
+      }
+    } else if (spec.presence == Presence::kDefault) {
+      node.attributes.Set(spec.name, spec.value);
+    }
+  }
+}
+
+std::string ListTypes(TypeSet types) {
+  std::vector<std::string_view> names;
+  for (const DType dtype : kDTypes) {
+    if (types & SetOf(dtype)) names.push_back(Name(dtype));
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+absl::Status CheckInputTypes(const Graph& graph, const Node& node) {
+  const Value* first_shared = nullptr;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!node.inputs[i]) continue;
+    const Value& value = graph.values[node.inputs[i]];
+    const TypeSet own = node.op->InputAt(i).types;
+    const TypeSet allowed = own != 0 ? own : node.op->types;
+    if (!(allowed & SetOf(value.type.dtype))) {
+      return Invalid("the input '", value.name, "' is ", Name(value.type.dtype),
+                     ", but must be one of ", ListTypes(allowed));
+    }
+    if (own != 0) continue;
+    if (first_shared == nullptr) first_shared = &value;
+    if (first_shared->type.dtype != value.type.dtype) {
+      return Invalid("the input '", first_shared->name, "' is ", Name(first_shared->type.dtype),
+                     ", but '", value.name, "' is ", Name(value.type.dtype));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const AttributeSpec* Op::FindAttribute(std::string_view attribute) const {
+  const auto found = std::ranges::find(attributes, attribute, &AttributeSpec::name);
+  return found == attributes.end() ? nullptr : &*found;
+}
+
+std::span<const Op> AllOps() {
+  static const std::vector<Op>* const kOps = [] {
+    auto* ops = new std::vector<Op>;
+    for (const auto family : kOpFamilies) std::ranges::move(family(), std::back_inserter(*ops));
+    std::ranges::sort(*ops, {}, &Op::name);
+    return ops;
+  }();
+  return *kOps;
+}
+
+const Op* FindOp(std::string_view name) {
+  const std::span<const Op> ops = AllOps();
+  const auto found = std::ranges::lower_bound(ops, name, {}, &Op::name);
+  return found != ops.end() && found->name == name ? &*found : nullptr;
+}
+
+const Op& OpaqueOp() {
+  static const Op* const kOp = FindOp("Opaque");
+  return *kOp;
+}
+
+const Op& CopyOp() {
+  static const Op* const kOp = FindOp("Identity");
+  return *kOp;
+}
+
+absl::Status CheckSignature(const Node& node) {
+  if (node.outputs.empty()) return Invalid("it has no output");
+  if (node.outputs.size() > node.op->max_outputs) {
+    return Invalid("it has ", node.outputs.size(), " outputs, but at most ", node.op->max_outputs,
+                   " are supported");
+  }
+  MEMFIT_RETURN_IF_ERROR(CheckInputCount(node));
+  return CheckAttributes(node);
+}
+
+absl::StatusOr<Types> InferTypes(const Graph& graph, Node& node) {
+  const std::vector<InputSpec>& specs = node.op->inputs;
+  const bool open_ended = !specs.empty() && specs.back().arity == Arity::kMany;
+  node.inputs.resize(std::max(node.inputs.size(), specs.size() - open_ended));
+  MEMFIT_RETURN_IF_ERROR(CheckInputTypes(graph, node));
+  CompleteAttributes(node);
+  if (node.op->infer == nullptr) return Types();
+  Operands operands{.attributes = node.attributes, .output_count = int(node.outputs.size())};
+  for (const ValueId input : node.inputs) {
+    operands.inputs.push_back(input ? &graph.values[input].type : nullptr);
+  }
+  MEMFIT_ASSIGN_OR_RETURN(Types types, node.op->infer(operands));
+  types.resize(node.outputs.size());
+  for (const TensorType& type : types) MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  return types;
+}
+
+std::string Describe(const Graph& graph, const Node& node) {
+  if (!node.name.empty()) return absl::StrCat("node '", node.name, "' (", node.op->name, ")");
+  for (const ValueId output : node.outputs) {
+    if (graph.values.contains(output)) {
+      return absl::StrCat("the ", node.op->name, " node that makes '", graph.values[output].name,
+                          "'");
+    }
+  }
+  return absl::StrCat("a ", node.op->name, " node");
+}
+
+}  // namespace memfit

@@ -1,0 +1,192 @@
+// Ops whose every output element comes from the input elements at its own index.
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+absl::StatusOr<Types> InferAs(DType dtype, const Operands& operands) {
+  TensorType result{.dtype = dtype};
+  for (const TensorType* input : operands.inputs) {
+    if (input == nullptr) continue;
+    MEMFIT_ASSIGN_OR_RETURN(result.shape, Broadcast(result.shape, input->shape));
+  }
+  return Types{result};
+}
+
+absl::StatusOr<Types> InferArithmetic(Operands& in) { return InferAs(in[0].dtype, in); }
+absl::StatusOr<Types> InferPredicate(Operands& in) { return InferAs(DType::kBool, in); }
+absl::StatusOr<Types> InferWhere(Operands& in) { return InferAs(in[1].dtype, in); }
+
+// For ops whose other inputs may not widen the first.
+absl::StatusOr<Types> InferLikeFirst(Operands& in) {
+  for (const TensorType* input : in.inputs) {
+    if (input == nullptr || (input->elements() == 1 && input->rank() <= in[0].rank())) continue;
+    MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("an input", input->shape, in[0].shape));
+  }
+  return Types{in[0]};
+}
+
+absl::StatusOr<Types> InferCast(Operands& in) {
+  const std::optional<DType> dtype = DTypeFromNumber(in.attributes.Int("to"));
+  if (!dtype) return Invalid("the element type ", in.attributes.Int("to"), " is not supported");
+  return InferAs(*dtype, in);
+}
+
+absl::StatusOr<Types> InferGelu(Operands& in) {
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(in.attributes, "approximate", {"none", "tanh"}));
+  return Types{in[0]};
+}
+
+Op Unary(std::string_view name, TypeSet types, std::vector<AttributeSpec> attributes = {},
+         decltype(Op::infer) infer = InferSame) {
+  return {name, types, {{"X"}}, std::move(attributes), 1, infer, true};
+}
+
+Op Binary(std::string_view name, TypeSet types, decltype(Op::infer) infer = InferArithmetic) {
+  return {name, types, {{"A"}, {"B"}}, {}, 1, infer, true};
+}
+
+Op With(Op op, decltype(Op::recognize) recognize) {
+  op.recognize = recognize;
+  return op;
+}
+
+ValueId Chain(Builder& builder, std::string_view op, const Values& inputs) {
+  ValueId result = inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) result = builder.Emit(op, {result, inputs[i]});
+  return result;
+}
+
+// Max and Min of any other number of inputs, in pairs.
+ValueId RecognizeLongExtreme(Builder& builder, const Node& node) {
+  const bool extreme = node.op->name == "Max" || node.op->name == "Min";
+  return extreme && node.inputs.size() != 2 ? Chain(builder, node.op->name, node.inputs)
+                                            : ValueId();
+}
+
+ValueId RecognizeNeedlessCast(Builder& builder, const Node& node) {
+  if (node.op->name != "Cast") return {};
+  const auto from = static_cast<int64_t>(builder.type(node.inputs[0]).dtype);
+  return from == node.attributes.Int("to") ? node.inputs[0] : ValueId();
+}
+
+// The x of x * gate(x), with the gate's node.
+std::optional<Node> GateOf(const Builder& builder, const Node& node, std::string_view gate) {
+  if (node.op->name != "Mul") return std::nullopt;
+  for (const int side : {0, 1}) {
+    std::optional<Node> found = builder.SoleProducer(node.inputs[side], gate);
+    if (found && found->inputs[0] == node.inputs[1 - side]) return found;
+  }
+  return std::nullopt;
+}
+
+ValueId RecognizeSwish(Builder& builder, const Node& node) {
+  const std::optional<Node> gate = GateOf(builder, node, "Sigmoid");
+  return gate ? builder.Emit("Swish", gate->inputs) : ValueId();
+}
+
+ValueId RecognizeHardSwish(Builder& builder, const Node& node) {
+  const std::optional<Node> gate = GateOf(builder, node, "HardSigmoid");
+  if (!gate || gate->attributes.Float("alpha") != 1.0f / 6 ||
+      gate->attributes.Float("beta") != 0.5f) {
+    return {};
+  }
+  return builder.Emit("HardSwish", gate->inputs);
+}
+
+absl::StatusOr<Values> ExpandSum(Builder& builder, const Node& node) {
+  return Values{Chain(builder, "Add", node.inputs)};
+}
+
+absl::StatusOr<Values> ExpandMean(Builder& builder, const Node& node) {
+  const ValueId count = builder.Scalar(builder.type(node.inputs[0]).dtype, node.inputs.size());
+  return Values{builder.Emit("Div", {Chain(builder, "Add", node.inputs), count})};
+}
+
+absl::StatusOr<Values> ExpandCastLike(Builder& builder, const Node& node) {
+  return Values{builder.Cast(node.inputs[0], builder.type(node.inputs[1]).dtype)};
+}
+
+absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {
+  if (node.attributes.Int("training_mode") != 0) return Invalid("training is not supported");
+  const ValueId kept = builder.Scalar(DType::kBool, 1);
+  const Shape shape = builder.type(node.inputs[0]).shape;
+  return Values{node.inputs[0], builder.Emit("Expand", {kept}, {{"shape", shape}})};
+}
+
+absl::Status UpgradeClip(int /*opset*/, Node& node, Graph& graph) {
+  MoveToInput("min", 1, node, graph);
+  MoveToInput("max", 2, node, graph);
+  return absl::OkStatus();
+}
+
+absl::Status UpgradeDropout(int /*opset*/, Node& node, Graph& /*graph*/) {
+  node.attributes.Erase("ratio");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Op> ElementwiseOps() {
+  // These two only concern the 8-bit floats.
+  const AttributeSpec saturate = Optional<int64_t>("saturate");
+  const AttributeSpec round_mode = Optional<std::string>("round_mode");
+  const std::vector<InputSpec> many = {{"inputs", Arity::kMany}};
+  std::vector<Op> ops = {
+      Unary("Abs", kNumbers),
+      Unary("Neg", kSigned),
+      Unary("Relu", kSigned),
+      Unary("Sign", kNumbers),
+      Unary("Not", kBools),
+      Unary("LeakyRelu", kFloats, {{"alpha", 0.01f}}),
+      Unary("Elu", kFloats, {{"alpha", 1.0f}}),
+      Unary("Selu", kFloats, {{"alpha", 1.67326319f}, {"gamma", 1.05070102f}}),
+      Unary("HardSigmoid", kFloats, {{"alpha", 0.2f}, {"beta", 0.5f}}),
+      Unary("Gelu", kFloats, {{"approximate", "none"}}, InferGelu),
+      With(Unary("HardSwish", kFloats), RecognizeHardSwish),
+      With(Unary("Swish", kFloats, {{"alpha", 1.0f}}), RecognizeSwish),
+      Unary("IsNaN", kFloats, {}, InferPredicate),
+      Unary("IsInf", kFloats, {{"detect_negative", 1}, {"detect_positive", 1}}, InferPredicate),
+      With(Unary("Cast", kTensors, {Required<int64_t>("to"), saturate, round_mode}, InferCast),
+           RecognizeNeedlessCast),
+      Binary("PRelu", kSigned, InferLikeFirst),
+      Binary("Equal", kTensors, InferPredicate),
+      {"Mod", kNumbers, {{"A"}, {"B"}}, {{"fmod", 0}}, 1, InferArithmetic, true},
+      {"Pow", kSigned, {{"X"}, TypedInput("Y", kNumbers)}, {}, 1, InferArithmetic, true},
+      {"Where", kTensors, {TypedInput("condition", kBools), {"X"}, {"Y"}}, {}, 1, InferWhere, true},
+      With({"Max", kNumbers, many, {}, 1, InferArithmetic, true}, RecognizeLongExtreme),
+      {"Min", kNumbers, many, {}, 1, InferArithmetic, true},
+      {.name = "Clip",
+       .types = kNumbers,
+       .inputs = {{"X"}, OptionalInput("min"), OptionalInput("max")},
+       .infer = InferLikeFirst,
+       .elementwise = true,
+       .upgrade = UpgradeClip},
+      {.name = "Sum", .types = kFloats, .inputs = many, .expand = ExpandSum},
+      {.name = "Mean", .types = kFloats, .inputs = many, .expand = ExpandMean},
+      {.name = "CastLike",
+       .inputs = {{"X"}, TypedInput("like", kTensors)},
+       .attributes = {saturate, round_mode},
+       .expand = ExpandCastLike},
+      {.name = "Dropout",
+       .types = kFloats,
+       .inputs = {{"X"}, OptionalInput("ratio", kFloats), OptionalInput("training_mode", kBools)},
+       .attributes = {{"training_mode", 0}, Optional<int64_t>("seed")},
+       .max_outputs = 2,
+       .expand = ExpandDropout,
+       .upgrade = UpgradeDropout},
+  };
+  for (const char* name : {"Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Mish", "Reciprocal",
+                           "Round", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh"}) {
+    ops.push_back(Unary(name, kFloats));
+  }
+  for (const char* name : {"Add", "Div", "Mul", "Sub"}) ops.push_back(Binary(name, kNumbers));
+  for (const char* name : {"And", "Or", "Xor"}) ops.push_back(Binary(name, kBools));
+  for (const char* name : {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) {
+    ops.push_back(Binary(name, kNumbers, InferPredicate));
+  }
+  return ops;
+}
+
+}  // namespace memfit

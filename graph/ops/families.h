@@ -1,0 +1,29 @@
+// The table of ops. Each family is defined in the file of its name.
+#ifndef MEMFIT_GRAPH_OPS_FAMILIES_H_
+#define MEMFIT_GRAPH_OPS_FAMILIES_H_
+
+#include <vector>
+
+#include "memfit/graph/op.h"
+
+namespace memfit {
+
+std::vector<Op> ConvolutionOps();
+std::vector<Op> ElementwiseOps();
+std::vector<Op> IndexingOps();
+std::vector<Op> JoiningOps();
+std::vector<Op> NormalizationOps();
+std::vector<Op> PoolingOps();
+std::vector<Op> ProductOps();
+std::vector<Op> ReductionOps();
+std::vector<Op> SourceOps();
+std::vector<Op> ViewOps();
+
+inline constexpr std::vector<Op> (*kOpFamilies[])() = {
+    ConvolutionOps, ElementwiseOps, IndexingOps,  JoiningOps, NormalizationOps,
+    PoolingOps,     ProductOps,     ReductionOps, SourceOps,  ViewOps,
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_OPS_FAMILIES_H_

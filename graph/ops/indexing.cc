@@ -1,0 +1,128 @@
+// Ops that read or write at indices which come from a tensor.
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+absl::StatusOr<Types> InferGather(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  const Shape& shape = in[0].shape;
+  return Types{{in[0].dtype,
+                Join({Part(shape, 0, axis), in[1].shape, Part(shape, axis + 1, in[0].rank())})}};
+}
+
+// A Gather of one known index is a slice, and so a view.
+ValueId RecognizeSelection(Builder& builder, const Node& node) {
+  if (node.op->name != "Gather" || !builder.IsKnown(node.inputs[1]) ||
+      builder.IsKnown(node.inputs[0]) || builder.type(node.inputs[1]).rank() != 0) {
+    return {};
+  }
+  const absl::StatusOr<Literal> literal = builder.Read(node.inputs[1]);
+  if (!literal.ok()) return {};
+  const int64_t axis = node.attributes.Int("axis");
+  const int64_t extent = builder.type(node.inputs[0]).shape[axis];
+  int64_t index = literal->As<int64_t>()[0];
+  if (index < -extent || index >= extent) return {};  // The kernel reports it.
+  if (index < 0) index += extent;
+  const ValueId slice =
+      builder.Emit("Slice", {node.inputs[0]},
+                   {{"starts", Ints{index}}, {"ends", Ints{index + 1}}, {"axes", Ints{axis}}});
+  return builder.Emit("Squeeze", {slice}, {{"axes", Ints{axis}}});
+}
+
+// The indices have the data's rank, and reach no further than it on the other axes.
+absl::StatusOr<Types> InferGatherElements(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_RETURN_IF_ERROR(CheckRank(in[1], in[0].rank(), in[0].rank()));
+  for (int other = 0; other < in[0].rank(); ++other) {
+    if (other != axis && in[1].shape[other] > in[0].shape[other]) {
+      return Invalid("the indices ", ToString(in[1]), " exceed the data ", ToString(in[0]),
+                     " on axis ", other);
+    }
+  }
+  return Types{{in[0].dtype, in[1].shape}};
+}
+
+// The shape of what index tuples select from the data.
+absl::StatusOr<Shape> SelectedShape(const TensorType& data, const TensorType& indices,
+                                    int64_t batch) {
+  MEMFIT_RETURN_IF_ERROR(CheckRank(indices, 1));
+  const int64_t depth = indices.shape.back();
+  if (batch < 0 || batch >= indices.rank() || batch + depth > data.rank() ||
+      Part(data.shape, 0, batch) != Part(indices.shape, 0, batch)) {
+    return Invalid("the indices ", ToString(indices), " do not fit the data ", ToString(data));
+  }
+  return Join(
+      {Part(indices.shape, 0, indices.rank() - 1), Part(data.shape, batch + depth, data.rank())});
+}
+
+absl::StatusOr<Types> InferGatherND(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const Shape shape,
+                          SelectedShape(in[0], in[1], in.attributes.Int("batch_dims")));
+  return Types{{in[0].dtype, shape}};
+}
+
+absl::StatusOr<Types> InferScatter(const Operands& in, const Shape& updates) {
+  MEMFIT_RETURN_IF_ERROR(
+      CheckChoice(in.attributes, "reduction", {"none", "add", "mul", "max", "min"}));
+  MEMFIT_RETURN_IF_ERROR(CheckShape("updates", in[2].shape, updates));
+  return Types{in[0]};
+}
+
+absl::StatusOr<Types> InferScatterElements(Operands& in) {
+  MEMFIT_RETURN_IF_ERROR(InferGatherElements(in).status());
+  return InferScatter(in, in[1].shape);
+}
+
+absl::StatusOr<Types> InferScatterND(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const Shape shape, SelectedShape(in[0], in[1], 0));
+  return InferScatter(in, shape);
+}
+
+absl::StatusOr<Values> ExpandScatter(Builder& builder, const Node& node) {
+  return Values{builder.Emit("ScatterElements", node.inputs, node.attributes)};
+}
+
+absl::StatusOr<Types> InferTrilu(Operands& in) {
+  MEMFIT_RETURN_IF_ERROR(CheckRank(in[0], 2));
+  if (in.has(1) && in[1].elements() != 1) return Invalid("'k' must be one number");
+  return Types{in[0]};
+}
+
+}  // namespace
+
+std::vector<Op> IndexingOps() {
+  const std::vector<InputSpec> gather = {{"data"}, TypedInput("indices", kIndices)};
+  const std::vector<InputSpec> scatter = {{"data"}, TypedInput("indices", kIndices), {"updates"}};
+  return {
+      {.name = "Gather",
+       .inputs = gather,
+       .attributes = {{"axis", 0}},
+       .infer = InferGather,
+       .recognize = RecognizeSelection},
+      {.name = "GatherElements",
+       .inputs = gather,
+       .attributes = {{"axis", 0}},
+       .infer = InferGatherElements},
+      {.name = "GatherND",
+       .inputs = gather,
+       .attributes = {{"batch_dims", 0}},
+       .infer = InferGatherND},
+      {.name = "ScatterElements",
+       .inputs = scatter,
+       .attributes = {{"axis", 0}, {"reduction", "none"}},
+       .infer = InferScatterElements},
+      {.name = "Scatter", .inputs = scatter, .attributes = {{"axis", 0}}, .expand = ExpandScatter},
+      {.name = "ScatterND",
+       .inputs = scatter,
+       .attributes = {{"reduction", "none"}},
+       .infer = InferScatterND},
+      {.name = "Trilu",
+       .inputs = {{"X"}, OptionalInput("k", kIndices)},
+       .attributes = {{"upper", 1}},
+       .infer = InferTrilu},
+  };
+}
+
+}  // namespace memfit

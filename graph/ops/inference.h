@@ -1,0 +1,75 @@
+// The pieces that op definitions are written with.
+#ifndef MEMFIT_GRAPH_OPS_INFERENCE_H_
+#define MEMFIT_GRAPH_OPS_INFERENCE_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "memfit/base/bytes.h"
+#include "memfit/base/status.h"
+#include "memfit/graph/builder.h"
+#include "memfit/graph/op.h"
+
+namespace memfit {
+
+inline InputSpec OptionalInput(std::string_view name, TypeSet types = 0) {
+  return {name, Arity::kOptional, types};
+}
+
+inline InputSpec TypedInput(std::string_view name, TypeSet types) {
+  return {name, Arity::kOne, types};
+}
+
+template <typename Kind>
+AttributeSpec Optional(std::string_view name) {
+  return {name, Kind(), Presence::kOptional};
+}
+
+template <typename Kind>
+AttributeSpec Required(std::string_view name) {
+  return {name, Kind(), Presence::kRequired};
+}
+
+// An extent too large for any tensor. A few of these can be added without overflow.
+inline constexpr int64_t kHuge = int64_t{1} << 60;
+
+// The product of two extents, held to kHuge.
+inline int64_t Times(int64_t a, int64_t b) {
+  return std::clamp(CheckedMul(a, b).value_or(kHuge), -kHuge, kHuge);
+}
+
+// One output, of the first input's type.
+absl::StatusOr<Types> InferSame(Operands& operands);
+
+// Makes the attribute `name` an axis in [0, rank), or a list of different ones, and returns it.
+absl::StatusOr<int> SettleAxis(Attributes& attributes, int rank, std::string_view name = "axis");
+absl::StatusOr<Ints> SettleAxes(Attributes& attributes, int rank, std::string_view name = "axes");
+
+// The axes from `begin` up to `end`.
+Ints AxisRange(int begin, int end);
+
+// The extents of the axes from `begin` up to `end`.
+Shape Part(const Shape& shape, int begin, int end);
+Shape Join(std::initializer_list<Shape> parts);
+
+// By NumPy's rules.
+absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
+absl::Status CheckBroadcastsTo(std::string_view name, const Shape& from, const Shape& to);
+
+absl::Status CheckShape(std::string_view name, const Shape& shape, const Shape& expected);
+absl::Status CheckRank(const TensorType& type, int least, int most = kMaxRank);
+
+// That the text attribute `name` is one of `choices`.
+absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
+                         std::initializer_list<std::string_view> choices);
+
+// For `upgrade`: turns the float attribute `name`, if the node has it, into a constant input that
+// is cast to the type of the first input.
+void MoveToInput(std::string_view name, size_t input, Node& node, Graph& graph);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_OPS_INFERENCE_H_

@@ -1,0 +1,192 @@
+// Ops that rescale a tensor by statistics, given or of its own.
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+// A vector with one number for each channel, shaped to broadcast against `input`.
+ValueId AlongChannels(Builder& builder, ValueId vector, const TensorType& input) {
+  Shape shape(input.rank() - 1, 1);
+  shape[0] = input.shape[1];
+  return builder.Reshape(builder.Cast(vector, input.dtype), shape);
+}
+
+ValueId ScaleAndShift(Builder& builder, ValueId x, ValueId scale, ValueId shift) {
+  const TensorType input = builder.type(x);
+  const ValueId scaled = builder.Emit("Mul", {x, AlongChannels(builder, scale, input)});
+  return builder.Emit("Add", {scaled, AlongChannels(builder, shift, input)});
+}
+
+// The first input has channels on axis 1, and each of the others has one number for each.
+absl::StatusOr<Types> InferPerChannel(Operands& in) {
+  MEMFIT_RETURN_IF_ERROR(CheckRank(in[0], 2));
+  for (size_t i = 1; i < in.inputs.size(); ++i) {
+    MEMFIT_RETURN_IF_ERROR(CheckShape(absl::StrCat("input ", i), in[i].shape, {in[0].shape[1]}));
+  }
+  return Types{in[0]};
+}
+
+absl::StatusOr<Types> InferBatchNorm(Operands& in) {
+  if (in.attributes.Int("training_mode") != 0) return Invalid("training is not supported");
+  return InferPerChannel(in);
+}
+
+DType Widened(DType dtype) { return dtype == DType::kFloat16 ? DType::kFloat32 : dtype; }
+
+absl::StatusOr<Values> ExpandBatchNorm(Builder& builder, const Node& node) {
+  const DType dtype = builder.type(node.inputs[0]).dtype, wide = Widened(dtype);
+  const auto input = [&](int i) { return builder.Cast(node.inputs[i], wide); };
+  const ValueId epsilon = builder.Scalar(wide, node.attributes.Float("epsilon"));
+  const ValueId deviation = builder.Emit("Sqrt", {builder.Emit("Add", {input(4), epsilon})});
+  const ValueId scale = builder.Emit("Div", {input(1), deviation});
+  const ValueId shift = builder.Emit("Sub", {input(2), builder.Emit("Mul", {input(3), scale})});
+  return Values{builder.Cast(ScaleAndShift(builder, input(0), scale, shift), dtype)};
+}
+
+// Normalises each of `groups` runs of channels, then scales and shifts each channel.
+Values NormalizeGroups(Builder& builder, const Node& node, int64_t groups, ValueId scale,
+                       ValueId shift) {
+  const TensorType input = builder.type(node.inputs[0]);
+  const int64_t length = input.shape[1] / groups * ElementCount(Part(input.shape, 2, input.rank()));
+  const ValueId rows = builder.Reshape(node.inputs[0], {input.shape[0], groups, length});
+  const ValueId normal = builder.Emit("LayerNormalization", {rows, builder.Scalar(input.dtype, 1)},
+                                      {{"epsilon", node.attributes.Float("epsilon")}});
+  return {ScaleAndShift(builder, builder.Reshape(normal, input.shape), scale, shift)};
+}
+
+absl::StatusOr<Values> ExpandInstanceNorm(Builder& builder, const Node& node) {
+  const int64_t channels = builder.type(node.inputs[0]).shape[1];
+  return NormalizeGroups(builder, node, std::max<int64_t>(channels, 1), node.inputs[1],
+                         node.inputs[2]);
+}
+
+// Before opset 21 the scale and the shift have one number for each group, not for each channel.
+absl::StatusOr<Values> ExpandGroupNorm(Builder& builder, const Node& node) {
+  const TensorType input = builder.type(node.inputs[0]);
+  MEMFIT_RETURN_IF_ERROR(CheckRank(input, 2));
+  const int64_t groups = node.attributes.Int("num_groups"), channels = input.shape[1];
+  if (groups < 1 || channels % groups != 0) {
+    return Invalid(channels, " channels do not make ", groups, " groups");
+  }
+  Values affine = {node.inputs[1], node.inputs[2]};
+  for (ValueId& vector : affine) {
+    if (builder.type(vector).shape == Shape{groups}) {
+      const ValueId column = builder.Reshape(vector, {groups, 1});
+      vector = builder.Reshape(
+          builder.Emit("Expand", {column}, {{"shape", Ints{groups, channels / groups}}}),
+          {channels});
+    }
+    MEMFIT_RETURN_IF_ERROR(CheckShape("scale or bias", builder.type(vector).shape, {channels}));
+  }
+  return NormalizeGroups(builder, node, groups, affine[0], affine[1]);
+}
+
+// The second and third outputs are the mean and the inverse deviation of each row.
+absl::StatusOr<Types> InferRowNorm(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  for (size_t i = 1; i < in.inputs.size(); ++i) {
+    if (in.has(i))
+      MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("scale or bias", in[i].shape, in[0].shape));
+  }
+  const std::optional<DType> stash = DTypeFromNumber(in.attributes.Int("stash_type"));
+  if (!stash || !IsFloat(*stash)) return Invalid("'stash_type' is not a supported float type");
+  const TensorType statistic{*stash,
+                             Join({Part(in[0].shape, 0, axis), Shape(in[0].rank() - axis, 1)})};
+  return Types{{in[1].dtype, in[0].shape}, statistic, statistic};
+}
+
+// The sum of squares over neighbouring channels is a pool over an image whose rows are channels.
+absl::StatusOr<Values> ExpandLrn(Builder& builder, const Node& node) {
+  const ValueId x = node.inputs[0];
+  const TensorType input = builder.type(x);
+  MEMFIT_RETURN_IF_ERROR(CheckRank(input, 2));
+  const int64_t size = node.attributes.Int("size");
+  if (size < 1) return Invalid("'size' is ", size, ", but must be positive");
+  const Shape image = {input.shape[0], 1, input.shape[1],
+                       ElementCount(Part(input.shape, 2, input.rank()))};
+  const ValueId mean =
+      builder.Emit("AveragePool", {builder.Reshape(builder.Emit("Mul", {x, x}), image)},
+                   {{"kernel_shape", Ints{size, 1}},
+                    {"pads", Ints{(size - 1) / 2, 0, size / 2, 0}},
+                    {"count_include_pad", 1}});
+  const auto apply = [&](std::string_view op, ValueId value, std::string_view attribute) {
+    return builder.Emit(op, {value, builder.Scalar(input.dtype, node.attributes.Float(attribute))});
+  };
+  const ValueId base =
+      apply("Add", apply("Mul", builder.Reshape(mean, input.shape), "alpha"), "bias");
+  return Values{builder.Emit("Div", {x, apply("Pow", base, "beta")})};
+}
+
+// Leaves `trailing` set only where there are axes after `axis`.
+absl::StatusOr<Types> InferSoftmax(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  if (axis == in[0].rank() - 1) in.attributes.Set("trailing", 0);
+  return Types{in[0]};
+}
+
+// Before opset 13, the axis and all those after it are taken together.
+absl::Status UpgradeSoftmax(int opset, Node& node, Graph& /*graph*/) {
+  if (opset >= 13) return absl::OkStatus();
+  if (!node.attributes.Has("axis")) node.attributes.Set("axis", 1);
+  node.attributes.Set("trailing", 1);
+  return absl::OkStatus();
+}
+
+Op Softmax(std::string_view name) {
+  return {.name = name,
+          .types = kFloats,
+          .inputs = {{"X"}},
+          .attributes = {{"axis", -1}, {"trailing", 0}},
+          .infer = InferSoftmax,
+          .upgrade = UpgradeSoftmax};
+}
+
+}  // namespace
+
+std::vector<Op> NormalizationOps() {
+  const AttributeSpec epsilon = {"epsilon", 1e-5f}, stash_type = {"stash_type", 1};
+  return {
+      Softmax("Softmax"),
+      Softmax("LogSoftmax"),
+      {.name = "BatchNormalization",
+       .types = kFloats,
+       .inputs = {{"X"},
+                  TypedInput("scale", kFloats),
+                  TypedInput("B", kFloats),
+                  TypedInput("mean", kFloats),
+                  TypedInput("var", kFloats)},
+       .attributes = {epsilon, Optional<float>("momentum"), {"training_mode", 0}},
+       .infer = InferBatchNorm,
+       .expand = ExpandBatchNorm},
+      {.name = "InstanceNormalization",
+       .types = kFloats,
+       .inputs = {{"X"}, {"scale"}, {"B"}},
+       .attributes = {epsilon},
+       .infer = InferPerChannel,
+       .expand = ExpandInstanceNorm},
+      {.name = "GroupNormalization",
+       .types = kFloats,
+       .inputs = {{"X"}, {"scale"}, {"bias"}},
+       .attributes = {epsilon, Required<int64_t>("num_groups"), stash_type},
+       .expand = ExpandGroupNorm},
+      {.name = "LayerNormalization",
+       .types = kFloats,
+       .inputs = {{"X"}, {"scale"}, OptionalInput("B")},
+       .attributes = {{"axis", -1}, epsilon, stash_type},
+       .max_outputs = 3,
+       .infer = InferRowNorm},
+      {.name = "RMSNormalization",
+       .types = kFloats,
+       .inputs = {{"X"}, TypedInput("scale", kFloats)},
+       .attributes = {{"axis", -1}, epsilon, stash_type},
+       .infer = InferRowNorm},
+      {.name = "LRN",
+       .types = kFloats,
+       .inputs = {{"X"}},
+       .attributes = {{"alpha", 1e-4f}, {"beta", 0.75f}, {"bias", 1.0f}, Required<int64_t>("size")},
+       .expand = ExpandLrn},
+  };
+}
+
+}  // namespace memfit

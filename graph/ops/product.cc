@@ -1,0 +1,64 @@
+// Matrix products.
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+absl::Status Misfit(const Operands& in) {
+  return Invalid("the shapes ", ToString(in[0].shape), " and ", ToString(in[1].shape),
+                 " cannot be multiplied");
+}
+
+// As numpy.matmul: a vector is a matrix whose added axis the result lacks.
+absl::StatusOr<Types> InferMatMul(Operands& in) {
+  const Shape &a = in[0].shape, &b = in[1].shape;
+  if (a.empty() || b.empty()) return Misfit(in);
+  const int a_batch = std::max(in[0].rank() - 2, 0), b_batch = std::max(in[1].rank() - 2, 0);
+  absl::StatusOr<Shape> shape = Broadcast(Part(a, 0, a_batch), Part(b, 0, b_batch));
+  if (!shape.ok() || a.back() != b[b_batch]) return Misfit(in);
+  if (a.size() > 1) shape->push_back(a[a_batch]);
+  if (b.size() > 1) shape->push_back(b.back());
+  return Types{{in[0].dtype, *shape}};
+}
+
+absl::StatusOr<Types> InferGemm(Operands& in) {
+  const Shape &a = in[0].shape, &b = in[1].shape;
+  const int flip_a = in.attributes.Int("transA") != 0, flip_b = in.attributes.Int("transB") != 0;
+  if (a.size() != 2 || b.size() != 2 || a[1 - flip_a] != b[flip_b]) return Misfit(in);
+  const Shape shape = {a[flip_a], b[1 - flip_b]};
+  if (in.has(2)) MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("C", in[2].shape, shape));
+  return Types{{in[0].dtype, shape}};
+}
+
+absl::StatusOr<Values> ExpandGemm(Builder& builder, const Node& node) {
+  const auto flipped = [&](ValueId value, std::string_view flag) {
+    return node.attributes.Int(flag) != 0 ? builder.Transpose(value, {1, 0}) : value;
+  };
+  const auto scaled = [&](ValueId value, std::string_view factor) {
+    const float number = node.attributes.Float(factor);
+    if (number == 1) return value;
+    return builder.Emit("Mul", {value, builder.Scalar(builder.type(value).dtype, number)});
+  };
+  const ValueId product = scaled(builder.Emit("MatMul", {flipped(node.inputs[0], "transA"),
+                                                         flipped(node.inputs[1], "transB")}),
+                                 "alpha");
+  if (!node.inputs[2] || node.attributes.Float("beta") == 0) return Values{product};
+  return Values{builder.Emit("Add", {product, scaled(node.inputs[2], "beta")})};
+}
+
+}  // namespace
+
+std::vector<Op> ProductOps() {
+  return {
+      {.name = "MatMul", .types = kNumbers, .inputs = {{"A"}, {"B"}}, .infer = InferMatMul},
+      {.name = "Gemm",
+       .types = kFloats,
+       .inputs = {{"A"}, {"B"}, OptionalInput("C")},
+       .attributes = {{"alpha", 1.0f}, {"beta", 1.0f}, {"transA", 0}, {"transB", 0}},
+       .infer = InferGemm,
+       .expand = ExpandGemm},
+  };
+}
+
+}  // namespace memfit

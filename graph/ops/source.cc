@@ -1,0 +1,107 @@
+// Ops whose outputs come from attributes, shapes or declarations, and not from input elements.
+#include <cmath>
+
+#include "absl/numeric/int128.h"
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+ValueId AddInts(Builder& builder, std::span<const int64_t> numbers, bool scalar = false) {
+  return builder.AddConstant(
+      MakeInts({DType::kInt64, scalar ? Shape() : Shape{int64_t(numbers.size())}}, numbers));
+}
+
+absl::StatusOr<Values> ExpandConstant(Builder& builder, const Node& node) {
+  if (std::ranges::distance(node.attributes) != 1)
+    return Invalid("it must have exactly one attribute");
+  const Attribute& value = node.attributes.begin()->second;
+  if (const auto* tensor = std::get_if<ConstantPtr>(&value))
+    return Values{builder.AddConstant(*tensor)};
+  if (const auto* integer = std::get_if<int64_t>(&value))
+    return Values{AddInts(builder, {integer, 1}, true)};
+  if (const auto* integers = std::get_if<Ints>(&value)) return Values{AddInts(builder, *integers)};
+  if (const auto* real = std::get_if<float>(&value))
+    return Values{builder.Scalar(DType::kFloat32, *real)};
+  const std::vector<double> reals(std::get<Floats>(value).begin(), std::get<Floats>(value).end());
+  return Values{builder.AddConstant(MakeFloats({DType::kFloat32, {int64_t(reals.size())}}, reals))};
+}
+
+absl::StatusOr<Values> ExpandConstantOfShape(Builder& builder, const Node& node) {
+  const ValueId fill = node.attributes.Has("value")
+                           ? builder.AddConstant(node.attributes.Get<ConstantPtr>("value"))
+                           : builder.Scalar(DType::kFloat32, 0);
+  return Values{builder.Emit("Expand", {builder.Reshape(fill, {})},
+                             {{"shape", node.attributes.List("shape")}})};
+}
+
+absl::StatusOr<Values> ExpandShape(Builder& builder, const Node& node) {
+  const Shape shape = builder.type(node.inputs[0]).shape;
+  const int64_t rank = shape.size();
+  const auto place = [&](std::string_view name) {
+    const int64_t axis = node.attributes.Int(name);
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  return Values{
+      AddInts(builder, Part(shape, place("start"), std::max(place("start"), place("end"))))};
+}
+
+absl::StatusOr<Values> ExpandSize(Builder& builder, const Node& node) {
+  const int64_t size = builder.type(node.inputs[0]).elements();
+  return Values{AddInts(builder, {&size, 1}, true)};
+}
+
+absl::StatusOr<Types> InferRange(Operands& in) {
+  std::vector<Literal> numbers;
+  for (const char* name : {"start", "limit", "delta"}) {
+    const Constant& constant = *in.attributes.Get<ConstantPtr>(name);
+    const DType dtype = numbers.empty() ? constant.type.dtype : numbers[0].type().dtype;
+    if (constant.type.elements() != 1 || constant.type.dtype != dtype ||
+        !(SetOf(dtype) & kSigned)) {
+      return Invalid("'start', 'limit' and 'delta' must be signed numbers of one type");
+    }
+    MEMFIT_ASSIGN_OR_RETURN(Literal literal, Load(constant));
+    numbers.push_back(std::move(literal));
+  }
+  // long double holds every int64 exactly.
+  const auto number = [&](int i) { return numbers[i].As<long double>()[0]; };
+  const DType dtype = numbers[0].type().dtype;
+  const long double ratio = (number(1) - number(0)) / number(2);
+  if (!std::isfinite(ratio)) return Invalid("the range has no end");
+  const long double count =
+      IsFloat(dtype) ? std::ceil(static_cast<double>(ratio)) : std::ceil(ratio);
+  return Types{{dtype, {static_cast<int64_t>(std::clamp<long double>(count, 0, kHuge))}}};
+}
+
+}  // namespace
+
+std::vector<Op> SourceOps() {
+  return {
+      {.name = "Constant",
+       .attributes = {Optional<ConstantPtr>("value"), Optional<float>("value_float"),
+                      Optional<Floats>("value_floats"), Optional<int64_t>("value_int"),
+                      Optional<Ints>("value_ints")},
+       .expand = ExpandConstant},
+      {.name = "ConstantOfShape",
+       .inputs = {{"shape"}},
+       .attributes = {Optional<Ints>("shape"), Optional<ConstantPtr>("value")},
+       .expand = ExpandConstantOfShape},
+      {.name = "Shape",
+       .inputs = {{"X"}},
+       .attributes = {{"start", 0}, {"end", kMaxRank}},
+       .expand = ExpandShape},
+      {.name = "Size", .inputs = {{"X"}}, .expand = ExpandSize},
+      {.name = "Range",
+       .inputs = {{"start"}, {"limit"}, {"delta"}},
+       .attributes = {Optional<ConstantPtr>("start"), Optional<ConstantPtr>("limit"),
+                      Optional<ConstantPtr>("delta")},
+       .infer = InferRange},
+      {.name = "Opaque",
+       .inputs = {OptionalInput("first", kTensors), {"others", Arity::kMany, kTensors}},
+       .attributes = {{"kernel", ""}},
+       .max_outputs = kAnyCount},
+  };
+}
+
+}  // namespace memfit

@@ -1,0 +1,238 @@
+// Ops that only read their input's elements in another way.
+#include <algorithm>
+
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+std::optional<Layouts> ViewReshaped(const Viewed& in) {
+  std::optional<Strides> strides = ReshapeStrides(in.shape, in.layout.strides, in.outputs[0].shape);
+  if (!strides) return std::nullopt;
+  return Layouts{{*std::move(strides), in.layout.offset}};
+}
+
+absl::StatusOr<Types> InferReshape(Operands& in) {
+  Shape shape = in.attributes.List("shape");
+  const auto misfit = [&] {
+    return Invalid(ToString(in[0]), " cannot take the shape ",
+                   ToString(in.attributes.List("shape")));
+  };
+  int64_t* open = nullptr;
+  int64_t known = 1;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0 && in.attributes.Int("allowzero") == 0) {
+      if (axis >= in[0].rank()) return misfit();
+      shape[axis] = in[0].shape[axis];
+    }
+    if (shape[axis] == -1 && open == nullptr) {
+      open = &shape[axis];
+    } else if (shape[axis] < 0) {
+      return misfit();
+    } else {
+      known = Times(known, shape[axis]);
+    }
+  }
+  if (open != nullptr && known == 0) return misfit();
+  if (open != nullptr) *open = in[0].elements() / known;
+  if (known * (open != nullptr ? *open : 1) != in[0].elements()) return misfit();
+  return Types{{in[0].dtype, shape}};
+}
+
+absl::StatusOr<Types> InferFlatten(Operands& in) {
+  const int rank = in[0].rank();
+  int axis = rank;
+  if (in.attributes.Int("axis") != rank) {
+    MEMFIT_ASSIGN_OR_RETURN(axis, SettleAxis(in.attributes, rank));
+  }
+  const Shape& shape = in[0].shape;
+  return Types{
+      {in[0].dtype, {ElementCount(Part(shape, 0, axis)), ElementCount(Part(shape, axis, rank))}}};
+}
+
+absl::StatusOr<Types> InferSqueeze(Operands& in) {
+  std::optional<Ints> axes;
+  if (in.attributes.Has("axes") && !in.attributes.List("axes").empty()) {
+    MEMFIT_ASSIGN_OR_RETURN(axes, SettleAxes(in.attributes, in[0].rank()));
+  }
+  Shape shape;
+  for (int axis = 0; axis < in[0].rank(); ++axis) {
+    const int64_t extent = in[0].shape[axis];
+    const bool dropped = axes ? std::ranges::count(*axes, axis) > 0 : extent == 1;
+    if (dropped && extent != 1) return Invalid("axis ", axis, " of ", ToString(in[0]), " is not 1");
+    if (!dropped) shape.push_back(extent);
+  }
+  return Types{{in[0].dtype, shape}};
+}
+
+absl::StatusOr<Types> InferUnsqueeze(Operands& in) {
+  const size_t rank = in[0].rank() + in.attributes.List("axes").size();
+  MEMFIT_RETURN_IF_ERROR(CheckLimits({in[0].dtype, Shape(rank, 1)}));
+  MEMFIT_ASSIGN_OR_RETURN(Ints axes, SettleAxes(in.attributes, rank));
+  std::ranges::sort(axes);
+  Shape shape = in[0].shape;
+  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return Types{{in[0].dtype, shape}};
+}
+
+Shape Permute(const Shape& items, const Ints& permutation) {
+  Shape result;
+  for (const int64_t axis : permutation) result.push_back(items[axis]);
+  return result;
+}
+
+absl::StatusOr<Types> InferTranspose(Operands& in) {
+  if (!in.attributes.Has("perm")) {
+    const Ints axes = AxisRange(0, in[0].rank());
+    in.attributes.Set("perm", Ints(axes.rbegin(), axes.rend()));
+  }
+  MEMFIT_ASSIGN_OR_RETURN(const Ints perm, SettleAxes(in.attributes, in[0].rank(), "perm"));
+  if (perm.size() != in[0].rank()) {
+    return Invalid("'perm' is ", ToString(perm), ", but the input is ", ToString(in[0]));
+  }
+  return Types{{in[0].dtype, Permute(in[0].shape, perm)}};
+}
+
+std::optional<Layouts> ViewTransposed(const Viewed& in) {
+  return Layouts{{Permute(in.layout.strides, in.attributes.List("perm")), in.layout.offset}};
+}
+
+absl::StatusOr<Types> InferExpand(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const Shape shape, Broadcast(in[0].shape, in.attributes.List("shape")));
+  return Types{{in[0].dtype, shape}};
+}
+
+std::optional<Layouts> ViewExpanded(const Viewed& in) {
+  return Layouts{
+      {BroadcastStrides(in.shape, in.layout.strides, in.outputs[0].shape), in.layout.offset}};
+}
+
+// Leaves `starts` inside the input, and `steps` no longer than it.
+absl::StatusOr<Types> InferSlice(Operands& in) {
+  Ints starts = in.attributes.List("starts"), ends = in.attributes.List("ends");
+  if (!in.attributes.Has("axes")) in.attributes.Set("axes", AxisRange(0, starts.size()));
+  Ints steps = in.attributes.Has("steps") ? in.attributes.List("steps") : Ints(starts.size(), 1);
+  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, SettleAxes(in.attributes, in[0].rank()));
+  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
+    return Invalid("'starts', 'ends', 'axes' and 'steps' differ in length");
+  }
+  TensorType result = in[0];
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t extent = in[0].shape[axes[i]];
+    if (steps[i] == 0) return Invalid("a step is zero");
+    const int64_t step = std::clamp(steps[i], -extent - 1, extent + 1);
+    const auto place = [&](int64_t index, int64_t low) {
+      return std::min(std::max(index < 0 ? index + extent : index, low), extent - (step < 0));
+    };
+    const int64_t start = place(starts[i], 0), end = place(ends[i], step < 0 ? -1 : 0);
+    const int64_t count =
+        CeilDiv(std::max<int64_t>(step < 0 ? start - end : end - start, 0), std::abs(step));
+    result.shape[axes[i]] = count;
+    starts[i] = count == 0 ? 0 : start;
+    ends[i] = count == 0 ? 0 : ends[i];
+    steps[i] = step;
+  }
+  in.attributes.Set("starts", starts);
+  in.attributes.Set("ends", ends);
+  in.attributes.Set("steps", steps);
+  return Types{result};
+}
+
+std::optional<Layouts> ViewSliced(const Viewed& in) {
+  Layout layout = in.layout;
+  const Ints& axes = in.attributes.List("axes");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    layout.offset += in.attributes.List("starts")[i] * layout.strides[axes[i]];
+    if (in.outputs[0].shape[axes[i]] > 1) layout.strides[axes[i]] *= in.attributes.List("steps")[i];
+  }
+  return Layouts{layout};
+}
+
+absl::StatusOr<Types> InferSplit(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  const int64_t extent = in[0].shape[axis];
+  if (in.attributes.Has("num_outputs") && in.attributes.Int("num_outputs") != in.output_count) {
+    return Invalid("'num_outputs' is ", in.attributes.Int("num_outputs"), ", but it has ",
+                   in.output_count, " outputs");
+  }
+  Ints parts = in.attributes.Has("split") ? in.attributes.List("split") : Ints();
+  if (parts.empty()) {
+    parts.assign(in.output_count, CeilDiv(extent, in.output_count));
+    if (in.attributes.Has("num_outputs")) parts.back() = extent - parts[0] * (in.output_count - 1);
+  }
+  Types types;
+  int64_t rest = extent;
+  for (const int64_t part : parts) {
+    rest = part < 0 || part > rest ? -1 : rest - part;
+    types.emplace_back(in[0]).shape[axis] = part;
+  }
+  if (rest != 0 || parts.size() != in.output_count) {
+    return Invalid("axis ", axis, " of ", ToString(in[0]), " does not split into ", in.output_count,
+                   " parts of ", ToString(parts));
+  }
+  return types;
+}
+
+std::optional<Layouts> ViewSplit(const Viewed& in) {
+  const int64_t axis = in.attributes.Int("axis");
+  Layouts layouts;
+  Layout next = in.layout;
+  for (const TensorType& part : in.outputs) {
+    layouts.push_back(next);
+    next.offset += part.shape[axis] * next.strides[axis];
+  }
+  return layouts;
+}
+
+}  // namespace
+
+std::vector<Op> ViewOps() {
+  return {
+      {.name = "Identity", .inputs = {{"X"}}, .infer = InferSame, .view = ViewReshaped},
+      {.name = "Reshape",
+       .inputs = {{"X"}, {"shape"}},
+       .attributes = {Optional<Ints>("shape"), {"allowzero", 0}},
+       .infer = InferReshape,
+       .view = ViewReshaped},
+      {.name = "Flatten",
+       .inputs = {{"X"}},
+       .attributes = {{"axis", 1}},
+       .infer = InferFlatten,
+       .view = ViewReshaped},
+      {.name = "Squeeze",
+       .inputs = {{"X"}, OptionalInput("axes")},
+       .attributes = {Optional<Ints>("axes")},
+       .infer = InferSqueeze,
+       .view = ViewReshaped},
+      {.name = "Unsqueeze",
+       .inputs = {{"X"}, {"axes"}},
+       .attributes = {Optional<Ints>("axes")},
+       .infer = InferUnsqueeze,
+       .view = ViewReshaped},
+      {.name = "Transpose",
+       .inputs = {{"X"}},
+       .attributes = {Optional<Ints>("perm")},
+       .infer = InferTranspose,
+       .view = ViewTransposed},
+      {.name = "Expand",
+       .inputs = {{"X"}, {"shape"}},
+       .attributes = {Optional<Ints>("shape")},
+       .infer = InferExpand,
+       .view = ViewExpanded},
+      {.name = "Slice",
+       .inputs = {{"X"}, {"starts"}, {"ends"}, OptionalInput("axes"), OptionalInput("steps")},
+       .attributes = {Optional<Ints>("starts"), Optional<Ints>("ends"), Optional<Ints>("axes"),
+                      Optional<Ints>("steps")},
+       .infer = InferSlice,
+       .view = ViewSliced},
+      {.name = "Split",
+       .inputs = {{"X"}, OptionalInput("split")},
+       .attributes = {{"axis", 0}, Optional<Ints>("split"), Optional<int64_t>("num_outputs")},
+       .max_outputs = kAnyCount,
+       .infer = InferSplit,
+       .view = ViewSplit},
+  };
+}
+
+}  // namespace memfit

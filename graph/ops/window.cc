@@ -1,0 +1,119 @@
+#include "memfit/graph/ops/window.h"
+
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+constexpr int64_t kMaxSetting = std::numeric_limits<int32_t>::max();
+
+// A list of `count` numbers that are at least `least`, which is also their default.
+absl::StatusOr<Ints> SettleList(Attributes& attributes, std::string_view name, int count,
+                                int least) {
+  if (!attributes.Has(name)) attributes.Set(name, Ints(count, least));
+  const Ints& list = attributes.List(name);
+  if (list.size() == count &&
+      std::ranges::all_of(list, [&](int64_t n) { return n >= least && n <= kMaxSetting; })) {
+    return list;
+  }
+  return Invalid("'", name, "' is ", ToString(list), ", but must be ", count, " numbers from ",
+                 least, " to ", kMaxSetting);
+}
+
+struct Window {
+  // Splits `total` between the two ends of an axis. An odd one goes first unless SAME_UPPER.
+  void SharePadding(int axis, int64_t total) {
+    pads[axis] = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    pads[rank + axis] = total - pads[axis];
+  }
+  int64_t padding(int axis) const { return pads[axis] + pads[rank + axis]; }
+  bool same() const { return auto_pad.starts_with("SAME"); }
+
+  int rank = 0;
+  std::string auto_pad;
+  Ints strides, pads;
+  Ints reach;  // From the first tap to the last.
+};
+
+absl::StatusOr<Window> ReadWindow(const TensorType& input, Attributes& attributes) {
+  MEMFIT_RETURN_IF_ERROR(CheckRank(input, 3, 5));
+  if (attributes.String("auto_pad").empty()) attributes.Set("auto_pad", "NOTSET");
+  MEMFIT_RETURN_IF_ERROR(
+      CheckChoice(attributes, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
+  Window window{.rank = input.rank() - 2, .auto_pad = attributes.String("auto_pad")};
+  if (window.auto_pad != "NOTSET") attributes.Erase("pads");
+  attributes.Set("auto_pad", "NOTSET");
+  MEMFIT_ASSIGN_OR_RETURN(const Ints kernel,
+                          SettleList(attributes, "kernel_shape", window.rank, 1));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints dilations,
+                          SettleList(attributes, "dilations", window.rank, 1));
+  MEMFIT_ASSIGN_OR_RETURN(window.strides, SettleList(attributes, "strides", window.rank, 1));
+  MEMFIT_ASSIGN_OR_RETURN(window.pads, SettleList(attributes, "pads", 2 * window.rank, 0));
+  for (int i = 0; i < window.rank; ++i)
+    window.reach.push_back(Times(kernel[i] - 1, dilations[i]) + 1);
+  return window;
+}
+
+}  // namespace
+
+std::vector<AttributeSpec> WindowAttributes(std::vector<AttributeSpec> more) {
+  more.insert(more.begin(), {{"auto_pad", "NOTSET"},
+                             Optional<Ints>("dilations"),
+                             Optional<Ints>("pads"),
+                             Optional<Ints>("strides")});
+  return more;
+}
+
+absl::StatusOr<Shape> SlideWindow(const TensorType& input, Attributes& attributes) {
+  MEMFIT_ASSIGN_OR_RETURN(Window window, ReadWindow(input, attributes));
+  const bool ceil = attributes.Has("ceil_mode") && attributes.Int("ceil_mode") != 0;
+  Shape result;
+  for (int i = 0; i < window.rank; ++i) {
+    const int64_t extent = input.shape[2 + i], stride = window.strides[i];
+    if (window.same()) {
+      const int64_t covered = (CeilDiv(extent, stride) - 1) * stride + window.reach[i];
+      window.SharePadding(i, std::max<int64_t>(covered - extent, 0));
+    }
+    const int64_t room = extent + window.padding(i) - window.reach[i] + (ceil ? stride - 1 : 0);
+    if (room < 0) {
+      return Invalid("the window of ", window.reach[i], " is larger than axis ", 2 + i, " of ",
+                     ToString(input), " with its padding of ", window.padding(i));
+    }
+    int64_t count = room / stride + 1;
+    // Rounding up adds no window that starts in the padding at the end.
+    if (ceil && (count - 1) * stride >= extent + window.pads[i]) --count;
+    result.push_back(count);
+  }
+  attributes.Set("pads", window.pads);
+  return result;
+}
+
+absl::StatusOr<Shape> SlideTransposedWindow(const TensorType& input, Attributes& attributes) {
+  MEMFIT_ASSIGN_OR_RETURN(Window window, ReadWindow(input, attributes));
+  MEMFIT_ASSIGN_OR_RETURN(Ints extra, SettleList(attributes, "output_padding", window.rank, 0));
+  Ints wanted;
+  if (attributes.Has("output_shape")) {
+    // Some exporters include the batch and the channels.
+    const Ints given = attributes.List("output_shape");
+    if (given.size() == input.rank()) attributes.Set("output_shape", Part(given, 2, input.rank()));
+    MEMFIT_ASSIGN_OR_RETURN(wanted, SettleList(attributes, "output_shape", window.rank, 1));
+  }
+  Shape result;
+  for (int i = 0; i < window.rank; ++i) {
+    const int64_t extent = input.shape[2 + i], stride = window.strides[i];
+    const int64_t covered = Times(extent - 1, stride) + window.reach[i];
+    if (!wanted.empty() || window.same()) {
+      const int64_t excess =
+          covered + extra[i] - (wanted.empty() ? Times(extent, stride) : wanted[i]);
+      window.SharePadding(i, std::max<int64_t>(excess, 0));
+      extra[i] -= std::min<int64_t>(excess, 0);
+    }
+    result.push_back(covered + extra[i] - window.padding(i));
+  }
+  attributes.Erase("output_shape");
+  attributes.Set("output_padding", extra);
+  attributes.Set("pads", window.pads);
+  return result;
+}
+
+}  // namespace memfit

@@ -1,0 +1,22 @@
+// The checks on a graph that need no shapes. Binding does the rest.
+#ifndef MEMFIT_GRAPH_VALIDATE_H_
+#define MEMFIT_GRAPH_VALIDATE_H_
+
+#include "absl/status/status.h"
+#include "memfit/graph/graph.h"
+
+namespace memfit {
+
+inline constexpr int64_t kMaxAlignment = int64_t{1} << 30;
+
+// Checks that every value is assigned once, before it is read, that the nodes fit their ops'
+// signatures, and that declared sizes and alignments are possible. Subgraphs are checked too.
+absl::Status Validate(const Graph& graph);
+
+// Orders the nodes so that each follows those that it reads from, and keeps an order that already
+// does. Refuses a cycle.
+absl::Status SortNodes(Graph& graph);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_VALIDATE_H_

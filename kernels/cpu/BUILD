@@ -1,0 +1,26 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+memfit_library(
+    name = "cpu",
+    srcs = glob(
+        [
+            "*.cc",
+            "onednn/*.cc",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob([
+        "*.h",
+        "onednn/*.h",
+    ]),
+    # The conversions and strided copies are plain loops, for the compiler to vectorise.
+    copts = ["-fvect-cost-model=dynamic"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//kernels:recipe",
+        "//kernels/cpu/simd",
+        "//kernels/reference",
+        "@highway//:hwy",
+        "@onednn",
+    ],
+)

@@ -1,0 +1,40 @@
+// The default target: oneDNN and Highway kernels on one pool of threads.
+#ifndef MEMFIT_KERNELS_CPU_CPU_TARGET_H_
+#define MEMFIT_KERNELS_CPU_CPU_TARGET_H_
+
+#include <memory>
+
+#include "memfit/kernels/reference/reference_target.h"
+
+namespace memfit {
+
+namespace cpu {
+class ThreadPool;
+}
+
+// The cores that this process may use.
+int UsableCores();
+
+// What it has no tuned kernel for runs on the reference kernel. Its kernels keep the threads alive.
+class CpuTarget : public Target {
+ public:
+  // `threads` counts the one that runs the plan.
+  explicit CpuTarget(int threads = UsableCores());
+
+  int threads() const override;
+  bool HasKernel(const Op& op) const override;
+  bool CanFuse(const Call& call) const override;
+  absl::StatusOr<KernelChoice> Choose(Call& call) const override;
+  absl::StatusOr<std::vector<Literal>> Evaluate(const Graph& graph, const Node& node,
+                                                Arguments arguments) const override;
+
+ private:
+  std::optional<KernelChoice> ChooseTuned(Call& call) const;
+
+  std::shared_ptr<cpu::ThreadPool> pool_;
+  ReferenceTarget reference_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_KERNELS_CPU_CPU_TARGET_H_

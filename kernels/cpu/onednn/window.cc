@@ -1,0 +1,118 @@
+// Convolutions and pools, on channels-last tensors.
+#include <algorithm>
+
+#include "memfit/graph/op.h"
+#include "memfit/kernels/cpu/onednn/epilogue.h"
+#include "memfit/kernels/cpu/onednn/primitive.h"
+
+namespace memfit::cpu {
+namespace {
+
+constexpr auto kInference = dnnl::prop_kind::forward_inference;
+
+// In oneDNN's terms, where no dilation is 0.
+struct Window {
+  explicit Window(const Attributes& attributes)
+      : kernel(ToDims(attributes.List("kernel_shape"))),
+        strides(ToDims(attributes.List("strides"))),
+        dilations(ToDims(attributes.List("dilations"))),
+        before(ToDims(std::span(attributes.List("pads")).first(kernel.size()))),
+        after(ToDims(std::span(attributes.List("pads")).last(kernel.size()))) {
+    for (int64_t& dilation : dilations) --dilation;
+  }
+
+  int64_t reach(size_t axis) const { return (kernel[axis] - 1) * (dilations[axis] + 1) + 1; }
+
+  Dims kernel, strides, dilations, before, after;
+};
+
+Desc MakeChannelsLast(Operand& operand) {
+  operand.strides = DenseStrides(operand.shape(), ChannelsLast(operand.type.rank()));
+  return DescOf(operand.shape(), operand.strides);
+}
+
+// Row-major weights as oneDNN names their axes: groups if there are several, outputs, inputs, taps.
+Desc WeightsDesc(Shape shape, int64_t groups, bool transposed) {
+  shape[0] /= groups;
+  if (groups > 1) shape.insert(shape.begin(), groups);
+  Strides strides = DenseStrides(shape);
+  if (transposed) {
+    const int first = groups > 1;
+    std::swap(shape[first], shape[first + 1]);
+    std::swap(strides[first], strides[first + 1]);
+  }
+  return DescOf(shape, strides);
+}
+
+Choice Convolution(Call& call, const Pool& pool) {
+  const bool transposed = call.op().name == "ConvTranspose";
+  const Desc source = MakeChannelsLast(*call.inputs[0]), result = MakeChannelsLast(call.outputs[0]);
+  Operand& weights = *call.inputs[1];
+  weights.strides = DenseStrides(weights.shape());
+  const Desc given = WeightsDesc(weights.shape(), call.attributes().Int("group"), transposed);
+  const Dims dims = given.get_dims();
+  const Desc any = AnyLayout(Shape(dims.begin(), dims.end()));
+  Primitive primitive{.inputs = {{DNNL_ARG_SRC, 0, source}},
+                      .weights = Primitive::Input{DNNL_ARG_WEIGHTS, 1, given}};
+  Desc bias;
+  if (call.inputs[2]) {
+    call.inputs[2]->strides = {1};
+    bias = DescOf(call.inputs[2]->shape(), {1});
+    primitive.inputs.push_back({DNNL_ARG_BIAS, 2, bias});
+  }
+  const dnnl::primitive_attr attributes = AddEpilogue(call, result, 1, primitive);
+  Window window(call.attributes());
+  if (transposed) {
+    const Ints& extra = call.attributes().List("output_padding");
+    for (size_t i = 0; i < extra.size(); ++i) window.after[i] -= extra[i];
+    primitive.desc = dnnl::deconvolution_forward::primitive_desc(
+        EngineFor(*pool), kInference, dnnl::algorithm::deconvolution_direct, source, any, bias,
+        result, window.strides, window.dilations, window.before, window.after, attributes);
+  } else {
+    primitive.desc = dnnl::convolution_forward::primitive_desc(
+        EngineFor(*pool), kInference, dnnl::algorithm::convolution_direct, source, any, bias,
+        result, window.strides, window.dilations, window.before, window.after, attributes);
+  }
+  return ChoiceFor(primitive, call, pool);
+}
+
+Choice Pooling(Call& call, const Pool& pool) {
+  Window window(call.attributes());
+  const bool average = call.op().name == "AveragePool";
+  const bool counts_pads = average && call.attributes().Int("count_include_pad") != 0 &&
+                           std::ranges::max(call.attributes().List("pads")) > 0;
+  for (size_t i = 0; i < window.kernel.size(); ++i) {
+    const int64_t extent = call.inputs[0]->shape()[2 + i];
+    const int64_t overhang = (call.outputs[0].shape()[2 + i] - 1) * window.strides[i] +
+                             window.reach(i) - window.before[i] - extent;
+    // oneDNN would count what ceil_mode adds as padding, and has no result for an empty window.
+    if ((counts_pads && overhang > window.after[i]) ||
+        std::max(window.before[i], overhang) >= window.reach(i) || window.dilations[i] >= extent) {
+      return std::nullopt;
+    }
+    window.after[i] = std::max<int64_t>(overhang, 0);
+  }
+  const Desc source = MakeChannelsLast(*call.inputs[0]), result = MakeChannelsLast(call.outputs[0]);
+  const dnnl::algorithm kind = !average      ? dnnl::algorithm::pooling_max
+                               : counts_pads ? dnnl::algorithm::pooling_avg_include_padding
+                                             : dnnl::algorithm::pooling_avg_exclude_padding;
+  const dnnl::pooling_forward::primitive_desc desc(
+      EngineFor(*pool), kInference, kind, source, result, window.strides, window.kernel,
+      window.dilations, window.before, window.after, BaseAttributes());
+  return ChoiceFor({desc, {{DNNL_ARG_SRC, 0, source}}}, call, pool);
+}
+
+}  // namespace
+
+bool CanFuseIntoConvolution(const Call& call) { return HasEpilogue(call, 1); }
+
+Choice ChooseConvolution(Call& call, const Pool& pool) {
+  return Attempt(call, [&](Call& changed) { return Convolution(changed, pool); });
+}
+
+Choice ChoosePooling(Call& call, const Pool& pool) {
+  if (call.outputs.size() > 1) return std::nullopt;
+  return Attempt(call, [&](Call& changed) { return Pooling(changed, pool); });
+}
+
+}  // namespace memfit::cpu

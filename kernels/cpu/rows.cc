@@ -1,0 +1,142 @@
+// Reductions, softmax and norms. Each asks for a layout in which the axes that it combines lie
+// together, so that a tensor is a list of rows or of matrices.
+#include <algorithm>
+
+#include "memfit/base/bytes.h"
+#include "memfit/graph/op.h"
+#include "memfit/kernels/cpu/kernels.h"
+#include "memfit/kernels/cpu/simd/routines.h"
+
+namespace memfit::cpu {
+namespace {
+
+constexpr int64_t kColumnsPerPart = 32;
+
+// The extents before, of and after the combined axes, in memory.
+struct Blocks {
+  int64_t outer = 1, length = 1, inner = 1;
+  bool together = true;
+};
+
+Blocks BlocksOf(const Shape& shape, const AxisOrder& order, const Ints& axes) {
+  Blocks blocks;
+  for (const int axis : order) {
+    if (shape[axis] == 1) continue;
+    const bool combined = std::ranges::count(axes, axis) > 0;
+    if (combined && blocks.inner > 1) blocks.together = false;
+    (combined ? blocks.length : blocks.length > 1 ? blocks.inner : blocks.outer) *= shape[axis];
+  }
+  return blocks;
+}
+
+AxisOrder WithInnermost(AxisOrder order, const Ints& axes) {
+  std::ranges::stable_partition(order,
+                                [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+  return order;
+}
+
+Ints AxesFrom(int64_t first, int64_t end) {
+  Ints axes;
+  while (first < end) axes.push_back(first++);
+  return axes;
+}
+
+// Strides for the output of a reduction, with its axes in the input's order.
+Strides ReducedStrides(Shape shape, const AxisOrder& order, const Ints& axes, const Shape& output) {
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return *ReshapeStrides(shape, DenseStrides(shape, order), output);
+}
+
+// Whether `operand` is one number, or one row that follows the last axes of `shape` from `axis` on.
+bool IsOneRow(const Operand& operand, const Shape& shape, int64_t axis) {
+  const int64_t elements = operand.type.elements();
+  const int leading = operand.type.rank() - (static_cast<int>(shape.size()) - axis);
+  return elements == 1 ||
+         (elements == ElementCount(std::span(shape).subspan(axis)) &&
+          ElementCount(std::span(operand.shape()).first(std::max(leading, 0))) == 1);
+}
+
+}  // namespace
+
+Choice ChooseReduce(Call& call, const Pool& pool) {
+  Operand &input = *call.inputs[0], &output = call.outputs[0];
+  const Ints& axes = call.attributes().List("axes");
+  AxisOrder order = OrderOf(input.shape(), input.strides);
+  if (!BlocksOf(input.shape(), order, axes).together) order = WithInnermost(order, axes);
+  input.strides = DenseStrides(input.shape(), order);
+  output.strides = ReducedStrides(input.shape(), order, axes, output.shape());
+
+  const std::string_view op = call.op().name;
+  const Reduction kind = op == "ReduceMax"    ? Reduction::kMax
+                         : op == "ReduceMin"  ? Reduction::kMin
+                         : op == "ReduceProd" ? Reduction::kProduct
+                                              : Reduction::kSum;
+  const auto [outer, length, inner, together] = BlocksOf(input.shape(), order, axes);
+  const float divisor = op == "ReduceMean" ? length : 1;
+  const int64_t strips = CeilDiv(inner, kColumnsPerPart);
+  return Ready("cpu/reduce", [=, routines = FindRowRoutines()](const Launch& launch) {
+    const float* x = AsFloats(launch.inputs[0]);
+    float* out = AsFloats(launch.outputs[0]);
+    pool->Split(outer * strips, outer * length * inner, [&](int64_t begin, int64_t end) {
+      if (inner == 1)
+        return routines.reduce_rows(kind, x + begin * length, end - begin, length, divisor,
+                                    out + begin);
+      for (int64_t block = begin / strips; block * strips < end; ++block) {
+        const int64_t first = std::max<int64_t>(begin - block * strips, 0) * kColumnsPerPart;
+        const int64_t last = std::min((end - block * strips) * kColumnsPerPart, inner);
+        routines.reduce_columns(kind, x + block * length * inner + first, length, inner,
+                                last - first, divisor, out + block * inner + first);
+      }
+    });
+    return absl::OkStatus();
+  });
+}
+
+Choice ChooseSoftmax(Call& call, const Pool& pool) {
+  Operand& input = *call.inputs[0];
+  const int64_t axis = call.attributes().Int("axis");
+  const Ints axes =
+      AxesFrom(axis, call.attributes().Int("trailing") != 0 ? input.type.rank() : axis + 1);
+  const AxisOrder order = WithInnermost(OrderOf(input.shape(), input.strides), axes);
+  call.outputs[0].strides = input.strides = DenseStrides(input.shape(), order);
+  const Blocks blocks = BlocksOf(input.shape(), order, axes);
+  const bool logarithm = call.op().name == "LogSoftmax";
+  return Ready("cpu/softmax", [=, softmax = FindRowRoutines().softmax](const Launch& launch) {
+    pool->Split(blocks.outer, 4 * blocks.outer * blocks.length, [&](int64_t begin, int64_t end) {
+      softmax(logarithm, AsFloats(launch.inputs[0]) + begin * blocks.length, end - begin,
+              blocks.length, AsFloats(launch.outputs[0]) + begin * blocks.length);
+    });
+    return absl::OkStatus();
+  });
+}
+
+Choice ChooseRowNorm(Call& call, const Pool& pool) {
+  const Shape& shape = call.outputs[0].shape();
+  const int64_t axis = call.attributes().Int("axis");
+  const auto fits = [&](const std::optional<Operand>& operand) {
+    return !operand || IsOneRow(*operand, shape, axis);
+  };
+  if (call.outputs.size() > 1 || !std::all_of(call.inputs.begin() + 1, call.inputs.end(), fits))
+    return std::nullopt;
+  for (std::optional<Operand>& input : call.inputs) {
+    if (input) input->strides = DenseStrides(input->shape());
+  }
+  const bool centred = call.op().name == "LayerNormalization", shifted = centred && call.inputs[2];
+  const bool one_scale = call.inputs[1]->type.elements() == 1;
+  const bool one_shift = !shifted || call.inputs[2]->type.elements() == 1;
+  const int64_t rows = ElementCount(std::span(shape).first(axis)),
+                length = ElementCount(shape) / rows;
+  const float epsilon = call.attributes().Float("epsilon");
+  return Ready("cpu/normalize", [=, normalize = FindRowRoutines().normalize](const Launch& launch) {
+    const float zero = 0;
+    const Rows scale{AsFloats(launch.inputs[1]), 0, one_scale};
+    const Rows shift{shifted ? AsFloats(launch.inputs[2]) : &zero, 0, one_shift};
+    pool->Split(rows, 2 * rows * length, [&](int64_t begin, int64_t end) {
+      normalize(centred, epsilon, AsFloats(launch.inputs[0]) + begin * length, scale, shift,
+                end - begin, length, AsFloats(launch.outputs[0]) + begin * length);
+    });
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace memfit::cpu

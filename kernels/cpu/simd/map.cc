@@ -1,0 +1,151 @@
+#include "memfit/kernels/cpu/simd/routines.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/map.cc"
+#include "hwy/foreach_target.h"  // Must precede highway.h.
+#include "hwy/highway.h"
+#include "memfit/kernels/cpu/simd/math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace memfit::cpu::HWY_NAMESPACE {
+namespace {
+
+// Lanes past the end of a row hold 1, which every op takes without a slow path.
+template <int kInputs, typename Formula>
+void Map(const MapJob& given) {
+  const MapJob job = given;  // A copy, which stores cannot change.
+  for (int64_t row = 0; row < job.rows; ++row) {
+    float* const out = job.output + row * job.output_stride;
+    ForVectors(job.columns, [&](int64_t i, int64_t count) HWY_ATTR {
+      const auto input = [&](int k) HWY_ATTR {
+        if (k >= kInputs) return hn::Zero(d);
+        const float* start = job.inputs[k].data + row * job.inputs[k].stride;
+        return kInputs > 1 && job.inputs[k].splat ? All(*start) : Load(start + i, count, All(1));
+      };
+      Store(Formula()(input(0), input(1), input(2), All(job.alpha), All(job.beta)), out + i, count);
+    });
+  }
+}
+
+HWY_INLINE V Bit(Mask mask) { return hn::IfThenElseZero(mask, All(1)); }
+HWY_INLINE V IfNegative(V x, V then) { return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), then, x); }
+HWY_INLINE V Unit(V x) { return Clip(x, hn::Zero(d), All(1)); }
+
+HWY_INLINE V Gelu(V x) {
+  const V tail = hn::Mul(ErfcOfMagnitude(hn::Mul(x, All(0.707106781f))), All(0.5f));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(All(1), tail)));
+}
+
+// (1 + tanh(u)) / 2 is the sigmoid of 2u.
+HWY_INLINE V GeluTanh(V x) {
+  constexpr float k = 1.59576912f;  // 2 sqrt(2 / pi)
+  return hn::Mul(x, Sigmoid(hn::Mul(x, Polynomial(hn::Mul(x, x), k, k * 0.044715f))));
+}
+
+HWY_INLINE V Pow(V x, V y) {
+  if (hn::AllTrue(d, hn::Eq(y, All(2)))) return hn::Mul(x, x);
+  if (hn::AllTrue(d, hn::Eq(y, All(3)))) return hn::Mul(hn::Mul(x, x), x);
+  // The logarithm's rounding error grows with the exponent.
+  const V exponent = hn::Mul(y, hn::Log(d, x));
+  if (IsOrdinary(x) &&
+      hn::AllTrue(d, hn::And(hn::Lt(hn::Abs(exponent), All(8)), hn::Ne(y, hn::Round(y)))))
+    return Exp(exponent);
+  return LaneByLane([](float a, float b) { return std::pow(a, b); }, x, y);
+}
+
+HWY_INLINE bool IsModerate(V x) { return hn::AllTrue(d, hn::Lt(hn::Abs(x), All(30000))); }
+
+HWY_INLINE V Sin(V x) {
+  return IsModerate(x) ? hn::Sin(d, x)
+                       : LaneByLane([](float a, float) { return std::sin(a); }, x, x);
+}
+
+HWY_INLINE V Cos(V x) {
+  return IsModerate(x) ? hn::Cos(d, x)
+                       : LaneByLane([](float a, float) { return std::cos(a); }, x, x);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define MEMFIT_MAP(name, inputs, expression)                                   \
+  if (op == name) {                                                            \
+    struct Formula {                                                           \
+      HWY_INLINE HWY_ATTR V operator()(V x, V y, V z, V alpha, V beta) const { \
+        return expression;                                                     \
+      }                                                                        \
+    };                                                                         \
+    return Map<inputs, Formula>;                                               \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+MapRoutine Find(std::string_view op) {
+  MEMFIT_MAP("Abs", 1, hn::Abs(x))
+  MEMFIT_MAP("Add", 2, hn::Add(x, y))
+  MEMFIT_MAP("And", 2, hn::And(x, y))
+  MEMFIT_MAP("Ceil", 1, hn::Ceil(x))
+  MEMFIT_MAP("Clip", 3, Clip(x, y, z))
+  MEMFIT_MAP("Cos", 1, Cos(x))
+  MEMFIT_MAP("Div", 2, hn::Div(x, y))
+  MEMFIT_MAP("Elu", 1, IfNegative(x, hn::Mul(alpha, Expm1(x))))
+  MEMFIT_MAP("Equal", 2, Bit(hn::Eq(x, y)))
+  MEMFIT_MAP("Erf", 1, Erf(x))
+  MEMFIT_MAP("Exp", 1, Exp(x))
+  MEMFIT_MAP("Floor", 1, hn::Floor(x))
+  MEMFIT_MAP("Gelu", 1, Gelu(x))
+  MEMFIT_MAP("Gelu/tanh", 1, GeluTanh(x))
+  MEMFIT_MAP("Greater", 2, Bit(hn::Gt(x, y)))
+  MEMFIT_MAP("GreaterOrEqual", 2, Bit(hn::Ge(x, y)))
+  MEMFIT_MAP("HardSigmoid", 1, Unit(hn::MulAdd(alpha, x, beta)))
+  MEMFIT_MAP("HardSwish", 1, hn::Mul(x, Unit(hn::MulAdd(x, All(1.f / 6), All(0.5f)))))
+  MEMFIT_MAP("Cast", 1, x)
+  MEMFIT_MAP("Cast/bool", 1, Bit(hn::Not(hn::Eq(x, hn::Zero(d)))))
+  MEMFIT_MAP("IsInf", 1,
+             Bit(hn::And(hn::IsInf(x),
+                         hn::Ne(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), alpha, beta), hn::Zero(d)))))
+  MEMFIT_MAP("IsNaN", 1, Bit(hn::IsNaN(x)))
+  MEMFIT_MAP("LeakyRelu", 1, IfNegative(x, hn::Mul(alpha, x)))
+  MEMFIT_MAP("Less", 2, Bit(hn::Lt(x, y)))
+  MEMFIT_MAP("LessOrEqual", 2, Bit(hn::Le(x, y)))
+  MEMFIT_MAP("Log", 1, Log(x))
+  MEMFIT_MAP("Max", 2, Larger(x, y))
+  MEMFIT_MAP("Min", 2, Smaller(x, y))
+  MEMFIT_MAP("Mish", 1, hn::Mul(x, Tanh(Softplus(x))))
+  MEMFIT_MAP("Mul", 2, hn::Mul(x, y))
+  MEMFIT_MAP("Neg", 1, hn::Neg(x))
+  MEMFIT_MAP("Not", 1, hn::Sub(All(1), x))
+  MEMFIT_MAP("Or", 2, hn::Or(x, y))
+  MEMFIT_MAP("PRelu", 2, IfNegative(x, hn::Mul(y, x)))
+  MEMFIT_MAP("Pow", 2, Pow(x, y))
+  MEMFIT_MAP("Reciprocal", 1, hn::Div(All(1), x))
+  MEMFIT_MAP("Relu", 1, IfNegative(x, hn::Zero(d)))
+  MEMFIT_MAP("Round", 1, hn::Round(x))
+  MEMFIT_MAP("Selu", 1, hn::Mul(beta, IfNegative(x, hn::Mul(alpha, Expm1(x)))))
+  MEMFIT_MAP("Sigmoid", 1, Sigmoid(x))
+  MEMFIT_MAP("Sign", 1, hn::IfThenElse(hn::Gt(x, hn::Zero(d)), All(1), IfNegative(x, All(-1))))
+  MEMFIT_MAP("Sin", 1, Sin(x))
+  MEMFIT_MAP("Softplus", 1, Softplus(x))
+  MEMFIT_MAP("Sqrt", 1, hn::Sqrt(x))
+  MEMFIT_MAP("Sub", 2, hn::Sub(x, y))
+  MEMFIT_MAP("Swish", 1, hn::Mul(x, Sigmoid(hn::Mul(alpha, x))))
+  MEMFIT_MAP("Tanh", 1, Tanh(x))
+  MEMFIT_MAP("Where", 3, hn::IfThenElse(hn::Eq(x, hn::Zero(d)), z, y))
+  MEMFIT_MAP("Xor", 2, hn::Xor(x, y))
+  return nullptr;
+}
+
+#undef MEMFIT_MAP
+
+}  // namespace
+}  // namespace memfit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace memfit::cpu {
+
+HWY_EXPORT(Find);
+
+MapRoutine FindMapRoutine(std::string_view op) { return HWY_DYNAMIC_DISPATCH(Find)(op); }
+
+}  // namespace memfit::cpu
+#endif

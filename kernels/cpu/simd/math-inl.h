@@ -1,0 +1,132 @@
+// Vector functions that are right for every float: infinities, NaN and huge arguments included.
+// Highway includes this once for each instruction set.
+#if defined(MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_
+#undef MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_
+#else
+#define MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_
+#endif
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+
+#include "hwy/contrib/math/math-inl.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace memfit::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::ScalableTag<float>;
+using V = hn::Vec<Tag>;
+using Mask = hn::Mask<Tag>;
+constexpr Tag d;
+constexpr int64_t kLanes = hn::MaxLanes(d);
+
+HWY_INLINE V All(float x) { return hn::Set(d, x); }
+
+// Calls `body(i, count)` for each vector of a row. The count is a constant in all but the last.
+template <typename Body>
+HWY_INLINE void ForVectors(int64_t length, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes) body(i, kLanes);
+  if (i < length) body(i, length - i);
+}
+
+HWY_INLINE V Load(const float* from, int64_t count, V otherwise = hn::Zero(d)) {
+  return __builtin_constant_p(count) && count == kLanes ? hn::LoadU(d, from)
+                                                        : hn::LoadNOr(otherwise, d, from, count);
+}
+
+HWY_INLINE void Store(V x, float* to, int64_t count) {
+  __builtin_constant_p(count) && count == kLanes ? hn::StoreU(x, d, to)
+                                                 : hn::StoreN(x, d, to, count);
+}
+
+// For the arguments that a vector formula does not cover.
+static HWY_NOINLINE HWY_MAYBE_UNUSED V LaneByLane(float (*function)(float, float), V x, V y) {
+  float xs[kLanes], ys[kLanes];
+  hn::StoreU(x, d, xs);
+  hn::StoreU(y, d, ys);
+  for (int64_t i = 0; i < kLanes; ++i) xs[i] = function(xs[i], ys[i]);
+  return hn::LoadU(d, xs);
+}
+
+// NaN in either wins.
+HWY_INLINE V Larger(V a, V b) { return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a); }
+HWY_INLINE V Smaller(V a, V b) { return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a); }
+
+HWY_INLINE V Clip(V x, V low, V high) {
+  const V raised = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Gt(raised, high), high, raised);
+}
+
+template <typename... Rest>
+HWY_INLINE V Polynomial(V x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return All(first);
+  } else {
+    return hn::MulAdd(Polynomial(x, rest...), x, All(first));
+  }
+}
+
+// 2^n e^r, with |r| at most ln(2) / 2. Results below 1e-37 are zero, because arithmetic on
+// subnormal numbers is slow, and a masked softmax would be full of them.
+HWY_INLINE V Exp(V x) {
+  const V bounded = Clip(x, All(-86), All(89));
+  const V n = hn::Round(hn::Mul(bounded, All(1.44269504f)));
+  const V r = hn::MulAdd(n, All(2.12194440e-4f), hn::MulAdd(n, All(-0.693359375f), bounded));
+  const V twice = Polynomial(r, 2.f, 2.f, 1.f, 2.f / 6, 2.f / 24, 2.f / 120, 2.f / 720, 2.f / 5040);
+  // Adding 2^23 leaves an integer in the low bits.
+  const auto exponent = hn::BitCast(hn::RebindToUnsigned<Tag>(), hn::Add(n, All(0x1p23f + 126)));
+  const V half_power = hn::BitCast(d, hn::ShiftLeft<23>(exponent));
+  return hn::IfThenZeroElse(hn::Lt(x, All(-86)), hn::Mul(twice, half_power));
+}
+
+HWY_INLINE V Expm1(V x) {
+  const V series =
+      hn::Mul(x, Polynomial(x, 1.f, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), All(0.35f)), series, hn::Sub(Exp(x), All(1)));
+}
+
+HWY_INLINE bool IsOrdinary(V x) {
+  return hn::AllTrue(d, hn::And(hn::Ge(x, All(FLT_MIN)), hn::Le(x, All(FLT_MAX))));
+}
+
+HWY_INLINE V Log(V x) {
+  return IsOrdinary(x) ? hn::Log(d, x)
+                       : LaneByLane([](float a, float) { return std::log(a); }, x, x);
+}
+
+HWY_INLINE V Sigmoid(V x) { return hn::Div(All(1), hn::Add(All(1), Exp(hn::Neg(x)))); }
+
+HWY_INLINE V Tanh(V x) {
+  const V e = Expm1(hn::Mul(hn::Abs(x), All(-2)));
+  return hn::CopySign(hn::Div(e, hn::Add(e, All(2))), x);
+}
+
+HWY_INLINE V Softplus(V x) {
+  return hn::Add(Larger(x, hn::Zero(d)), hn::Log1p(d, Exp(hn::Neg(hn::Abs(x)))));
+}
+
+// erfc(|x|) to within 1.5e-7: Abramowitz and Stegun, 7.1.26.
+HWY_INLINE V ErfcOfMagnitude(V x) {
+  const V t = hn::Div(All(1), hn::MulAdd(hn::Abs(x), All(0.3275911f), All(1)));
+  const V sum =
+      Polynomial(t, 0.254829592f, -0.284496736f, 1.421413741f, -1.453152027f, 1.061405429f);
+  return hn::Mul(hn::Mul(sum, t), Exp(hn::Neg(hn::Mul(x, x))));
+}
+
+HWY_INLINE V Erf(V x) {
+  constexpr float k = 1.12837917f;  // 2 / sqrt(pi)
+  const V series =
+      hn::Mul(x, Polynomial(hn::Mul(x, x), k, -k / 3, k / 10, -k / 42, k / 216, -k / 1320));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), All(0.45f)), series,
+                        hn::CopySign(hn::Sub(All(1), ErfcOfMagnitude(x)), x));
+}
+
+}  // namespace memfit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_

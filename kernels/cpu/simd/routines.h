@@ -1,0 +1,56 @@
+// The inner loops, each compiled for several instruction sets and picked for the processor at run
+// time. This header keeps Highway out of the files that plan.
+#ifndef MEMFIT_KERNELS_CPU_SIMD_ROUTINES_H_
+#define MEMFIT_KERNELS_CPU_SIMD_ROUTINES_H_
+
+#include <cstdint>
+#include <string_view>
+
+namespace memfit::cpu {
+
+// Rows of floats. In a splat, each row is one number repeated.
+struct Rows {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  bool splat = false;
+};
+
+// One element-wise op on one tile. Bools are 0 and 1. The output may lie exactly on an input.
+struct MapJob {
+  Rows inputs[3];
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  int64_t rows = 0, columns = 0;
+  float alpha = 0, beta = 0;
+};
+
+using MapRoutine = void (*)(const MapJob&);
+
+// Null if the op has none.
+MapRoutine FindMapRoutine(std::string_view op);
+
+enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin };
+
+// These work on `rows` rows of `length` floats that follow each other. The output may lie exactly
+// on the input where it has the same size.
+struct RowRoutines {
+  // One result for each row, divided by `divisor`.
+  void (*reduce_rows)(Reduction, const float* x, int64_t rows, int64_t length, float divisor,
+                      float* out);
+
+  // One result for each of the first `columns` columns.
+  void (*reduce_columns)(Reduction, const float* x, int64_t rows, int64_t length, int64_t columns,
+                         float divisor, float* out);
+
+  void (*softmax)(bool logarithm, const float* x, int64_t rows, int64_t length, float* out);
+
+  // `scale` and `shift` are one row each.
+  void (*normalize)(bool centred, float epsilon, const float* x, Rows scale, Rows shift,
+                    int64_t rows, int64_t length, float* out);
+};
+
+RowRoutines FindRowRoutines();
+
+}  // namespace memfit::cpu
+
+#endif  // MEMFIT_KERNELS_CPU_SIMD_ROUTINES_H_

@@ -1,0 +1,174 @@
+#include <algorithm>
+
+#include "memfit/kernels/cpu/simd/routines.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/rows.cc"
+#include "hwy/foreach_target.h"  // Must precede highway.h.
+#include "hwy/highway.h"
+#include "memfit/kernels/cpu/simd/math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace memfit::cpu::HWY_NAMESPACE {
+namespace {
+
+// A long sum is made of sums of this many vectors, so that rounding errors stay small.
+constexpr int64_t kRun = 256;
+
+template <Reduction kKind>
+struct Combiner {
+  static HWY_INLINE V Initial() {
+    return All(kKind == Reduction::kSum       ? 0
+               : kKind == Reduction::kProduct ? 1
+               : kKind == Reduction::kMax     ? -INFINITY
+                                              : INFINITY);
+  }
+
+  static HWY_INLINE V Combine(V a, V b) {
+    if constexpr (kKind == Reduction::kSum) return hn::Add(a, b);
+    if constexpr (kKind == Reduction::kProduct) return hn::Mul(a, b);
+    return kKind == Reduction::kMax ? Larger(a, b) : Smaller(a, b);
+  }
+
+  static HWY_INLINE float OfLanes(V x) {
+    if constexpr (kKind == Reduction::kSum) return hn::ReduceSum(d, x);
+    if constexpr (kKind != Reduction::kProduct) {
+      if (!hn::AllFalse(d, hn::IsNaN(x))) return NAN;
+      return kKind == Reduction::kMax ? hn::ReduceMax(d, x) : hn::ReduceMin(d, x);
+    }
+    float lanes[kLanes], product = 1;
+    hn::StoreU(x, d, lanes);
+    for (const float lane : lanes) product *= lane;
+    return product;
+  }
+
+  // Combines term(0) to term(count - 1), four at a time to hide the latency.
+  template <typename Term>
+  static HWY_INLINE V OfTerms(int64_t count, const Term& term) {
+    V total = Initial();
+    for (int64_t i = 0; i < count;) {
+      const int64_t end = std::min(i + kRun, count);
+      V run = Initial();
+      for (; i + 4 <= end; i += 4) {
+        run =
+            Combine(run, Combine(Combine(term(i), term(i + 1)), Combine(term(i + 2), term(i + 3))));
+      }
+      for (; i < end; ++i) run = Combine(run, term(i));
+      total = Combine(total, run);
+    }
+    return total;
+  }
+
+  // Combines `term(position, count)` over the vectors of a row.
+  template <typename Term>
+  static HWY_INLINE float OfRow(int64_t length, const Term& term) {
+    V total =
+        OfTerms(length / kLanes, [&](int64_t i) HWY_ATTR { return term(i * kLanes, kLanes); });
+    if (const int64_t rest = length % kLanes) {
+      total =
+          Combine(total, hn::IfThenElse(hn::FirstN(d, rest), term(length - rest, rest), Initial()));
+    }
+    return OfLanes(total);
+  }
+
+  static HWY_INLINE float OfRow(const float* x, int64_t length) {
+    return OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR { return Load(x + i, count); });
+  }
+};
+
+using Sum = Combiner<Reduction::kSum>;
+
+template <typename Body>
+HWY_INLINE void WithCombiner(Reduction kind, const Body& body) {
+  switch (kind) {
+    case Reduction::kSum:
+      return body(Sum());
+    case Reduction::kProduct:
+      return body(Combiner<Reduction::kProduct>());
+    case Reduction::kMax:
+      return body(Combiner<Reduction::kMax>());
+    case Reduction::kMin:
+      return body(Combiner<Reduction::kMin>());
+  }
+}
+
+void ReduceRows(Reduction kind, const float* x, int64_t rows, int64_t length, float divisor,
+                float* out) {
+  WithCombiner(kind, [&](auto combiner) HWY_ATTR {
+    for (int64_t row = 0; row < rows; ++row)
+      out[row] = combiner.OfRow(x + row * length, length) / divisor;
+  });
+}
+
+// A band of rows stays in cache while its columns are gone through.
+void ReduceColumns(Reduction kind, const float* x, int64_t rows, int64_t length, int64_t columns,
+                   float divisor, float* out) {
+  const int64_t band = std::max<int64_t>(32, std::sqrt(rows));
+  WithCombiner(kind, [&](auto combiner) HWY_ATTR {
+    for (int64_t first = 0; first < rows; first += band) {
+      ForVectors(columns, [&](int64_t i, int64_t count) HWY_ATTR {
+        V total = combiner.OfTerms(std::min(band, rows - first), [&](int64_t row) HWY_ATTR {
+          return Load(x + (first + row) * length + i, count);
+        });
+        if (first > 0) total = combiner.Combine(Load(out + i, count), total);
+        Store(first + band >= rows ? hn::Div(total, All(divisor)) : total, out + i, count);
+      });
+    }
+  });
+}
+
+void Softmax(bool logarithm, const float* x, int64_t rows, int64_t length, float* out) {
+  for (int64_t row = 0; row < rows; ++row, x += length, out += length) {
+    const V top = All(Combiner<Reduction::kMax>::OfRow(x, length));
+    const float sum = Sum::OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR {
+      const V shifted = hn::Sub(Load(x + i, count), top), power = Exp(shifted);
+      Store(logarithm ? shifted : power, out + i, count);
+      return power;
+    });
+    const V scale = All(logarithm ? 1 : 1 / sum), shift = All(logarithm ? -std::log(sum) : 0);
+    ForVectors(length, [&](int64_t i, int64_t count) HWY_ATTR {
+      Store(hn::MulAdd(Load(out + i, count), scale, shift), out + i, count);
+    });
+  }
+}
+
+void Normalize(bool centred, float epsilon, const float* x, Rows scale, Rows shift, int64_t rows,
+               int64_t length, float* out) {
+  for (int64_t row = 0; row < rows; ++row, x += length, out += length) {
+    const V mean = All(centred ? Sum::OfRow(x, length) / length : 0);
+    const auto offset = [&](int64_t i, int64_t count)
+                            HWY_ATTR { return hn::Sub(Load(x + i, count), mean); };
+    const float squares = Sum::OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR {
+      return hn::Mul(offset(i, count), offset(i, count));
+    });
+    const V inverse = All(1 / std::sqrt(squares / length + epsilon));
+    ForVectors(length, [&](int64_t i, int64_t count) HWY_ATTR {
+      const auto of = [&](const Rows& one) HWY_ATTR {
+        return one.splat ? All(*one.data) : Load(one.data + i, count);
+      };
+      Store(hn::MulAdd(hn::Mul(offset(i, count), inverse), of(scale), of(shift)), out + i, count);
+    });
+  }
+}
+
+void Fill(RowRoutines* routines) { *routines = {ReduceRows, ReduceColumns, Softmax, Normalize}; }
+
+}  // namespace
+}  // namespace memfit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace memfit::cpu {
+
+HWY_EXPORT(Fill);
+
+RowRoutines FindRowRoutines() {
+  RowRoutines routines = {};
+  HWY_DYNAMIC_DISPATCH(Fill)(&routines);
+  return routines;
+}
+
+}  // namespace memfit::cpu
+#endif

@@ -1,0 +1,46 @@
+// Cuts the index space of strided operands into small two-dimensional tiles.
+#ifndef MEMFIT_KERNELS_CPU_TILING_H_
+#define MEMFIT_KERNELS_CPU_TILING_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "memfit/graph/layout.h"
+
+namespace memfit::cpu {
+
+// Columns run along the first operand's innermost axis. Axes that every operand steps through
+// evenly are merged. Where another operand is transposed, rows run along its innermost axis.
+class Tiling {
+ public:
+  struct Tile {
+    int64_t rows = 0;
+    int64_t columns = 0;
+  };
+
+  // Each operand has strides for `shape`. A tile has at most `tile_elements`.
+  Tiling(const Shape& shape, std::span<const Strides> operands, int64_t tile_elements);
+
+  int64_t tiles() const { return tiles_; }
+  int64_t row_stride(int operand) const { return axes_[1].strides[operand]; }
+  int64_t column_stride(int operand) const { return axes_[0].strides[operand]; }
+
+  // Writes where the tile starts in each operand, in elements.
+  Tile Locate(int64_t tile, int64_t* offsets) const;
+
+ private:
+  struct Axis {
+    int64_t extent = 1;
+    Strides strides;   // By operand.
+    int64_t step = 1;  // Of one tile.
+    int64_t count = 1;
+  };
+
+  std::vector<Axis> axes_;  // Columns, rows, and the others outward.
+  int64_t tiles_ = 1;
+};
+
+}  // namespace memfit::cpu
+
+#endif  // MEMFIT_KERNELS_CPU_TILING_H_

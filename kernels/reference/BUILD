@@ -1,0 +1,9 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+memfit_library(
+    name = "reference",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//visibility:public"],
+    deps = ["//kernels:recipe"],
+)

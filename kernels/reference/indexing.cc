@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "memfit/kernels/bounds.h"
+#include "memfit/kernels/reference/job.h"
+
+namespace memfit::reference {
+namespace {
+
+// Turns an index of the selection into one of the data, by way of the indices tensor.
+class Selector {
+ public:
+  explicit Selector(const Job& job) : data_(job.in(0)), indices_(job.in(1)) {}
+
+  // The indices' axes take the place of `axis`.
+  std::optional<Index> Slices(const Index& index, int axis) {
+    Index where = {}, result = index;
+    std::copy_n(index.begin() + axis, indices_.rank(), where.begin());
+    std::copy_n(index.begin() + axis + indices_.rank(), data_.rank() - axis - 1,
+                result.begin() + axis + 1);
+    return Choose(where, axis, result) ? std::optional(result) : std::nullopt;
+  }
+
+  std::optional<Index> Single(const Index& index, int axis) {
+    Index result = index;
+    return Choose(index, axis, result) ? std::optional(result) : std::nullopt;
+  }
+
+  // The indices' last axis holds a tuple, for the data's axes from `batch` on.
+  std::optional<Index> Tuples(const Index& index, int batch) {
+    const int last = indices_.rank() - 1, depth = indices_.shape()[last];
+    Index where = index, result = index;
+    std::copy_n(index.begin() + last, data_.rank() - batch - depth, result.begin() + batch + depth);
+    for (where[last] = 0; where[last] < depth; ++where[last]) {
+      if (!Choose(where, batch + where[last], result)) return std::nullopt;
+    }
+    return result;
+  }
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  bool Choose(const Index& where, int axis, Index& result) {
+    if (!status_.ok()) return false;
+    result[axis] = static_cast<int64_t>(indices_[where]);
+    status_ = SettleIndex(result[axis], data_.shape()[axis]);
+    return status_.ok();
+  }
+
+  Elements data_, indices_;
+  absl::Status status_;
+};
+
+using Selection = std::optional<Index> (Selector::*)(const Index&, int);
+
+absl::Status Gather(const Job& job, Selection select, int64_t setting) {
+  Selector selector(job);
+  ForEachIndex(job.out().shape(), [&](const Index& index) {
+    if (const std::optional<Index> from = (selector.*select)(index, setting))
+      job.out().Copy(index, job.in(0), *from);
+  });
+  return selector.status();
+}
+
+Real Combine(std::string_view reduction, Real old, Real update) {
+  if (reduction == "add") return old + update;
+  if (reduction == "mul") return old * update;
+  if (reduction == "max") return std::max(old, update);
+  return reduction == "min" ? std::min(old, update) : update;
+}
+
+absl::Status Scatter(const Job& job, Selection select, int64_t setting) {
+  const Elements out = job.out(), updates = job.in(2);
+  ForEachIndex(out.shape(), [&](const Index& index) { out.Copy(index, job.in(0), index); });
+  const std::string& reduction = job.attributes().String("reduction");
+  Selector selector(job);
+  ForEachIndex(updates.shape(), [&](const Index& index) {
+    const std::optional<Index> to = (selector.*select)(index, setting);
+    if (to) out.Set(*to, Combine(reduction, out[*to], updates[index]));
+  });
+  return selector.status();
+}
+
+}  // namespace
+
+std::vector<Entry> IndexingKernels() {
+  return {
+      {"Gather", [](const Job& job) { return Gather(job, &Selector::Slices, job.Int("axis")); }},
+      {"GatherElements",
+       [](const Job& job) { return Gather(job, &Selector::Single, job.Int("axis")); }},
+      {"GatherND",
+       [](const Job& job) { return Gather(job, &Selector::Tuples, job.Int("batch_dims")); }},
+      {"ScatterElements",
+       [](const Job& job) { return Scatter(job, &Selector::Single, job.Int("axis")); }},
+      {"ScatterND", [](const Job& job) { return Scatter(job, &Selector::Tuples, 0); }},
+  };
+}
+
+}  // namespace memfit::reference

@@ -1,0 +1,34 @@
+#include "memfit/planner/call.h"
+
+#include <algorithm>
+
+namespace memfit {
+
+Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector<ValueId>* inputs) {
+  const auto operand = [&](ValueId value) {
+    const TensorType& type = graph.values[value].type;
+    return Operand{type, DenseStrides(type.shape)};
+  };
+  Call call;
+  for (const Node* node : nodes) {
+    Stage stage{node->op, node->attributes, {}, graph.values[node->outputs[0]].type.dtype};
+    for (const ValueId input : node->inputs) {
+      const auto maker =
+          std::ranges::find(nodes, input, [](const Node* each) { return each->outputs[0]; });
+      if (maker != nodes.end()) {
+        stage.arguments.push_back(
+            {Argument::From::kStage, static_cast<int>(maker - nodes.begin())});
+        continue;
+      }
+      stage.arguments.push_back({input ? Argument::From::kInput : Argument::From::kNowhere,
+                                 static_cast<int>(call.inputs.size())});
+      call.inputs.push_back(input ? std::optional(operand(input)) : std::nullopt);
+      if (inputs != nullptr) inputs->push_back(input);
+    }
+    call.stages.push_back(std::move(stage));
+  }
+  for (const ValueId output : nodes.back()->outputs) call.outputs.push_back(operand(output));
+  return call;
+}
+
+}  // namespace memfit

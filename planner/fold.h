@@ -1,0 +1,40 @@
+// Decides which values are computed once, when a plan is prepared.
+#ifndef MEMFIT_PLANNER_FOLD_H_
+#define MEMFIT_PLANNER_FOLD_H_
+
+#include <optional>
+
+#include "memfit/graph/graph.h"
+#include "memfit/planner/call.h"
+#include "memfit/planner/target.h"
+
+namespace memfit {
+
+class Folding {
+ public:
+  // A node whose inputs are all constant is folded, unless that makes the model's constants grow by
+  // more than a sixteenth or a mebibyte, whichever is more. Only single numbers are computed now.
+  Folding(const Graph& graph, const Target& target);
+
+  bool IsConstant(ValueId value) const { return facts_.contains(value) && facts_[value].constant; }
+  bool IsFolded(const Node& node) const { return IsConstant(node.outputs[0]); }
+
+  // CallFor, with the constants marked.
+  Call Describe(const Graph& graph, std::span<const Node* const> nodes,
+                std::vector<ValueId>& inputs) const;
+
+ private:
+  struct Facts {
+    bool constant = false;
+    std::optional<double> scalar;
+  };
+
+  void FindConstants(const Graph& graph);
+  void ReadScalars(const Graph& graph, const Target& target);
+
+  IdVector<ValueId, Facts> facts_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_PLANNER_FOLD_H_

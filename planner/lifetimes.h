@@ -1,0 +1,22 @@
+// When each storage of a plan is in use.
+#ifndef MEMFIT_PLANNER_LIFETIMES_H_
+#define MEMFIT_PLANNER_LIFETIMES_H_
+
+#include <cstdint>
+
+#include "memfit/planner/plan.h"
+
+namespace memfit {
+
+// From the first step that touches a storage up to, and not including, the step after the last.
+struct Lifetime {
+  int32_t begin = 0;
+  int32_t end = 0;
+  int32_t touches = 0;
+};
+
+IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_PLANNER_LIFETIMES_H_

@@ -1,0 +1,66 @@
+// The planner's interface to a machine and its kernels.
+#ifndef MEMFIT_PLANNER_TARGET_H_
+#define MEMFIT_PLANNER_TARGET_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "memfit/graph/evaluator.h"
+#include "memfit/planner/call.h"
+#include "memfit/planner/plan.h"
+
+namespace memfit {
+
+// A constant input that the kernel holds in a form of its own.
+struct PackedInput {
+  int input = 0;
+  std::string format;  // Equal formats of equal constants are equal bytes.
+  int64_t bytes = 0;
+};
+
+struct KernelChoice {
+  std::string name;
+  std::vector<Workspace> workspaces;
+  std::optional<PackedInput> packed;
+  // The inputs that the output may lie on, element for element.
+  std::vector<int> may_overwrite;
+  std::shared_ptr<const KernelRecipe> recipe;
+};
+
+// As it stands, this is a machine whose kernels take row-major operands and need no workspace, and
+// which cannot compute: enough to plan a graph of opaque nodes. Answers must depend only on the
+// arguments, so that planning is repeatable. Methods may be called from several threads.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  // How many threads the kernels' workspaces are for.
+  virtual int threads() const { return 1; }
+
+  // Asked of ops that can also be written as other ops, which they are unless this is true.
+  virtual bool HasKernel(const Op& op) const;
+
+  // Whether one kernel computes all the stages of `call`. Its strides mean nothing yet.
+  virtual bool CanFuse(const Call& call) const;
+
+  // Picks the kernel for a call, which comes with the inputs' present strides and row-major
+  // outputs. Where the kernel wants other strides it sets them, to dense ones, and the planner
+  // inserts the copies. The kernel for CopyOp must take the strides as they come. If a call of
+  // several stages is Unimplemented after all, each gets a step of its own.
+  virtual absl::StatusOr<KernelChoice> Choose(Call& call) const;
+
+  // Computes a node on the host, for shapes that depend on constants and for folding.
+  virtual absl::StatusOr<std::vector<Literal>> Evaluate(const Graph& graph, const Node& node,
+                                                        Arguments arguments) const;
+
+  // Evaluate, as a function that must not outlive this target.
+  EvaluateNode evaluator() const;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_PLANNER_TARGET_H_
