@@ -41,6 +41,10 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOption
     return Invalid("the number of threads must be from 1 to ", kMaxThreads, ", not ",
                    *options.threads);
   }
+  for (const auto& [space, place] : options.executor.places) {
+    if (!place.on_host())
+      return Invalid("space '", space, "': there are no kernels for ", ToString(place));
+  }
   MEMFIT_RETURN_IF_ERROR(Validate(*file.graph));
   std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options)));
   if (file.plan) MEMFIT_RETURN_IF_ERROR(model->Adopt(*file.plan));
@@ -91,13 +95,26 @@ absl::Status Model::Prepare(std::span<const TensorType> inputs) const {
 }
 
 absl::StatusOr<std::vector<Tensor>> Model::Run(const std::vector<Tensor>& inputs) const {
-  std::vector<Tensor> outputs(source_->outputs.size());
+  std::vector<Tensor> outputs(source_->result_count());
   MEMFIT_RETURN_IF_ERROR(Run(inputs, outputs).status());
   return outputs;
 }
 
 absl::StatusOr<RunReport> Model::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                      const RunOptions& options) const {
+  return state_.size() == 0 ? RunPlan(inputs, outputs, options)
+                            : Run(inputs, outputs, state_, options);
+}
+
+absl::StatusOr<RunReport> Model::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                     State& state, const RunOptions& options) const {
+  return state.Advance(inputs, outputs, [&](auto all_inputs, auto all_outputs) {
+    return RunPlan(all_inputs, all_outputs, options);
+  });
+}
+
+absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                         const RunOptions& options) const {
   MEMFIT_ASSIGN_OR_RETURN(
       const Entry entry,
       Obtain(inputs.size(), [&](size_t i) -> const TensorType& { return inputs[i].type(); }, true));

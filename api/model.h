@@ -20,6 +20,7 @@
 #include "memfit/planner/figures.h"
 #include "memfit/planner/planner.h"
 #include "memfit/runtime/executor.h"
+#include "memfit/runtime/state.h"
 
 namespace memfit {
 
@@ -73,6 +74,16 @@ class Model {
   absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                 const RunOptions& options = {}) const;
 
+  // The graph's states, which the runs above advance, taking turns. They are in neither `inputs`
+  // nor `outputs` there, but their types come last in InputTypes, PlanFor and Prepare.
+  State& state() const { return state_; }
+
+  // The same run on a state of the caller's, such as State(graph().states) for each client. It
+  // serves any graph whose last outputs are the next run's last inputs, even as their shapes
+  // change.
+  absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                State& state, const RunOptions& options = {}) const;
+
  private:
   // A plan, and its executor once it has been prepared.
   struct Entry {
@@ -84,6 +95,8 @@ class Model {
   Model(GraphPtr source, ModelOptions options);
 
   absl::Status Adopt(const Plan& saved);
+  absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                    const RunOptions& options) const;
   absl::StatusOr<Entry> Obtain(size_t inputs, TypeOfInput type_of, bool prepared) const;
   Entry Find(size_t inputs, TypeOfInput type_of) const;
   void Remember(Entry entry) const;
@@ -96,6 +109,7 @@ class Model {
   PlanOptions plan_options_;
   bool planned_again_ = false;
 
+  mutable State state_{source_->states};
   mutable std::mutex planning_mutex_;  // Held while a plan or an executor is made.
   mutable Weights weights_;
   mutable std::mutex entries_mutex_;

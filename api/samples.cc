@@ -35,7 +35,7 @@ IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Graph& graph) {
 absl::StatusOr<std::vector<Tensor>> SampleInputs(const Plan& plan) {
   const IdVector<ValueId, std::optional<int64_t>> limits = IndexLimits(plan.graph);
   std::vector<Tensor> tensors;
-  for (const ValueId input : plan.graph.inputs) {
+  for (const ValueId input : std::span(plan.graph.inputs).first(plan.source->fed_count())) {
     const TensorType& type = plan.graph.values[input].type;
     Seeded seeded{.seed = tensors.size(), .low = IsFloat(type.dtype) ? -1.0 : 1.0, .high = 1};
     if (limits[input] && !IsFloat(type.dtype)) {

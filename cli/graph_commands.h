@@ -24,6 +24,8 @@ struct RunFlags : GraphFlags {
   std::vector<std::string> inputs;  // NAME=FILE
   std::string output_dir;
   int repeat = 1;
+  bool check = false;
+  std::string arena_file;
 };
 
 absl::Status RunGraph(const RunFlags& flags);

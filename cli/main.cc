@@ -145,6 +145,12 @@ CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
       ->type_name("DIR");
   run.add_option("--repeat", flags.repeat, "Time this many runs, after a warm-up. Default: 1")
       ->check(CLI::Range(1, 100'000'000));
+  run.add_flag(
+      "--check", flags.check,
+      "Guard every operand, and fail if a kernel writes out of bounds or changes an input");
+  run.add_option("--arena-file", flags.arena_file,
+                 "Map the arena from a temporary file named after this path, instead of memory")
+      ->type_name("PATH");
   AddGraphFlags(run, flags);
   return &run;
 }

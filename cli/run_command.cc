@@ -10,6 +10,7 @@
 #include "memfit/cli/summary.h"
 #include "memfit/cli/tensor_files.h"
 #include "memfit/graph/op.h"
+#include "memfit/runtime/host/mapped_file_allocator.h"
 
 namespace memfit {
 namespace {
@@ -48,13 +49,23 @@ struct Outcome {
   double median_ms = 0;
 };
 
-absl::StatusOr<Outcome> TimeRuns(const Model& model, std::span<const Tensor> inputs, int repeat) {
+absl::StatusOr<Outcome> TimeRuns(const Model& model, std::span<const Tensor> inputs,
+                                 const RunFlags& flags) {
+  RunOptions options{.check = flags.check};
+  std::optional<Arena> mapped;
+  if (!flags.arena_file.empty()) {
+    MEMFIT_ASSIGN_OR_RETURN(auto file,
+                            At(MappedFileAllocator::Create(flags.arena_file), "--arena-file"));
+    options.arena = &mapped.emplace(ArenaOptions{.host_allocator = std::move(file)});
+  }
+  const int repeat = flags.repeat;
   Outcome outcome;
   std::vector<double> times;
   for (int run = -1; run < repeat; ++run) {
-    outcome.outputs.assign(model.graph().outputs.size(), Tensor());
+    if (run == 0) model.state().Reset();  // The warm-up does not count.
+    outcome.outputs.assign(model.graph().result_count(), Tensor());
     const Stopwatch stopwatch;
-    MEMFIT_ASSIGN_OR_RETURN(outcome.report, model.Run(inputs, outcome.outputs));
+    MEMFIT_ASSIGN_OR_RETURN(outcome.report, model.Run(inputs, outcome.outputs, options));
     if (run >= 0) times.push_back(stopwatch.Milliseconds());
   }
   std::ranges::sort(times);
@@ -93,7 +104,7 @@ void AddOutputs(const Graph& graph, std::span<const Tensor> outputs,
 absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatch& loading,
                        Summary& summary) {
   const Stopwatch reading;
-  const bool samples = flags.inputs.empty() && !model.graph().inputs.empty();
+  const bool samples = flags.inputs.empty() && model.graph().fed_count() > 0;
   std::vector<Tensor> inputs;
   Types types;
   if (samples) {
@@ -102,6 +113,7 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   } else {
     MEMFIT_ASSIGN_OR_RETURN(inputs, ReadInputs(model.graph(), flags.inputs));
     for (const Tensor& input : inputs) types.push_back(input.type());
+    for (const ConstantPtr& state : model.graph().states) types.push_back(state->type);
   }
   const double reading_ms = reading.Milliseconds();
   MEMFIT_RETURN_IF_ERROR(model.Prepare(types));
@@ -110,7 +122,7 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   if (samples) {
     MEMFIT_ASSIGN_OR_RETURN(inputs, SampleInputs(*plan));
   }
-  MEMFIT_ASSIGN_OR_RETURN(const Outcome outcome, TimeRuns(model, inputs, flags.repeat));
+  MEMFIT_ASSIGN_OR_RETURN(const Outcome outcome, TimeRuns(model, inputs, flags));
   if (outcome.report.fell_back())
     Notice(absl::StrCat("ran without the arena: ", outcome.report.fallback.message()));
   std::vector<std::string> files;

@@ -48,6 +48,7 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments) {
   std::vector<std::string> names;
   for (const ValueId input : graph.inputs) names.push_back(graph.values[input].name);
+  names.resize(graph.fed_count());
   std::vector<Tensor> tensors(names.size());
   for (const std::string& argument : arguments) {
     const std::optional<size_t> named = FindInput(names, argument);

@@ -89,7 +89,11 @@ absl::Status Builder::InlineNode(const Graph& body, const Node& source,
   }
   node_name_ = source.name;
   const ValueId first_new(graph_.values.size());
+  const size_t old_nodes = graph_.nodes.size();
   MEMFIT_ASSIGN_OR_RETURN(const Values results, AddNode(std::move(node), std::move(opaque_types)));
+  for (Node& added : graph_.nodes | std::views::drop(old_nodes)) {
+    if (source.stream != 0) added.stream = source.stream;
+  }
   if (results.size() < source.outputs.size()) {
     return Invalid("it has ", source.outputs.size(), " outputs, but makes ", results.size());
   }

@@ -59,6 +59,8 @@ struct Value {
   SpaceId space{0};
 };
 
+inline constexpr int32_t kMaxStreams = 64;
+
 struct Node {
   std::string name;
   const Op* op = nullptr;
@@ -66,6 +68,7 @@ struct Node {
   std::vector<ValueId> inputs;        // One that is left out is none.
   std::vector<ValueId> outputs;       // Likewise, in a source graph.
   std::vector<Workspace> workspaces;  // Those that an opaque node declares.
+  int32_t stream = 0;                 // From 0 to kMaxStreams - 1.
 };
 
 struct Output {
@@ -80,6 +83,14 @@ struct Graph {
   IdVector<NodeId, Node> nodes;  // Each comes after those whose outputs it reads.
   std::vector<ValueId> inputs;
   std::vector<Output> outputs;
+
+  // The initial values of the states. Those are the last inputs, and the last outputs are their
+  // values for the next run. In a bound graph they are inputs and outputs like any other.
+  std::vector<ConstantPtr> states;
+
+  // How many inputs and outputs are the caller's.
+  size_t fed_count() const { return inputs.size() - states.size(); }
+  size_t result_count() const { return outputs.size() - states.size(); }
 };
 
 // "float32[batch,3,?]".

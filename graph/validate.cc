@@ -68,6 +68,9 @@ class Assignments {
 
 absl::Status CheckNode(const Graph& graph, const Node& node, Assignments& assignments) {
   MEMFIT_RETURN_IF_ERROR(CheckSignature(node));
+  if (node.stream < 0 || node.stream >= kMaxStreams) {
+    return Invalid("the stream ", node.stream, " is not from 0 to ", kMaxStreams - 1);
+  }
   for (const ValueId input : node.inputs) {
     if (input) MEMFIT_RETURN_IF_ERROR(assignments.Read(input));
   }
@@ -98,6 +101,10 @@ absl::Status Validate(const Graph& graph) {
     if (!status.ok()) return At(status, Describe(graph, node));
   }
   if (graph.outputs.empty()) return Invalid("the graph has no outputs");
+  if (graph.states.size() > std::min(graph.inputs.size(), graph.outputs.size()) ||
+      std::ranges::count(graph.states, nullptr) > 0) {
+    return Invalid("each state needs an initial value, an input and an output");
+  }
   for (const Output& output : graph.outputs) {
     MEMFIT_RETURN_IF_ERROR(At(assignments.Read(output.value), "output '", output.name, "'"));
   }

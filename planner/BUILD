@@ -10,6 +10,13 @@ memfit_library(
 )
 
 memfit_library(
+    name = "streams",
+    srcs = ["streams.cc"],
+    hdrs = ["streams.h"],
+    deps = [":plan"],
+)
+
+memfit_library(
     name = "target",
     srcs = [
         "call.cc",
@@ -48,6 +55,7 @@ memfit_library(
         "planner.h",
     ],
     deps = [
+        ":streams",
         ":target",
         "//planner/packing",
         "//planner/verify",

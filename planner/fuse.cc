@@ -64,7 +64,7 @@ class Fuser {
       const Value& value = graph_.values[input];
       if (readers_[input] == std::ranges::count(node.inputs, input) && maker.outputs.size() == 1 &&
           maker.op->view == nullptr && value.type.shape == result.type.shape &&
-          value.space == result.space) {
+          value.space == result.space && maker.stream == node.stream) {
         feeders.push_back(made_in_[input]);
       }
     }

@@ -1,17 +1,34 @@
 #include "memfit/planner/lifetimes.h"
 
-namespace memfit {
+#include <algorithm>
 
-IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan) {
+#include "absl/functional/function_ref.h"
+#include "memfit/planner/streams.h"
+
+namespace memfit {
+namespace {
+
+IdVector<StorageId, Lifetime> Until(const Plan& plan, absl::FunctionRef<int32_t(StepId)> end_of) {
   IdVector<StorageId, Lifetime> lifetimes(plan.storages.size());
   for (const StepId step : plan.steps.ids()) {
     for (const StorageId storage : StoragesOf(plan, plan.steps[step])) {
       Lifetime& lifetime = lifetimes[storage];
       if (lifetime.touches++ == 0) lifetime.begin = step.index();
-      lifetime.end = step.index() + 1;
+      lifetime.end = std::max(lifetime.end, end_of(step));
     }
   }
   return lifetimes;
+}
+
+}  // namespace
+
+IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan) {
+  return Until(plan, [](StepId step) { return step.index() + 1; });
+}
+
+IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan) {
+  const IdVector<StepId, int32_t> horizons = ReuseHorizons(plan);
+  return Until(plan, [&](StepId step) { return horizons[step]; });
 }
 
 }  // namespace memfit

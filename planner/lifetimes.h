@@ -17,6 +17,9 @@ struct Lifetime {
 
 IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan);
 
+// The same, but each lasts until no other stream can still be using the storage.
+IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan);
+
 }  // namespace memfit
 
 #endif  // MEMFIT_PLANNER_LIFETIMES_H_

@@ -49,7 +49,7 @@ absl::Status PackSpace(SpaceId space, const IdVector<StorageId, Lifetime>& lifet
 }  // namespace
 
 absl::Status AssignOffsets(Plan& plan) {
-  const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
+  const IdVector<StorageId, Lifetime> lifetimes = ArenaLifetimes(plan);
   plan.arena_bytes = IdVector<SpaceId, int64_t>(plan.graph.spaces.size());
   for (const SpaceId space : plan.graph.spaces.ids()) {
     MEMFIT_RETURN_IF_ERROR(PackSpace(space, lifetimes, plan));

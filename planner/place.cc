@@ -28,6 +28,7 @@ class Placer {
     for (const Group& group : groups) {
       std::vector<Node> members;
       for (const NodeId id : group) members.push_back(std::move(nodes[id]));
+      stream_ = members[0].stream;
       MEMFIT_RETURN_IF_ERROR(IsView(members[0]) ? AddView(members[0]) : AddStep(members));
     }
     for (Output& output : graph_.outputs) MEMFIT_RETURN_IF_ERROR(Deliver(output));
@@ -154,6 +155,7 @@ class Placer {
       }
     }
     for (Node& node : nodes) step.nodes.push_back(graph_.nodes.Add(std::move(node)));
+    step.stream = stream_;
     step.kernel = std::move(choice.name);
     step.recipe = std::move(choice.recipe);
     plan_.steps.Add(std::move(step));
@@ -208,6 +210,7 @@ class Placer {
   const bool views_;
   Plan& plan_;
   Graph& graph_;
+  int32_t stream_ = 0;  // Of the group at hand, and so of the copies that it needs.
   Overwritable overwritable_;
   std::map<std::pair<ValueId, Strides>, ValueId> relaid_;
   std::map<std::pair<ValueId, std::string>, ValueId> packed_;

@@ -67,7 +67,10 @@ struct Step {
   std::vector<ValueId> inputs;  // As the kernel takes them. One that is left out is none.
   std::vector<ValueId> outputs;
   std::vector<StorageId> workspaces;
+  // The steps of one stream run in order. It starts after the earlier steps in `waits` too, and in
+  // any order with the rest.
   int32_t stream = 0;
+  std::vector<StepId> waits;
   std::shared_ptr<const KernelRecipe> recipe;  // Not saved.
 };
 

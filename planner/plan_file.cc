@@ -29,6 +29,7 @@ void WriteStep(const Step& step, const Names& names, proto::Step& message) {
   for (const ValueId output : step.outputs) message.add_outputs(names[output]);
   for (const StorageId workspace : step.workspaces) message.add_workspaces(workspace.index());
   message.set_stream(step.stream);
+  for (const StepId wait : step.waits) message.add_waits(wait.index());
 }
 
 class PlanReader {
@@ -90,6 +91,7 @@ class PlanReader {
   absl::Status ReadStep(const proto::Step& message) {
     Step step{.kernel = message.kernel(), .stream = message.stream()};
     for (const int32_t node : message.nodes()) step.nodes.emplace_back(node);
+    for (const int32_t wait : message.waits()) step.waits.emplace_back(wait);
     for (const int32_t workspace : message.workspaces()) step.workspaces.emplace_back(workspace);
     for (const std::string& name : message.inputs()) {
       MEMFIT_ASSIGN_OR_RETURN(step.inputs.emplace_back(), name.empty() ? ValueId() : Find(name));

@@ -14,6 +14,7 @@
 #include "memfit/planner/lifetimes.h"
 #include "memfit/planner/offsets.h"
 #include "memfit/planner/place.h"
+#include "memfit/planner/streams.h"
 #include "memfit/planner/verify/verify.h"
 
 namespace memfit {
@@ -71,6 +72,17 @@ absl::Status CheckTotalBytes(const Graph& graph) {
   return Invalid("together the graph's values are above the limit of ", FormatBytes(kMaxPlanBytes));
 }
 
+absl::Status CheckStates(const Graph& source, const Graph& bound) {
+  for (size_t i = 0; i < source.states.size(); ++i) {
+    const Value& state = bound.values[bound.inputs[source.fed_count() + i]];
+    const Value& next = bound.values[bound.outputs[source.result_count() + i].value];
+    if (next.type == state.type) continue;
+    return Invalid("state '", state.name, "' is ", ToString(state.type), ", but its next value '",
+                   next.name, "' is ", ToString(next.type));
+  }
+  return absl::OkStatus();
+}
+
 void CountReferences(Plan& plan) {
   const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
   for (const StorageId id : plan.storages.ids()) {
@@ -109,6 +121,7 @@ absl::StatusOr<Plan> Schedule(const GraphPtr& source, const Target& target,
             .threads = target.threads()};
   MEMFIT_ASSIGN_OR_RETURN(plan.graph, Bind(*source, target, options, plan.bindings));
   MEMFIT_RETURN_IF_ERROR(CheckTotalBytes(plan.graph));
+  MEMFIT_RETURN_IF_ERROR(CheckStates(*source, plan.graph));
   const Folding folding(plan.graph, target);
   const std::vector<Group> groups =
       options.optimize ? Fuse(plan.graph, folding, target) : SingleNodes(plan.graph, folding);
@@ -116,6 +129,7 @@ absl::StatusOr<Plan> Schedule(const GraphPtr& source, const Target& target,
                           Place(groups, folding, target, options.optimize, plan));
   if (options.optimize && options.memory != MemoryMode::kNoReuse) ShareInPlace(overwritable, plan);
   CountReferences(plan);
+  AddWaits(plan);
   return plan;
 }
 

@@ -76,6 +76,7 @@ memfit_library(
         "frame.cc",
         "operands.cc",
         "program.cc",
+        "state.cc",
     ],
     hdrs = [
         "arena.h",
@@ -86,6 +87,7 @@ memfit_library(
         "operands.h",
         "program.h",
         "run_options.h",
+        "state.h",
     ],
     deps = [
         ":kernel",
@@ -103,6 +105,7 @@ memfit_library(
     deps = [
         ":runtime",
         "//base:testing",
+        "//planner:streams",
     ],
 )
 

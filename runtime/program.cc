@@ -78,6 +78,7 @@ void LowerSteps(Program& program, const Memory& host) {
     if (const StepId last = std::exchange(last_of_stream[step.stream], id)) {
       OrderAfter(program, id, last);
     }
+    for (const StepId earlier : step.waits) OrderAfter(program, id, earlier);
   }
 }
 

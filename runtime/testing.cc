@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "memfit/base/bytes.h"
+#include "memfit/planner/streams.h"
 
 namespace memfit {
 
@@ -103,10 +104,11 @@ Kernel PlanBuilder::SumKernel(const std::vector<ValueId>& inputs, ValueId output
 std::shared_ptr<Plan> PlanBuilder::Finish() const {
   auto done = std::make_shared<Plan>(plan);
   IdVector<StorageId, std::pair<StepId, StepId>> lives(plan.storages.size());
+  const IdVector<StepId, int32_t> horizons = ReuseHorizons(plan);
   for (const StepId step : plan.steps.ids()) {
     for (const StorageId id : StoragesOf(plan, plan.steps[step])) {
       if (done->storages[id].references++ == 0) lives[id].first = step;
-      lives[id].second = step;
+      lives[id].second = std::max(lives[id].second, StepId(horizons[step] - 1));
     }
   }
   done->arena_bytes.resize(plan.graph.spaces.size());

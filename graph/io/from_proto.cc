@@ -103,7 +103,25 @@ class Reader {
       graph.outputs.push_back(
           {output.name(), assembler.Find(output.value().empty() ? output.name() : output.value())});
     }
+    for (const proto::State& state : message.states()) {
+      MEMFIT_RETURN_IF_ERROR(
+          At(ReadState(state, assembler), "state '", state.initial().name(), "'"));
+    }
     return std::move(assembler).Finish();
+  }
+
+  absl::Status ReadState(const proto::State& message, Assembler& assembler) {
+    Graph& graph = assembler.graph();
+    const proto::Tensor& initial = message.initial();
+    MEMFIT_ASSIGN_OR_RETURN(const ValueId id, assembler.Require(initial.name(), "it"));
+    MEMFIT_ASSIGN_OR_RETURN(const ValueId next,
+                            assembler.Require(message.next(), "its next value"));
+    MEMFIT_ASSIGN_OR_RETURN(graph.states.emplace_back(), ReadTensor(initial));
+    MEMFIT_ASSIGN_OR_RETURN(graph.values[id].space, FindSpace(graph, initial.space()));
+    graph.values[id].declared = Declare(graph.states.back()->type);
+    graph.inputs.push_back(id);
+    graph.outputs.push_back({initial.name() + "/next", next});
+    return absl::OkStatus();
   }
 
   static absl::StatusOr<ValueId> ReadValue(const proto::Value& message, Assembler& assembler) {
@@ -139,6 +157,7 @@ class Reader {
       node.workspaces.push_back(
           {workspace.bytes(), workspace.alignment() == 0 ? 1 : workspace.alignment()});
     }
+    node.stream = message.stream();
     if (node.op == nullptr) {
       unsupported_.Add(message.op());
     } else {

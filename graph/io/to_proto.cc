@@ -58,6 +58,7 @@ struct AttributeWriter {
 void WriteNode(const Node& node, const Names& names, proto::Node& message) {
   message.set_name(node.name);
   message.set_op(node.op->name);
+  message.set_stream(node.stream);
   for (const ValueId input : node.inputs) message.add_inputs(input ? names[input] : "");
   for (const ValueId output : node.outputs) message.add_outputs(output ? names[output] : "");
   for (const auto& [name, value] : node.attributes) {
@@ -90,6 +91,17 @@ void WriteConstants(const Graph& graph, const Names& names, const Graph* source,
     WriteTensor(*value.constant, tensor);
     const auto found = borrowed.find(value.constant.get());
     if (found != borrowed.end()) tensor.set_source_constant(found->second);
+  }
+}
+
+void WriteStates(const Graph& graph, const Names& names, proto::Graph& message) {
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    const ValueId id = graph.inputs[graph.fed_count() + i];
+    proto::State& state = *message.add_states();
+    WriteTensor(*graph.states[i], *state.mutable_initial());
+    state.mutable_initial()->set_name(names[id]);
+    state.mutable_initial()->set_space(SpaceName(graph, graph.values[id]));
+    state.set_next(names[graph.outputs[graph.result_count() + i].value]);
   }
 }
 
@@ -130,10 +142,12 @@ proto::Graph ToProto(const Graph& graph, const Graph* source) {
     written.set_name(space.name);
     written.set_alignment(space.alignment);
   }
-  for (const ValueId id : graph.inputs) write_value(id, *message.add_inputs());
+  for (size_t i = 0; i < graph.fed_count(); ++i)
+    write_value(graph.inputs[i], *message.add_inputs());
+  WriteStates(graph, names, message);
   WriteConstants(graph, names, source, message);
   for (const Node& node : graph.nodes) WriteNode(node, names, *message.add_nodes());
-  for (const Output& output : graph.outputs) {
+  for (const Output& output : std::span(graph.outputs).first(graph.result_count())) {
     proto::Output& written = *message.add_outputs();
     written.set_name(output.name);
     if (names[output.value] != output.name) written.set_value(names[output.value]);

@@ -185,8 +185,7 @@ absl::StatusOr<IdVector<NodeId, bool>> CheckSteps(const Plan& plan) {
       }
       launched[node] = true;
     }
-    absl::Status status =
-        step.stream == 0 ? CheckOperands(plan, step) : Invalid("there is no stream ", step.stream);
+    absl::Status status = CheckOperands(plan, step);
     if (status.ok()) status = CheckWorkspaces(plan, step);
     if (!status.ok()) return At(status, Describe(plan, id));
   }

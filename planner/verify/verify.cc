@@ -1,6 +1,7 @@
 #include "memfit/planner/verify/verify.h"
 
 #include "memfit/base/status.h"
+#include "memfit/planner/verify/races.h"
 #include "memfit/planner/verify/replay.h"
 #include "memfit/planner/verify/structure.h"
 
@@ -8,7 +9,8 @@ namespace memfit {
 
 absl::Status Verify(const Plan& plan) {
   MEMFIT_ASSIGN_OR_RETURN(const Roots roots, CheckStructure(plan));
-  return Replay(plan, roots);
+  MEMFIT_RETURN_IF_ERROR(Replay(plan, roots));
+  return CheckRaces(plan);
 }
 
 }  // namespace memfit

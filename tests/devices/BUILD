@@ -36,10 +36,14 @@ memfit_library(
 
 memfit_test(
     name = "devices_test",
-    srcs = ["simulator_test.cc"],
+    srcs = [
+        "simulator_test.cc",
+        "streams_test.cc",
+    ],
     deps = [
         ":conformance",
         ":simulated_device",
+        "//planner/verify",
         "//runtime:testing",
     ],
 )

@@ -1,0 +1,52 @@
+// Values that persist between runs.
+#ifndef MEMFIT_RUNTIME_STATE_H_
+#define MEMFIT_RUNTIME_STATE_H_
+
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "memfit/graph/constant.h"
+#include "memfit/runtime/run_options.h"
+#include "memfit/runtime/tensor.h"
+
+namespace memfit {
+
+// Feeds the last outputs of each run to the last inputs of the next. A plan sees only inputs and
+// outputs, so it never takes a state for a temporary, and a run never writes what it reads.
+//
+// Thread-safe: runs on one state take turns.
+class State {
+ public:
+  using RunFunction =
+      absl::FunctionRef<absl::StatusOr<RunReport>(std::span<const Tensor>, std::span<Tensor>)>;
+
+  explicit State(std::vector<ConstantPtr> initial) : initial_(std::move(initial)) {}
+
+  size_t size() const { return initial_.size(); }
+
+  // Calls `run` with the values after `inputs`, and with room for the next ones after `outputs`.
+  // Only a run that succeeds changes the state.
+  absl::StatusOr<RunReport> Advance(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                    RunFunction run);
+
+  // Later runs do not change these tensors.
+  absl::StatusOr<std::vector<Tensor>> Values();
+
+  // Goes back to the initial values.
+  void Reset();
+
+ private:
+  absl::Status LoadIfNeeded();
+
+  const std::vector<ConstantPtr> initial_;
+  std::mutex mutex_;
+  std::vector<Tensor> values_;  // Empty until they are needed.
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_RUNTIME_STATE_H_
