@@ -126,9 +126,8 @@ def main() -> int:
     if not models:
         parser.error(f"there is no such .onnx file in {args.folder}")
 
-    print(
-        f"Times are beside ONNX Runtime {onnxruntime.__version__}. Speed is its time over memfit's.\n"
-    )
+    version = onnxruntime.__version__
+    print(f"Times are beside ONNX Runtime {version}. Speed is its time over memfit's.\n")
     header = ["Model", "Error", "MiB", "ORT MiB", "Memory"]
     header += [f"{what} ({n})" for n in args.threads for what in ("ms", "ORT", "Speed")]
     print_row(header)
