@@ -22,6 +22,7 @@ memfit_library(
         "parts.cc",
         "portfolio.cc",
         "problem.cc",
+        "repair_strategy.cc",
         "search.cc",
         "search_strategies.cc",
         "skyline.cc",
@@ -79,6 +80,7 @@ memfit_test(
     srcs = [
         "pack_test.cc",
         "search_test.cc",
+        "strategy_test.cc",
         "table_test.cc",
         "verify_test.cc",
     ],

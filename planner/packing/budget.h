@@ -17,6 +17,8 @@ class Budget {
       : allowed_(work), interrupted_(interrupted) {}
 
   void Spend(int64_t work) { spent_ += work; }
+  // Ends the slice, for want of anything useful to do.
+  void Forgo() { allowed_ = 0; }
   int64_t spent() const { return spent_; }
 
   bool Remains() {

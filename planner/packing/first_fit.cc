@@ -33,7 +33,7 @@ bool FirstFit::Continue(Budget& budget) {
       offsets_[turn.item] = offset;
       occupancy_.Add(item, offset);
     }
-    budget.Spend(50 + occupancy_.TakeWork());
+    budget.Spend(100 + occupancy_.TakeWork());
   }
   return turns_.empty();
 }

@@ -65,6 +65,7 @@ class Coach {
     constexpr int64_t kSizeExponents[] = {1, 16, 32, 64};
     weights_ = TightnessWeights(problem_, kSharpness[noise_.Below(std::size(kSharpness))]);
     taste_ = {.size = kSizeExponents[noise_.Below(std::size(kSizeExponents))],
+              .alignment = 16 * noise_.Below(3),
               .noise = 2 << noise_.Below(4)};
     slowness_ = 4 << noise_.Below(3);
     boosts_.assign(noise_.Below(2) * problem_.item_count(), 0);
@@ -135,9 +136,9 @@ class FitStrategy : public Strategy {
 
 std::unique_ptr<Strategy> MakeSkylineStrategy(const Problem& problem, int variant) {
   static constexpr Coach::Opening kOpenings[][2] = {
-      {{10, {.size = 64}}, {0, {.size = 1}}},
-      {{10, {.size = 1}}, {0, {.size = 64}}},
-      {{0, {.size = 16}}, {0, {.weight = 1}}},
+      {{10, {.size = 1}}, {0, {.size = 1}}},
+      {{7, {.size = 8}}, {10, {.size = 64}}},
+      {{0, {.size = 64}}, {0, {.weight = 1}}},
       {{5, {.size = 32}}, {20, {.size = 64}}},
   };
   return std::make_unique<SkylineStrategy>(problem, kOpenings[variant % std::size(kOpenings)],

@@ -82,6 +82,7 @@ class Packer {
     if (standing.height > standing.goal() || standing.offsets.empty()) {
       Budget budget(0, interrupted_);
       MakeSkylineStrategy(job->problem, 0)->Advance(standing, budget);
+      work_ += budget.spent();
     }
     Record(*job);
     if (standing.settled()) return;

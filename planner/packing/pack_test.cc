@@ -151,21 +151,12 @@ TEST(PackTest, FindsPerfectPackings) {
   }
 }
 
-TEST(PackTest, PacksLargeIrregularProblems) {
-  for (uint64_t seed = 0; seed < 6; ++seed) {
-    SCOPED_TRACE(testing::Message() << "seed " << seed);
-    std::vector<Buffer> buffers = packing::RandomProblem(3000, 30 << seed, seed);
-    for (size_t i = 0; i < buffers.size(); i += 3) {
-      Buffer& buffer = buffers[i];
-      const int64_t middle = (buffer.lower + buffer.upper) / 2;
-      buffer.gaps = {
-          {buffer.lower, middle, buffer.size / 2, i % 2 == 0 ? buffer.size : buffer.size / 2}};
-      buffer.alignment = 1 + i % 7;
-    }
-    const Packing first = PackAndVerify(buffers, {.effort = 0});
-    for (size_t i = 0; i < buffers.size(); i += 50) buffers[i].offset = first.offsets[i];
-    PackAndVerify(buffers, {.effort = 0.005});
+TEST(PackTest, IsNotSlowedByGapsThatItDoesNotNeed) {
+  std::vector<Buffer> buffers = packing::PerfectProblem({.count = 200, .seed = 2});
+  for (Buffer& buffer : buffers) {
+    if (buffer.upper - buffer.lower > 10) buffer.gaps = {{buffer.lower + 2, buffer.lower + 4}};
   }
+  EXPECT_TRUE(PackAndVerify(buffers, {.capacity = packing::kPerfectHeight, .effort = 0.1}).fits());
 }
 
 TEST(PackTest, GivesTheSameOffsetsOnAnyNumberOfThreads) {

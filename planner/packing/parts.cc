@@ -26,7 +26,7 @@ void DivideItems(const Problem& problem, std::span<const int32_t> items, int64_t
       const Item& item = problem.item(i);
       // One with padding might be better on top, where its padding does not count.
       if (peel && item.begin == begin && item.end == end && item.extent == item.size &&
-          problem.CanSink(item)) {
+          item.extent % problem.period() == 0 && problem.CanSink(item)) {
         division.offsets[i] = rest.base;
         rest.base += item.extent;
       } else {

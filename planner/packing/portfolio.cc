@@ -9,7 +9,8 @@ namespace {
 
 // Slices start short, for the easy problems, and grow to make the most of threads and caches.
 constexpr int64_t kFirstSlice = 100'000;
-constexpr int64_t kLongestSlice = 8'000'000;
+constexpr int64_t kLongSlice = 5'000'000;
+constexpr int64_t kSliceForEachItem = 150;  // Most of a greedy pass.
 
 // A search keeps a record for each pair of items that share time, and a node costs a pass over the
 // items. Up to the first limit it is the best strategy; past the second it cannot finish one dive.
@@ -18,6 +19,9 @@ constexpr int64_t kMaxSearchItems = 10'000;
 constexpr int64_t kFewPairs = 300'000;
 constexpr int64_t kMaxSearchPairs = 2'000'000;
 constexpr int64_t kMaxPairSearchItems = 200;
+// Windows help where there is room for several, each with few items live together.
+constexpr int64_t kOneWindow = 400;
+constexpr int64_t kFewLive = 100;
 // Past this, more strategies would only share out a few passes, and cost memory.
 constexpr int64_t kVeryManyItems = 250'000;
 
@@ -46,7 +50,8 @@ void RunInParallel(size_t count, int threads, absl::FunctionRef<void(size_t)> ru
 
 }  // namespace
 
-Portfolio::Portfolio(const Problem& problem) : problem_(problem), slice_(kFirstSlice) {
+Portfolio::Portfolio(const Problem& problem)
+    : problem_(problem), slice_(std::max(kFirstSlice, kSliceForEachItem * problem.item_count())) {
   const auto add = [&](auto* make, int first, int count) {
     for (int variant = first; variant < first + count; ++variant) lanes_.push_back({make, variant});
   };
@@ -54,17 +59,20 @@ Portfolio::Portfolio(const Problem& problem) : problem_(problem), slice_(kFirstS
   const int64_t pairs = items <= kMaxSearchItems ? CountPairs(problem) : kTooHigh;
   const bool small = items <= kFewItems && pairs <= kFewPairs;
   const bool irregular = problem.has_gaps() || problem.has_pins();  // Beyond the skyline.
+  const bool thin = problem.total_length() <= kFewLive * problem.section_count();
   const int greedy = small || items > kVeryManyItems ? 1 : 4;
   add(MakeSkylineStrategy, 1, irregular ? 1 : greedy);
   add(MakeFitStrategy, 0, irregular ? greedy : 1);
-  if (pairs <= kMaxSearchPairs) add(MakeSearchStrategy, 0, small ? 6 : 1);
+  if (pairs <= kMaxSearchPairs) add(MakeSearchStrategy, 0, small ? kSearchStyles : 1);
+  if (small && problem.has_gaps()) add(MakeSolidStrategy, 0, 3);
+  if (thin && items > kOneWindow) add(MakeRepairStrategy, 0, items > kVeryManyItems ? 1 : 3);
   if (problem.has_raised_pieces() && items <= kMaxPairSearchItems) add(MakePairStrategy, 0, 1);
 }
 
 int64_t Portfolio::RunRound(Standing& standing, int64_t max_work, int threads,
                             absl::FunctionRef<bool()> interrupted) {
   const int64_t slice = std::min<int64_t>(slice_, CeilDiv(max_work, lanes_.size()));
-  slice_ = std::min(2 * slice_, kLongestSlice);
+  if (slice_ < kLongSlice) slice_ *= 2;
   std::vector<Standing> results(lanes_.size());
   std::vector<int64_t> work(lanes_.size());
   std::vector<std::atomic<bool>> settled(lanes_.size());

@@ -57,7 +57,9 @@ Problem::Problem(std::span<const Buffer> buffers) {
   Summarize();
 }
 
-Problem::Problem(const Problem& whole, std::span<const int32_t> members) : unit_(whole.unit_) {
+Problem::Problem(const Problem& whole, std::span<const int32_t> members,
+                 std::span<const int64_t> obstacles)
+    : unit_(whole.unit_) {
   std::vector<std::pair<int64_t, int64_t>> lifetimes;
   lifetimes.reserve(members.size());
   items_.reserve(members.size());
@@ -69,8 +71,33 @@ Problem::Problem(const Problem& whole, std::span<const int32_t> members) : unit_
       pieces_.push_back(piece);
     }
   }
+  for (size_t i = 0; i < obstacles.size(); ++i) {
+    if (obstacles[i] < 0) continue;
+    items_[i].pin = obstacles[i];
+    items_[i].size = 0;
+  }
   CompressTime(lifetimes);
   Summarize();
+}
+
+Problem Problem::WithoutGaps() const {
+  Problem solid({});
+  solid.unit_ = unit_;
+  solid.items_ = items_;
+  std::vector<std::pair<int64_t, int64_t>> lifetimes;
+  for (Item& item : solid.items_) {
+    const Piece hull = {item.begin, item.end, 0, item.extent};
+    const std::span<const Piece> own = item.pinned() ? pieces(item) : std::span(&hull, 1);
+    item.first_piece = lifetimes.size();
+    item.piece_count = own.size();
+    for (const Piece& piece : own) {
+      lifetimes.emplace_back(piece.begin, piece.end);
+      solid.pieces_.push_back(piece);
+    }
+  }
+  solid.CompressTime(lifetimes);
+  solid.Summarize();
+  return solid;
 }
 
 int64_t Problem::Height(const Offsets& offsets) const {

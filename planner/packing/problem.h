@@ -66,8 +66,14 @@ class Problem {
   // The buffers must be well formed. Loads that overflow become kTooHigh.
   explicit Problem(std::span<const Buffer> buffers);
 
-  // Some items of `whole`, listed in their order, which share no section with the others.
-  Problem(const Problem& whole, std::span<const int32_t> members);
+  // Some items of `whole`, listed in their order. A member whose entry in `obstacles` is not
+  // negative is pinned there, and has no size: it is in the way, but may reach above any capacity.
+  Problem(const Problem& whole, std::span<const int32_t> members,
+          std::span<const int64_t> obstacles = {});
+
+  // The same items, in the same order, with all that are not pinned as plain rectangles. Its
+  // packings are valid here too.
+  Problem WithoutGaps() const;
 
   // Ordered by `begin`, then the longest first; the order of the caller's list hardly matters.
   std::span<const Item> items() const { return items_; }
@@ -102,10 +108,9 @@ class Problem {
   bool has_raised_pieces() const { return has_raised_pieces_; }
 
   // Whether `item` could change places with a stack of unpinned items under it, whose lifetimes lie
-  // inside its own: it is a plain rectangle, and lifting them by its extent keeps them aligned.
+  // inside its own: provided that lifting them by its extent keeps them aligned.
   bool CanSink(const Item& item) const {
-    return !has_raised_pieces_ && !has_idle_tops_ && item.piece_count == 1 && !item.pinned() &&
-           item.extent % period_ == 0;
+    return !has_raised_pieces_ && !has_idle_tops_ && item.piece_count == 1 && !item.pinned();
   }
 
   // How far above the offset of `below` that of `above` must be, for it to be above whenever both

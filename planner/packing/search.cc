@@ -16,15 +16,6 @@ bool AreTwins(const Problem& problem, const Item& a, const Item& b) {
          std::ranges::equal(problem.pieces(a), problem.pieces(b));
 }
 
-// For each section, whether a pinned item is in it.
-std::vector<bool> PinnedSections(const Problem& problem) {
-  std::vector<bool> pinned(problem.section_count());
-  for (const Item& item : problem.items()) {
-    if (item.pinned()) std::fill(pinned.begin() + item.begin, pinned.begin() + item.end, true);
-  }
-  return pinned;
-}
-
 }  // namespace
 
 Search::Search(const Problem& problem)
@@ -37,14 +28,16 @@ Search::Search(const Problem& problem)
   std::iota(open_.begin(), open_.end(), 0);
   for (const int32_t i : open_) {
     const Item& item = problem.item(i);
-    const int64_t floor = item.pinned() ? item.pin : Settle(i, 0);
+    const int64_t floor = item.pinned() ? item.pin : pins_ ? pins_->LowestFit(item) : 0;
     const bool twin = i > 0 && AreTwins(problem, item, problem.item(i - 1));
     entries_.push_back({.begin = item.begin,
                         .end = item.end,
                         .extent = item.extent,
+                        .alignment = item.alignment,
                         .state = {floor, floor},
                         .support = -1,
-                        .first_twin = twin ? entries_.back().first_twin : i});
+                        .first_twin = twin ? entries_.back().first_twin : i,
+                        .pinned = item.pinned()});
   }
 }
 
@@ -65,16 +58,13 @@ void Search::Start(int64_t capacity, std::span<const int64_t> urgency, int64_t m
 
 void Search::SetCapacity(int64_t capacity) {
   capacity_ = capacity;
-  const std::vector<bool> pinned = PinnedSections(problem_);
   std::ranges::fill(room_, 0);
   for (int32_t i = 0; i < entries_.size(); ++i) {
     const Item& item = problem_.item(i);
     Entry& entry = entries_[i];
     entry.highest = problem_.HighestOffset(item, capacity);
     // What takes its place may have no padding to hang over the capacity.
-    entry.sinks =
-        problem_.CanSink(item) && entry.highest <= capacity - item.extent &&
-        std::none_of(pinned.begin() + item.begin, pinned.begin() + item.end, std::identity());
+    entry.sinks = problem_.CanSink(item) && entry.highest <= capacity - item.extent;
     entry.support = -1;
     for (const Piece& piece : problem_.pieces(item)) {
       const int64_t ceiling = Above(entry.highest, piece.high);
@@ -163,12 +153,13 @@ inline std::optional<int64_t> Search::Clearance(int32_t below, int32_t above) co
 
 // Whether resting on `below` would leave `banned` in a place that it could swap for its banned one.
 inline bool Search::Shelters(const Entry& banned, const Entry& below) const {
-  return banned.sinks && banned.begin <= below.begin && below.end <= banned.end;
+  return banned.sinks && !below.pinned && banned.begin <= below.begin && below.end <= banned.end &&
+         Aligned(banned.extent, below.alignment) == banned.extent;
 }
 
 inline int64_t Search::Settle(int32_t item, int64_t offset) {
   if (pins_) return pins_->LowestFit(problem_.item(item), offset);
-  return problem_.period() == 1 ? offset : Aligned(offset, problem_.item(item).alignment);
+  return problem_.period() == 1 ? offset : Aligned(offset, entries_[item].alignment);
 }
 
 inline bool Search::Update(int32_t item, State state) {
@@ -193,7 +184,7 @@ bool Search::Place(int32_t item) {
     if (entry.begin >= placed.end) break;
     const std::optional<int64_t> clearance = Clearance(item, other);
     // Every floor avoids the pins, so a pinned item is never in the way.
-    if (!clearance || (pins_ && problem_.item(other).pinned())) continue;
+    if (!clearance || entry.pinned) continue;
     const State old = entry.state;
     const int64_t top = Above(placed.state.floor, *clearance);
     const int64_t floor = top > old.floor ? Settle(other, top) : old.floor;
@@ -207,7 +198,7 @@ bool Search::Place(int32_t item) {
 }
 
 bool Search::Ban(int32_t item) {
-  if (problem_.item(item).pinned()) return false;
+  if (entries_[item].pinned) return false;
   const int32_t first = entries_[item].first_twin;
   for (int32_t twin = first; twin < entries_.size() && entries_[twin].first_twin == first; ++twin) {
     const Entry& entry = entries_[twin];

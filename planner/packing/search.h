@@ -59,12 +59,14 @@ class Search {
     int32_t begin;
     int32_t end;
     int64_t extent;
+    int64_t alignment;
     State state;
     int64_t highest;  // Offset.
     int64_t urgency;
     int32_t support;     // What gave it its bound last, and so is tried first.
     int32_t first_twin;  // Twins are consecutive.
-    bool sinks;          // Rule 3 applies.
+    bool pinned;
+    bool sinks;  // Rule 3 applies.
     bool placed;
   };
 

@@ -1,5 +1,4 @@
 // The strategies that can prove things.
-#include <bit>
 #include <optional>
 #include <vector>
 
@@ -11,13 +10,6 @@
 
 namespace memfit::packing {
 namespace {
-
-// Term `index` of 1, 1, 2, 1, 1, 2, 4, ..., from 1: the restart schedule of Luby, Sinclair and
-// Zuckerman, which is within a logarithm of the best for any distribution of run times.
-int64_t Luby(uint64_t index) {
-  while (!std::has_single_bit(index + 1)) index -= std::bit_floor(index) - 1;
-  return (index + 1) / 2;
-}
 
 class SearchStrategy : public Strategy {
  public:
@@ -57,7 +49,10 @@ class SearchStrategy : public Strategy {
 
   std::vector<int64_t> NextUrgencies() {
     constexpr int64_t kSizeExponents[] = {1, 1, 32, 64};
-    const Taste taste = {.size = kSizeExponents[noise_.Below(4)], .noise = 16};
+    constexpr int64_t kAlignmentExponents[] = {8, 32, 64, 128};
+    const Taste taste = {.size = kSizeExponents[noise_.Below(4)],
+                         .alignment = kAlignmentExponents[noise_.Below(4)],
+                         .noise = 16};
     switch (noise_.Below(3)) {
       case 0:
         return Urgencies(problem_, even_, taste, noise_);
@@ -87,6 +82,30 @@ class SearchStrategy : public Strategy {
   bool running_ = false;
 };
 
+class SolidStrategy : public Strategy {
+ public:
+  SolidStrategy(const Problem& problem, int variant)
+      : problem_(problem),
+        solid_(problem.WithoutGaps()),
+        search_(MakeSearchStrategy(solid_, variant)),
+        lower_bound_(std::ranges::max(solid_.loads()) - solid_.unit() + 1) {}
+
+  void Advance(Standing& standing, Budget& budget) override {
+    Standing own = standing;
+    own.lower_bound = std::max(own.lower_bound, lower_bound_);
+    if (own.settled()) return budget.Forgo();
+    search_->Advance(own, budget);
+    lower_bound_ = own.lower_bound;
+    standing.Offer(problem_, own.offsets);
+  }
+
+ private:
+  const Problem& problem_;
+  const Problem solid_;
+  const std::unique_ptr<Strategy> search_;
+  int64_t lower_bound_;  // Of the solid problem.
+};
+
 class PairStrategy : public Strategy {
  public:
   explicit PairStrategy(const Problem& problem) : problem_(problem) {}
@@ -109,9 +128,13 @@ class PairStrategy : public Strategy {
 
 std::unique_ptr<Strategy> MakeSearchStrategy(const Problem& problem, int variant) {
   // Aiming at the goal prunes the most. Aiming at the ceiling, patiently, proves the best optimal.
-  constexpr SearchStrategy::Style kStyles[] = {{8, 100}, {2, 100}, {4, 100},
-                                               {8, 30},  {1, 100}, {0, 1000}};
-  return std::make_unique<SearchStrategy>(problem, kStyles[variant % std::size(kStyles)], variant);
+  constexpr SearchStrategy::Style kStyles[kSearchStyles] = {{8, 100}, {2, 100}, {4, 100},
+                                                            {8, 30},  {1, 100}, {0, 1000}};
+  return std::make_unique<SearchStrategy>(problem, kStyles[variant % kSearchStyles], variant);
+}
+
+std::unique_ptr<Strategy> MakeSolidStrategy(const Problem& problem, int variant) {
+  return std::make_unique<SolidStrategy>(problem, variant);
 }
 
 std::unique_ptr<Strategy> MakePairStrategy(const Problem& problem, int /*variant*/) {

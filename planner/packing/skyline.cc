@@ -18,6 +18,7 @@ Skyline::Skyline(const Problem& problem)
   }
   if (problem.has_pins() && !points.empty()) pins_.emplace(problem);
   Arrange(points, 1);
+  work_ = 150 * points.size();
 }
 
 void Skyline::Arrange(std::span<Point> points, int32_t node) {
@@ -119,7 +120,9 @@ Offsets Skyline::Pack(std::span<const int64_t> urgency, Budget& budget) {
     if (item.begin > ledge.begin) left.push_back({ledge.begin, item.begin, ledge.level});
     ledge = roof;
   }
-  budget.Spend(std::exchange(work_, 0) + 60 * problem_.item_count());
+  // A tree that outgrows the caches is slower by the step.
+  const int64_t slowness = leaves_ > (1 << 18) ? 6 : leaves_ > (1 << 16) ? 5 : 4;
+  budget.Spend((std::exchange(work_, 0) + 60 * problem_.item_count()) * slowness / 4);
   if (pins_) budget.Spend(pins_->TakeWork());
   return offsets;
 }

@@ -3,6 +3,7 @@
 #define MEMFIT_PLANNER_PACKING_STRATEGY_H_
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -50,6 +51,13 @@ class Strategy {
   virtual void Advance(Standing& standing, Budget& budget) = 0;
 };
 
+// Term `index` of 1, 1, 2, 1, 1, 2, 4, ..., from 1: the restart schedule of Luby, Sinclair and
+// Zuckerman, which is within a logarithm of the best for any distribution of run times.
+constexpr int64_t Luby(uint64_t index) {
+  while (!std::has_single_bit(index + 1)) index -= std::bit_floor(index) - 1;
+  return (index + 1) / 2;
+}
+
 // Skyline passes that learn which sections overflow. Each advance is a whole pass, and the first
 // one of variant 0 is the best single guess.
 std::unique_ptr<Strategy> MakeSkylineStrategy(const Problem& problem, int variant);
@@ -58,7 +66,15 @@ std::unique_ptr<Strategy> MakeSkylineStrategy(const Problem& problem, int varian
 std::unique_ptr<Strategy> MakeFitStrategy(const Problem& problem, int variant);
 
 // Search, with restarts. The variants aim at different heights, and restart at different rates.
+// Those that are kSearchStyles apart differ only in their noise, and 0 aims at the goal.
+inline constexpr int kSearchStyles = 6;
 std::unique_ptr<Strategy> MakeSearchStrategy(const Problem& problem, int variant);
+
+// Search with the gaps filled in, where it prunes far better. It proves nothing.
+std::unique_ptr<Strategy> MakeSolidStrategy(const Problem& problem, int variant);
+
+// Search in windows of time, with the rest of the packing kept.
+std::unique_ptr<Strategy> MakeRepairStrategy(const Problem& problem, int variant);
 
 // PairSearch, for anything lower than the best.
 std::unique_ptr<Strategy> MakePairStrategy(const Problem& problem, int variant);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/log/check.h"
+#include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -56,6 +57,9 @@ absl::StatusOr<int64_t> ParseInteger(std::string_view text) {
   int64_t value = 0;
   if (absl::SimpleAtoi(digits, &value)) return value;
   if (text.empty()) return Invalid("the value is missing");
+  if (absl::StrContainsIgnoreCase(text, "e+")) {
+    return Invalid(Quote(text), " may have been rounded; save the column as plain whole numbers");
+  }
   return Invalid(Quote(text), " is not a 64-bit whole number in plain digits");
 }
 
@@ -201,6 +205,21 @@ absl::StatusOr<Buffer> ParseRow(const Header& header, const Record& cells) {
                  status.message().substr(name.size()));
 }
 
+// A spreadsheet's row of totals is well formed, and would be packed as a huge buffer.
+bool EndsWithTotals(const BufferTable& table) {
+  const std::span<const Buffer> buffers = table.buffers();
+  if (buffers.size() < 3 || !absl::StartsWithIgnoreCase(table.id(buffers.size() - 1), "total")) {
+    return false;
+  }
+  absl::int128 lowers = 0;
+  absl::int128 sizes = 0;
+  for (const Buffer& buffer : buffers.first(buffers.size() - 1)) {
+    lowers += buffer.lower;
+    sizes += buffer.size;
+  }
+  return lowers == buffers.back().lower && sizes == buffers.back().size;
+}
+
 }  // namespace
 
 absl::StatusOr<BufferTable> BufferTable::Parse(std::string_view text) {
@@ -227,6 +246,11 @@ absl::StatusOr<BufferTable> BufferTable::Parse(std::string_view text) {
     if (!buffer.ok()) return Invalid("line ", row.line(), ", column ", buffer.status().message());
     table.rows_.push_back(row);
     table.buffers_.push_back(*std::move(buffer));
+  }
+  if (EndsWithTotals(table)) {
+    return Invalid(
+        "line ", table.rows_.back().line(), ", column ", header.names[table.id_column_],
+        ": this row is the total of the others; delete it, or rename it if it is a buffer");
   }
   return table;
 }

@@ -64,6 +64,8 @@ TEST(TableTest, NamesTheLineAndTheColumnOfAFault) {
   EXPECT_THAT(row("\"c,0,9,2\nd,0,9,2"), FailsWith("line 6, column 1: a quote is never closed"));
   EXPECT_THAT(row("\"c\"d,0,9,2"), FailsWith("follows the closing quote"));
   EXPECT_THAT(row("Total,,,2"), FailsWith("line 6, column start"));
+  EXPECT_THAT(row("c,3,5,7\nTotal,3,6,9"), FailsWith("line 7, column id: this row is the total"));
+  EXPECT_OK(row("c,3,5,7\ntotal,4,6,9"));
 }
 
 TEST(TableTest, NeedsOneHeaderBeforeEveryRow) {

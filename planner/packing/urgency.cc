@@ -28,7 +28,9 @@ std::vector<int64_t> Urgencies(const Problem& problem, std::span<const int64_t> 
   urgency.reserve(problem.item_count());
   for (const Item& item : problem.items()) {
     urgency.push_back(kAboveAnyNoise + taste.weight * Log(before[item.end] - before[item.begin]) +
-                      taste.size * Log(item.size) + noise.Bell(taste.noise * kDoubling));
+                      taste.size * Log(item.size) +
+                      taste.alignment * Log(std::max(item.alignment, problem.unit())) +
+                      noise.Bell(taste.noise * kDoubling));
   }
   return urgency;
 }

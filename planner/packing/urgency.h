@@ -23,11 +23,12 @@ Weights TightnessWeights(const Problem& problem, int sharpness);
 struct Taste {
   int64_t weight = 64;
   int64_t size = 64;
+  int64_t alignment = 0;
   int64_t noise = 0;
 };
 
 // For each item, a positive logarithm: of (the weight that it crosses)^taste.weight times
-// size^taste.size, times log-normal noise.
+// size^taste.size times alignment^taste.alignment, times log-normal noise.
 std::vector<int64_t> Urgencies(const Problem& problem, std::span<const int64_t> weights,
                                const Taste& taste, Noise& noise);
 
