@@ -1,0 +1,3 @@
+load("//bazel:rules.bzl", "memfit_cli_test")
+
+memfit_cli_test(name = "pack_cli_test")
