@@ -7,6 +7,9 @@
 namespace memfit::packing {
 namespace {
 
+// A piece adds at most three runs for each block that it crosses; most of them merge.
+constexpr int64_t kMaxBlockCrossings = 4'000'000;
+
 // Balances the blocks that a piece crosses against the pieces that end in a block.
 int BlockShift(const Problem& problem) {
   const int64_t items = std::max(problem.item_count(), 1);
@@ -15,6 +18,16 @@ int BlockShift(const Problem& problem) {
 }
 
 }  // namespace
+
+bool Occupancy::CanHoldPins(const Problem& problem) {
+  int64_t length = 0;
+  for (const Item& item : problem.items()) length += item.pinned() ? item.end - item.begin : 0;
+  return length >> BlockShift(problem) <= kMaxBlockCrossings;
+}
+
+bool Occupancy::CanHoldAll(const Problem& problem) {
+  return problem.total_length() >> BlockShift(problem) <= kMaxBlockCrossings;
+}
 
 Occupancy::Occupancy(const Problem& problem)
     : problem_(problem),

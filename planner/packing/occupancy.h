@@ -17,6 +17,11 @@ namespace memfit::packing {
 // of the mean lifetime, and no pair of overlapping items is ever stored.
 class Occupancy {
  public:
+  // Whether the pinned items, or all of them, will fit some hundreds of megabytes. Only
+  // about a hundred thousand items that are live together do not.
+  static bool CanHoldPins(const Problem& problem);
+  static bool CanHoldAll(const Problem& problem);
+
   // Starts with the pinned items. `problem` must outlive it.
   explicit Occupancy(const Problem& problem);
 

@@ -62,6 +62,7 @@ class Packer {
   // A packing with as many items at their hints as can be; empty without hints.
   Offsets FollowHints(const Offsets& hints) {
     if (std::ranges::none_of(hints, [](int64_t hint) { return hint >= 0; })) return {};
+    if (!Occupancy::CanHoldPins(problem_)) return {};
     std::vector<int64_t> sizes;
     for (const Item& item : problem_.items()) sizes.push_back(item.size);
     FirstFit fit(problem_);

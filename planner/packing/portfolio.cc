@@ -4,6 +4,8 @@
 #include <atomic>
 #include <future>
 
+#include "memfit/planner/packing/occupancy.h"
+
 namespace memfit::packing {
 namespace {
 
@@ -62,7 +64,7 @@ Portfolio::Portfolio(const Problem& problem)
   const bool thin = problem.total_length() <= kFewLive * problem.section_count();
   const int greedy = small || items > kVeryManyItems ? 1 : 4;
   add(MakeSkylineStrategy, 1, irregular ? 1 : greedy);
-  add(MakeFitStrategy, 0, irregular ? greedy : 1);
+  if (Occupancy::CanHoldAll(problem)) add(MakeFitStrategy, 0, irregular ? greedy : 1);
   if (pairs <= kMaxSearchPairs) add(MakeSearchStrategy, 0, small ? kSearchStyles : 1);
   if (small && problem.has_gaps()) add(MakeSolidStrategy, 0, 3);
   if (thin && items > kOneWindow) add(MakeRepairStrategy, 0, items > kVeryManyItems ? 1 : 3);

@@ -5,6 +5,53 @@
 #include <utility>
 
 namespace memfit::packing {
+namespace {
+
+// The skyline itself, seen from one of its ledges.
+class Outline {
+ public:
+  explicit Outline(const Ledge& ground) : here_(ground) {}
+
+  Ledge WalkDownToValley() {
+    while (true) {
+      if (!left_.empty() && left_.back().level == here_.level) here_.begin = Pop(left_).begin;
+      if (!right_.empty() && right_.back().level == here_.level) here_.end = Pop(right_).end;
+      if (LevelOf(left_) < here_.level) {
+        right_.push_back(std::exchange(here_, Pop(left_)));
+      } else if (LevelOf(right_) < here_.level) {
+        left_.push_back(std::exchange(here_, Pop(right_)));
+      } else {
+        return here_;
+      }
+    }
+  }
+
+  void FillValley() { here_.level = std::min(LevelOf(left_), LevelOf(right_)); }
+
+  // `roof` lies within the valley.
+  void Build(const Ledge& roof) {
+    if (roof.end < here_.end) right_.push_back({roof.end, here_.end, here_.level});
+    if (roof.begin > here_.begin) left_.push_back({here_.begin, roof.begin, here_.level});
+    here_ = roof;
+  }
+
+ private:
+  using Side = std::vector<Ledge>;  // The nearest is last.
+
+  static int64_t LevelOf(const Side& side) { return side.empty() ? kTooHigh : side.back().level; }
+
+  static Ledge Pop(Side& side) {
+    const Ledge nearest = side.back();
+    side.pop_back();
+    return nearest;
+  }
+
+  Side left_;
+  Ledge here_;
+  Side right_;
+};
+
+}  // namespace
 
 Skyline::Skyline(const Problem& problem)
     : problem_(problem),
@@ -14,9 +61,16 @@ Skyline::Skyline(const Problem& problem)
   std::vector<Point> points;
   for (int32_t i = 0; i < problem.item_count(); ++i) {
     const Item& item = problem.item(i);
-    if (!item.pinned()) points.push_back({item.begin, item.end, i});
+    if (item.pinned()) {
+      ground_ = std::max(ground_, Above(item.pin, item.extent));
+    } else {
+      points.push_back({item.begin, item.end, i});
+    }
   }
-  if (problem.has_pins() && !points.empty()) pins_.emplace(problem);
+  if (problem.has_pins() && !points.empty() && Occupancy::CanHoldPins(problem)) {
+    pins_.emplace(problem);
+    ground_ = 0;
+  }
   Arrange(points, 1);
   work_ = 150 * points.size();
 }
@@ -72,53 +126,33 @@ int32_t Skyline::Take(int32_t leaf) {
   return item_at_[leaf - leaves_];
 }
 
-Offsets Skyline::Pack(std::span<const int64_t> urgency, Budget& budget) {
-  Offsets offsets(problem_.item_count());
-  std::ranges::transform(problem_.items(), offsets.begin(), &Item::pin);
+void Skyline::Load(std::span<const int64_t> urgency) {
   for (int32_t leaf = 0; leaf < leaves_; ++leaf) {
     if (const int32_t i = item_at_[leaf]; i >= 0) {
       nodes_[leaves_ + leaf] = {urgency[i], problem_.item(i).begin, problem_.item(i).end};
     }
   }
   for (int32_t node = leaves_ - 1; node > 0; --node) Summarize(node);
+}
 
-  // The skyline on each side of the current ledge, nearest last.
-  std::vector<Ledge> left;
-  std::vector<Ledge> right;
-  Ledge ledge = {0, problem_.section_count(), 0};
-  const auto level_of = [](const std::vector<Ledge>& side) {
-    return side.empty() ? kTooHigh : side.back().level;
-  };
-  const auto pop = [](std::vector<Ledge>& side) {
-    const Ledge nearest = side.back();
-    side.pop_back();
-    return nearest;
-  };
+Offsets Skyline::Pack(std::span<const int64_t> urgency, Budget& budget) {
+  Offsets offsets(problem_.item_count());
+  std::ranges::transform(problem_.items(), offsets.begin(), &Item::pin);
+  Load(urgency);
+  Outline outline({0, problem_.section_count(), ground_});
   while (nodes_[1].urgency > 0) {
-    if (!left.empty() && left.back().level == ledge.level) ledge.begin = pop(left).begin;
-    if (!right.empty() && right.back().level == ledge.level) ledge.end = pop(right).end;
-    if (level_of(left) < ledge.level) {
-      right.push_back(std::exchange(ledge, pop(left)));
-      continue;
-    }
-    if (level_of(right) < ledge.level) {
-      left.push_back(std::exchange(ledge, pop(right)));
-      continue;
-    }
+    const Ledge valley = outline.WalkDownToValley();
     Choice choice;
-    FindMostUrgent(1, ledge, choice);
+    FindMostUrgent(1, valley, choice);
     if (choice.urgency == 0) {
-      ledge.level = std::min(level_of(left), level_of(right));
+      outline.FillValley();
       continue;
     }
     const int32_t index = Take(choice.leaf);
     const Item& item = problem_.item(index);
     offsets[index] =
-        pins_ ? pins_->LowestFit(item, ledge.level) : Aligned(ledge.level, item.alignment);
-    const Ledge roof = {item.begin, item.end, Above(offsets[index], item.extent)};
-    if (item.end < ledge.end) right.push_back({item.end, ledge.end, ledge.level});
-    if (item.begin > ledge.begin) left.push_back({ledge.begin, item.begin, ledge.level});
-    ledge = roof;
+        pins_ ? pins_->LowestFit(item, valley.level) : Aligned(valley.level, item.alignment);
+    outline.Build({item.begin, item.end, Above(offsets[index], item.extent)});
   }
   // A tree that outgrows the caches is slower by the step.
   const int64_t slowness = leaves_ > (1 << 18) ? 6 : leaves_ > (1 << 16) ? 5 : 4;

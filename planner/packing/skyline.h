@@ -3,7 +3,7 @@
 // Take a valley of the skyline, and put in it the most urgent item whose lifetime lies inside it.
 // If there is none, raise the valley to its lower neighbour. This is the best-fit rule of Burke,
 // Kendall and Whitwell for strip packing, with the horizontal positions fixed. Valleys do not
-// affect each other, so they are taken from left to right. Gaps are treated as held.
+// affect each other, so the nearest is taken next. Gaps are treated as held.
 #ifndef MEMFIT_PLANNER_PACKING_SKYLINE_H_
 #define MEMFIT_PLANNER_PACKING_SKYLINE_H_
 
@@ -19,6 +19,13 @@
 
 namespace memfit::packing {
 
+// A stretch of the skyline.
+struct Ledge {
+  int32_t begin;
+  int32_t end;
+  int64_t level;
+};
+
 class Skyline {
  public:
   // `problem` must outlive it.
@@ -28,13 +35,6 @@ class Skyline {
   Offsets Pack(std::span<const int64_t> urgency, Budget& budget);
 
  private:
-  // A stretch of the skyline.
-  struct Ledge {
-    int32_t begin;
-    int32_t end;
-    int64_t level;
-  };
-
   // The unplaced items are in a k-d tree on (begin, end), which is complete and has its root at 1.
   // A node summarises those below it, so that a query can pass over most.
   struct Node {
@@ -55,12 +55,14 @@ class Skyline {
   };
 
   void Arrange(std::span<Point> points, int32_t node);
+  void Load(std::span<const int64_t> urgency);
   bool Summarize(int32_t node);  // Says whether it changed.
   void FindMostUrgent(int32_t node, const Ledge& valley, Choice& choice);
   int32_t Take(int32_t leaf);
 
   const Problem& problem_;
   std::optional<Occupancy> pins_;
+  int64_t ground_ = 0;  // Above the pins, when they are too many to step around.
   int32_t leaves_;
   std::vector<int32_t> item_at_;  // For each leaf, or -1.
   std::vector<Node> nodes_;
