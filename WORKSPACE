@@ -82,6 +82,7 @@ prefix_library(
 prefix_library(
     name = "onnx",
     files = ["lib/python3.12/site-packages/onnx/onnx.proto"],
+    folders = {"node_tests": "lib/python3.12/site-packages/onnx/backend/test/data/node"},
     target = "onnx",
 )
 

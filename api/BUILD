@@ -17,12 +17,16 @@ memfit_library(
     name = "model",
     srcs = [
         "model.cc",
+        "plan_cache.cc",
         "samples.cc",
+        "stages.cc",
         "weights.cc",
     ],
     hdrs = [
         "model.h",
+        "plan_cache.h",
         "samples.h",
+        "stages.h",
         "weights.h",
     ],
     deps = [

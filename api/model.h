@@ -6,9 +6,7 @@
 #ifndef MEMFIT_API_MODEL_H_
 #define MEMFIT_API_MODEL_H_
 
-#include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,7 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "memfit/api/graph_file.h"
-#include "memfit/api/weights.h"
+#include "memfit/api/plan_cache.h"
 #include "memfit/planner/figures.h"
 #include "memfit/planner/planner.h"
 #include "memfit/runtime/executor.h"
@@ -31,6 +29,9 @@ struct ModelOptions {
 
   // Fixes symbolic dimensions. The inputs of each run bind the others.
   Bindings bindings;
+
+  // The largest extent of each other symbol, if one figure is wanted for all shapes: see ceiling().
+  Bindings bounds;
 
   // Plans are kept for this many sets of input shapes, those used last. They share the weights and
   // the arena.
@@ -57,7 +58,12 @@ class Model {
   // anew.
   bool planned_again() const { return planned_again_; }
 
-  // The types of the inputs where no tensor says otherwise: as saved, or as declared and bound.
+  // With `bounds`: figures that no run exceeds, also while the arena is kept from earlier runs.
+  // Inputs past the bounds are refused.
+  const std::optional<Figures>& ceiling() const { return ceiling_; }
+
+  // The types of the inputs where no tensor says otherwise: as saved, or as declared, with each
+  // symbol at its binding or its bound.
   absl::StatusOr<std::vector<TensorType>> InputTypes() const;
 
   // The plan for inputs of these types; FiguresOf gives its cost. Reads no weights.
@@ -85,35 +91,22 @@ class Model {
                                 State& state, const RunOptions& options = {}) const;
 
  private:
-  // A plan, and its executor once it has been prepared.
-  struct Entry {
-    std::shared_ptr<const Plan> plan;
-    std::shared_ptr<const Executor> executor;
-  };
-  using TypeOfInput = absl::FunctionRef<const TensorType&(size_t)>;
-
   Model(GraphPtr source, ModelOptions options);
 
   absl::Status Adopt(const Plan& saved);
+  absl::StatusOr<Plan> MakeWithinBounds(std::vector<TensorType> inputs) const;
+  absl::StatusOr<PlanCache::Entry> Obtain(PlanCache::Key key, bool prepared) const;
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     const RunOptions& options) const;
-  absl::StatusOr<Entry> Obtain(size_t inputs, TypeOfInput type_of, bool prepared) const;
-  Entry Find(size_t inputs, TypeOfInput type_of) const;
-  void Remember(Entry entry) const;
-  absl::StatusOr<std::shared_ptr<const Executor>> MakeExecutor(
-      const std::shared_ptr<const Plan>& plan) const;
 
   const GraphPtr source_;
   const ModelOptions options_;
   const std::unique_ptr<const Target> target_;
   PlanOptions plan_options_;
   bool planned_again_ = false;
-
+  std::optional<Figures> ceiling_;
   mutable State state_{source_->states};
-  mutable std::mutex planning_mutex_;  // Held while a plan or an executor is made.
-  mutable Weights weights_;
-  mutable std::mutex entries_mutex_;
-  mutable std::list<Entry> entries_;  // The one used last comes first.
+  mutable PlanCache plans_{*target_, options_.executor, options_.max_plans};
 };
 
 }  // namespace memfit

@@ -17,6 +17,7 @@ struct GraphFlags {
   std::optional<int> threads;
   std::optional<MemoryMode> memory;
   Bindings dimensions;
+  Bindings bounds;
   bool json = false;
 };
 

@@ -81,23 +81,23 @@ CLI::App* AddPack(CLI::App& app, PackFlags& flags) {
   return &pack;
 }
 
-void AddDimensions(CLI::App& command, Bindings& bindings) {
-  const auto parse = [&bindings](const std::vector<std::string>& texts) {
+void AddExtents(CLI::App& command, const std::string& name, Bindings& bindings,
+                const std::string& help) {
+  const auto parse = [name, &bindings](const std::vector<std::string>& texts) {
     for (const std::string& text : texts) {
       const size_t equals = text.rfind('=');
       int64_t extent = 0;
       if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &extent) ||
           extent < 0) {
-        throw CLI::ValidationError("--dim",
+        throw CLI::ValidationError(name,
                                    "'" + text + "' is not a name and a count, such as batch=8");
       }
       if (bindings.emplace(text.substr(0, equals), extent).first->second != extent) {
-        throw CLI::ValidationError("--dim", "'" + text.substr(0, equals) + "' is given twice");
+        throw CLI::ValidationError(name, "'" + text.substr(0, equals) + "' is given twice");
       }
     }
   };
-  command
-      .add_option_function<std::vector<std::string>>("--dim", parse, "Bind a symbolic dimension")
+  command.add_option_function<std::vector<std::string>>(name, parse, help)
       ->type_name("NAME=N")
       ->allow_extra_args(false);
 }
@@ -127,7 +127,9 @@ void AddDevice(CLI::App& command) {
 void AddGraphFlags(CLI::App& command, GraphFlags& flags) {
   command.add_option("GRAPH", flags.path, "A graph (.onnx, .binpb, .txtpb, .json) or a saved plan")
       ->required();
-  AddDimensions(command, flags.dimensions);
+  AddExtents(command, "--dim", flags.dimensions, "Bind a symbolic dimension");
+  AddExtents(command, "--max-dim", flags.bounds,
+             "Bound one instead, for a figure that holds for every shape");
   AddMemoryMode(command, flags.memory);
   AddThreads(command, flags.threads);
   AddDevice(command);

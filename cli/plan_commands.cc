@@ -14,6 +14,7 @@ absl::Status PlanGraph(const GraphFlags& flags, const std::string& output) {
   if (!output.empty()) MEMFIT_RETURN_IF_ERROR(WritePlan(*plan, output));
   Summary summary;
   summary.AddMemory(*plan);
+  summary.AddCeiling(*model);
   summary.Print(flags.json);
   return absl::OkStatus();
 }

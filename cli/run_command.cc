@@ -9,6 +9,7 @@
 #include "memfit/cli/graph_commands.h"
 #include "memfit/cli/summary.h"
 #include "memfit/cli/tensor_files.h"
+#include "memfit/graph/bindings.h"
 #include "memfit/graph/op.h"
 #include "memfit/runtime/host/mapped_file_allocator.h"
 
@@ -130,6 +131,7 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
     MEMFIT_ASSIGN_OR_RETURN(files, WriteOutputs(model.graph(), outcome.outputs, flags.output_dir));
   }
   summary.AddMemory(*plan, &outcome.report);
+  summary.AddCeiling(model);
   summary.json().update({{"load_ms", load_ms},
                          {"median_ms", outcome.median_ms},
                          {"sample_inputs", samples},

@@ -2,11 +2,15 @@
 
 #include <iostream>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 
 namespace memfit {
+
+constexpr size_t kNamesShown = 8;
 
 void Summary::AddLine(std::string_view label, std::string_view text) {
   absl::StrAppendFormat(&lines_, "%-14s %s\n", label, text);
@@ -15,6 +19,7 @@ void Summary::AddLine(std::string_view label, std::string_view text) {
 void Summary::AddMemory(const Plan& plan, const RunReport* report) {
   Figures figures = FiguresOf(plan);
   MemoryUse use = plan.memory == MemoryMode::kDynamic ? MemoryUse::kDynamic : MemoryUse::kStatic;
+  if (!plan.unplanned.empty() && use == MemoryUse::kStatic) use = MemoryUse::kMixed;
   if (report != nullptr) {
     figures.working_bytes = report->working_bytes;
     if (report->fell_back()) use = report->memory;
@@ -39,6 +44,27 @@ void Summary::AddMemory(const Plan& plan, const RunReport* report) {
       absl::StrCat("all that a run holds beyond weights and inputs, ",
                    report != nullptr ? "measured" : "predicted"));
   add("weight_bytes", figures.weight_bytes, "weights", "as they are held");
+  if (plan.unplanned.empty()) return;
+  json_["dynamic_values"] = plan.unplanned;
+  const size_t shown = std::min(plan.unplanned.size(), kNamesShown);
+  AddLine("dynamic",
+          absl::StrCat(
+              absl::Utf8SafeCEscape(absl::StrJoin(std::span(plan.unplanned).first(shown), ", ")),
+              shown < plan.unplanned.size()
+                  ? absl::StrCat(" and ", plan.unplanned.size() - shown, " more")
+                  : ""));
+  AddLine("",
+          absl::StrCat(
+              "Their shapes depend on data. They, and their steps' workspaces and weights, are in ",
+              report != nullptr ? "no figure but 'working'." : "none of these figures."));
+}
+
+void Summary::AddCeiling(const Model& model) {
+  if (!model.ceiling()) return;
+  json_["max_arena_bytes"] = model.ceiling()->arena_bytes;
+  json_["max_working_bytes"] = model.ceiling()->working_bytes;
+  AddLine("at most", absl::StrFormat("%10s  working, for every shape up to the bounds",
+                                     FormatBytes(model.ceiling()->working_bytes)));
 }
 
 void Summary::Print(bool as_json) const {
@@ -52,7 +78,8 @@ absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GraphFlags& flags) {
   MEMFIT_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
                           Model::Load(flags.path, {.threads = flags.threads,
                                                    .memory = flags.memory,
-                                                   .bindings = flags.dimensions}));
+                                                   .bindings = flags.dimensions,
+                                                   .bounds = flags.bounds}));
   if (model->planned_again()) {
     Notice(absl::StrCat(flags.path,
                         ": planned again, because the saved steps are not those for its graph, "

@@ -21,6 +21,9 @@ class Summary {
   // The plan's memory. With a report, the mode and the working bytes are those that were measured.
   void AddMemory(const Plan& plan, const RunReport* report = nullptr);
 
+  // The figures that hold for every shape up to the bounds, if the model has any.
+  void AddCeiling(const Model& model);
+
   void Print(bool as_json) const;
 
  private:

@@ -21,12 +21,14 @@ memfit_library(
     name = "graph",
     srcs = [
         "attributes.cc",
+        "bindings.cc",
         "constant.cc",
         "graph.cc",
         "literal.cc",
     ],
     hdrs = [
         "attributes.h",
+        "bindings.h",
         "constant.h",
         "graph.h",
         "literal.h",
@@ -39,9 +41,11 @@ memfit_library(
     name = "ops",
     srcs = glob(["ops/*.cc"]) + [
         "builder.cc",
+        "builder_inline.cc",
         "evaluator.cc",
         "op.cc",
         "prune.cc",
+        "remainder.cc",
         "validate.cc",
     ],
     hdrs = glob(["ops/*.h"]) + [
@@ -49,6 +53,7 @@ memfit_library(
         "evaluator.h",
         "op.h",
         "prune.h",
+        "remainder.h",
         "validate.h",
     ],
     # Each node passes through here once, and the tables are slow to optimise.

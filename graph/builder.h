@@ -12,17 +12,24 @@
 #include "memfit/graph/evaluator.h"
 #include "memfit/graph/graph.h"
 #include "memfit/graph/op.h"
+#include "memfit/graph/remainder.h"
 
 namespace memfit {
 
 // The most nodes that a graph may come to, with its functions inlined and its loops unrolled.
 inline constexpr int kMaxNodes = 4'000'000;
 
+struct Bound {
+  Graph graph;
+  std::optional<Remainder> remainder;  // If some shapes depend on data. `graph` is then the head.
+};
+
 class Builder {
  public:
   struct Options {
     EvaluateNode evaluate;
     std::function<bool(const Op&)> has_kernel;  // Other ops are expanded, if they can be.
+    std::function<bool(const Op&)> widens;      // Whether it computes float16 as float32.
     bool recognize = false;                     // Whether ops may replace their patterns.
     Bindings bindings;                          // For the declared types.
   };
@@ -32,7 +39,7 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
 
   // Binds the valid graph `source` to inputs of the given types. What no output needs is dropped.
-  absl::StatusOr<Graph> Bind(const Graph& source, std::span<const TensorType> inputs) &&;
+  absl::StatusOr<Bound> Bind(const Graph& source, std::span<const TensorType> inputs) &&;
 
   // The rest is for the ops' `expand` and `recognize`.
 
@@ -42,6 +49,8 @@ class Builder {
   // Adds a node. After an error these return none, and the hook's caller reports that error.
   ValueId Emit(std::string_view op, Values inputs, Attributes attributes = {});
   Values EmitMany(std::string_view op, Values inputs, Attributes attributes, int outputs);
+
+  const absl::Status& status() const { return emit_status_; }
 
   // Adds a changed copy of an earlier node, under that node's name.
   ValueId Reissue(Node node);
@@ -57,7 +66,14 @@ class Builder {
 
   // Whether the value depends on constants alone.
   bool IsKnown(ValueId value) const { return value && facts_[value].known; }
+
+  // For a value that is not known this fails, and the node at hand goes to the remainder. There it
+  // is bound again, after Answer has been given the values of those reads, in order.
   absl::StatusOr<Literal> Read(ValueId value);
+  void Answer(std::span<const ValueId> answers);
+
+  ValueId AddSequence(Values items);
+  const Values& Items(ValueId sequence) const { return *facts_[sequence].items; }
 
   // A copy of the node that makes `value`, if that is an `op` and `value` has just one reader.
   std::optional<Node> SoleProducer(ValueId value, std::string_view op) const;
@@ -67,12 +83,18 @@ class Builder {
     bool known = false;
     NodeId producer;
     int readers = 0;  // In the source graph.
+    bool deferred = false;
+    std::shared_ptr<const Values> items;  // Of a sequence.
   };
 
   ValueId AddValue(Value value, Facts facts);
   absl::Status InlineNode(const Graph& body, const Node& source, IdVector<ValueId, ValueId>& map);
   absl::StatusOr<Values> AddNode(Node node, Types opaque_types = {});
+  void Defer(const Graph& body, Node node, IdVector<ValueId, ValueId>& map);
+  absl::Status CountWork(int64_t nodes);
+  absl::Status CheckSequences(const Node& node) const;
   absl::Status ReadParameters(Node& node);
+  Values Widen(const Node& node);
   absl::StatusOr<Values> Rewrite(const Node& node);
   absl::Status Adopt(const Value& source, ValueId value, ValueId first_new);
 
@@ -83,15 +105,12 @@ class Builder {
   std::vector<const Op*> recognizers_;
   std::string stem_;  // The name of the source node at hand, which helper values borrow.
   std::string node_name_;
-  int64_t nodes_seen_ = 0;
+  int64_t work_ = 0;
+  const Graph* source_ = nullptr;
+  Values questions_, answers_;  // Of the source node at hand. The next answer is the last.
+  std::vector<Deferred> deferred_;
   absl::Status emit_status_;
 };
-
-// The type that `declared` has under `bindings`.
-absl::StatusOr<TensorType> Resolve(const DeclaredType& declared, const Bindings& bindings);
-
-// Checks that `type` is an instance of `declared`, and adds the symbols that this binds.
-absl::Status Match(const DeclaredType& declared, const TensorType& type, Bindings& bindings);
 
 }  // namespace memfit
 

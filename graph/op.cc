@@ -19,10 +19,13 @@ std::optional<Attribute> AsKindOf(const Attribute& given, const Attribute& examp
   return std::nullopt;
 }
 
+bool IsOpenEnded(const Op& op) {
+  return !op.inputs.empty() && op.inputs.back().arity >= Arity::kMany;
+}
+
 absl::Status CheckInputCount(const Node& node) {
   const std::vector<InputSpec>& specs = node.op->inputs;
-  const bool open_ended = !specs.empty() && specs.back().arity == Arity::kMany;
-  if (node.inputs.size() > specs.size() && !open_ended) {
+  if (node.inputs.size() > specs.size() && !IsOpenEnded(*node.op)) {
     return Invalid("it has ", node.inputs.size(), " inputs, but takes at most ", specs.size());
   }
   for (size_t i = 0; i < std::max(specs.size(), node.inputs.size()); ++i) {
@@ -31,8 +34,7 @@ absl::Status CheckInputCount(const Node& node) {
     const bool as_attribute = node.attributes.Has(spec.name);
     if (given && as_attribute)
       return Invalid("'", spec.name, "' is both an input and an attribute");
-    const bool empty_list = spec.arity == Arity::kMany && i >= node.inputs.size() && i > 0;
-    if (!given && !as_attribute && spec.arity != Arity::kOptional && !empty_list) {
+    if (!given && !as_attribute && (spec.arity == Arity::kOne || spec.arity == Arity::kMany)) {
       return Invalid("the input '", spec.name, "' is missing");
     }
   }
@@ -83,6 +85,7 @@ absl::Status CheckInputTypes(const Graph& graph, const Node& node) {
     const Value& value = graph.values[node.inputs[i]];
     const TypeSet own = node.op->InputAt(i).types;
     const TypeSet allowed = own != 0 ? own : node.op->types;
+    if (allowed & kSequences) continue;
     if (!(allowed & SetOf(value.type.dtype))) {
       return Invalid("the input '", value.name, "' is ", Name(value.type.dtype),
                      ", but must be one of ", ListTypes(allowed));
@@ -142,8 +145,7 @@ absl::Status CheckSignature(const Node& node) {
 
 absl::StatusOr<Types> InferTypes(const Graph& graph, Node& node) {
   const std::vector<InputSpec>& specs = node.op->inputs;
-  const bool open_ended = !specs.empty() && specs.back().arity == Arity::kMany;
-  node.inputs.resize(std::max(node.inputs.size(), specs.size() - open_ended));
+  node.inputs.resize(std::max(node.inputs.size(), specs.size() - IsOpenEnded(*node.op)));
   MEMFIT_RETURN_IF_ERROR(CheckInputTypes(graph, node));
   CompleteAttributes(node);
   if (node.op->infer == nullptr) return Types();

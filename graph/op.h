@@ -35,13 +35,17 @@ inline constexpr TypeSet kNumbers =
     kSigned | SetOf(DType::kUint8, DType::kUint16, DType::kUint32, DType::kUint64);
 inline constexpr TypeSet kTensors = kNumbers | kBools;
 
-enum class Arity : uint8_t { kOne, kOptional, kMany };
+// Not a tensor but a list of them, which exists only while a graph is being bound.
+inline constexpr TypeSet kSequences = 1;
+
+// Many is one or more. Any is none or more, each of which may be left out.
+enum class Arity : uint8_t { kOne, kOptional, kMany, kAny };
 
 // An input that has the name of an attribute is a parameter: a node may give it either way, and
 // binding reads the input's value into the attribute.
 struct InputSpec {
   std::string_view name;
-  Arity arity = Arity::kOne;  // Only the last input can be many.
+  Arity arity = Arity::kOne;  // Only the last input can be many or any.
   TypeSet types = 0;          // None: the op's types, and the same for all such inputs.
 };
 
@@ -106,6 +110,8 @@ struct Op {
 
   // Gives a node that was read from ONNX at an older opset today's meaning.
   absl::Status (*upgrade)(int opset, Node&, Graph&) = nullptr;
+
+  bool in_onnx = true;
 
   const AttributeSpec* FindAttribute(std::string_view attribute) const;
   const InputSpec& InputAt(size_t index) const {

@@ -35,6 +35,7 @@ memfit_library(
 memfit_library(
     name = "planner",
     srcs = [
+        "ceiling.cc",
         "figures.cc",
         "fold.cc",
         "fuse.cc",
@@ -45,6 +46,7 @@ memfit_library(
         "planner.cc",
     ],
     hdrs = [
+        "ceiling.h",
         "figures.h",
         "fold.h",
         "fuse.h",

@@ -18,6 +18,7 @@ using StepId = Id<struct StepTag>;
 
 // What a target needs to make a step's kernel. The planner only passes it on.
 struct KernelRecipe;
+struct Remainder;
 
 // Of all the values of one plan together.
 inline constexpr int64_t kMaxPlanBytes = int64_t{1} << 58;
@@ -89,6 +90,12 @@ struct Plan {
   IdVector<StorageId, Storage> storages;
   IdVector<StepId, Step> steps;
   IdVector<SpaceId, int64_t> arena_bytes;
+
+  // In a mixed plan, the values whose shapes depend on data, and the graph that computes them. It
+  // is planned during the run, and is not saved. The outputs of `graph` are then what it leaves for
+  // it.
+  std::vector<std::string> unplanned;
+  std::shared_ptr<const Remainder> remainder;
 };
 
 // The storages that `step` reads or writes, workspaces included, each once.

@@ -2,7 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/builder.h"
+#include "memfit/graph/bindings.h"
 #include "memfit/graph/io/from_proto.h"
 #include "memfit/graph/io/to_proto.h"
 #include "memfit/planner/verify/verify.h"
@@ -42,6 +42,7 @@ class PlanReader {
       plan_.bindings[binding.symbol()] = binding.extent();
     if (!proto::MemoryMode_IsValid(message_.memory())) return Invalid("its memory mode is unknown");
     plan_.memory = static_cast<MemoryMode>(message_.memory());
+    plan_.unplanned.assign(message_.unplanned().begin(), message_.unplanned().end());
     plan_.threads = message_.threads();
     if (plan_.threads < 1 || plan_.threads > kMaxThreads)
       return Invalid("it is for ", plan_.threads, " threads");
@@ -122,6 +123,7 @@ proto::Document ToDocument(const Plan& plan) {
   }
   message.set_memory(static_cast<proto::MemoryMode>(plan.memory));
   message.set_threads(plan.threads);
+  message.mutable_unplanned()->Assign(plan.unplanned.begin(), plan.unplanned.end());
   for (const int64_t bytes : plan.arena_bytes) message.add_arena_bytes(bytes);
   for (const Storage& storage : plan.storages) WriteStorage(storage, *message.add_storages());
   const Names names = UniqueNames(plan.graph);

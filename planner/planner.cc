@@ -1,11 +1,9 @@
 #include "memfit/planner/planner.h"
 
-#include <set>
-
 #include "absl/numeric/int128.h"
-#include "absl/strings/str_join.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/bindings.h"
 #include "memfit/graph/builder.h"
 #include "memfit/graph/validate.h"
 #include "memfit/planner/fold.h"
@@ -20,44 +18,38 @@
 namespace memfit {
 namespace {
 
-absl::Status CheckSymbolsExist(const Graph& source, const Bindings& bindings) {
-  std::set<std::string_view> symbols;
-  for (const Value& value : source.values) {
-    if (!value.declared) continue;
-    for (const Dimension& dimension : value.declared->shape) {
-      if (!dimension.symbol.empty()) symbols.insert(dimension.symbol);
-    }
-  }
-  for (const auto& [symbol, extent] : bindings) {
-    if (symbols.contains(symbol)) continue;
-    return Invalid("the graph has no dimension '", symbol, "'; it has ",
-                   symbols.empty() ? "only fixed ones" : absl::StrJoin(symbols, ", "));
+absl::Status CheckStates(const Graph& source, const Graph& bound) {
+  for (size_t i = 0; i < source.states.size(); ++i) {
+    const Value& state = bound.values[bound.inputs[source.fed_count() + i]];
+    const Value& next = bound.values[bound.outputs[source.result_count() + i].value];
+    if (next.type == state.type) continue;
+    return Invalid("state '", state.name, "' is ", ToString(state.type), ", but its next value '",
+                   next.name, "' is ", ToString(next.type));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorType> InputType(const Value& input, const TensorType* fed,
-                                     Bindings& bindings) {
-  if (fed == nullptr) {
-    if (!input.declared) return Invalid("it has no declared shape, so a tensor must be fed");
-    return Resolve(*input.declared, bindings);
-  }
-  MEMFIT_RETURN_IF_ERROR(CheckLimits(*fed));
-  if (input.declared) MEMFIT_RETURN_IF_ERROR(Match(*input.declared, *fed, bindings));
-  return *fed;
-}
-
 // Patterns are recognised in a second round, when the readers that only took a shape are gone.
-absl::StatusOr<Graph> Bind(const Graph& source, const Target& target, const PlanOptions& options,
-                           Bindings& bindings) {
-  MEMFIT_ASSIGN_OR_RETURN(const Types inputs, BindInputs(source, options.inputs, bindings));
+absl::Status Bind(const Target& target, const PlanOptions& options, Plan& plan) {
+  MEMFIT_ASSIGN_OR_RETURN(const Types inputs,
+                          BindInputs(*plan.source, options.inputs, plan.bindings));
   Builder::Options settings{.evaluate = target.evaluator(),
                             .has_kernel = std::bind_front(&Target::HasKernel, &target),
-                            .bindings = bindings};
-  absl::StatusOr<Graph> bound = Builder(settings).Bind(source, inputs);
-  if (!bound.ok() || !options.optimize) return bound;
-  settings.recognize = true;
-  return Builder(settings).Bind(*bound, inputs);
+                            .widens = std::bind_front(&Target::WidensFloat16, &target),
+                            .bindings = plan.bindings};
+  MEMFIT_ASSIGN_OR_RETURN(Bound bound, Builder(settings).Bind(*plan.source, inputs));
+  if (bound.remainder) {
+    plan.unplanned = bound.remainder->names;
+    plan.remainder = std::make_shared<const Remainder>(*std::move(bound.remainder));
+  } else {
+    MEMFIT_RETURN_IF_ERROR(CheckStates(*plan.source, bound.graph));
+  }
+  if (options.optimize) {
+    settings.recognize = true;
+    MEMFIT_ASSIGN_OR_RETURN(bound, Builder(settings).Bind(bound.graph, inputs));
+  }
+  plan.graph = std::move(bound.graph);
+  return absl::OkStatus();
 }
 
 // After this no sum of sizes can overflow.
@@ -70,17 +62,6 @@ absl::Status CheckTotalBytes(const Graph& graph) {
   }
   if (total <= kMaxPlanBytes) return absl::OkStatus();
   return Invalid("together the graph's values are above the limit of ", FormatBytes(kMaxPlanBytes));
-}
-
-absl::Status CheckStates(const Graph& source, const Graph& bound) {
-  for (size_t i = 0; i < source.states.size(); ++i) {
-    const Value& state = bound.values[bound.inputs[source.fed_count() + i]];
-    const Value& next = bound.values[bound.outputs[source.result_count() + i].value];
-    if (next.type == state.type) continue;
-    return Invalid("state '", state.name, "' is ", ToString(state.type), ", but its next value '",
-                   next.name, "' is ", ToString(next.type));
-  }
-  return absl::OkStatus();
 }
 
 void CountReferences(Plan& plan) {
@@ -96,22 +77,6 @@ void CountReferences(Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<Types> BindInputs(const Graph& source, const std::optional<Types>& fed,
-                                 Bindings& bindings) {
-  if (fed && fed->size() != source.inputs.size()) {
-    return Invalid("the graph takes ", source.inputs.size(), " inputs, but gets ", fed->size());
-  }
-  MEMFIT_RETURN_IF_ERROR(CheckSymbolsExist(source, bindings));
-  Types types;
-  for (size_t i = 0; i < source.inputs.size(); ++i) {
-    const Value& input = source.values[source.inputs[i]];
-    MEMFIT_ASSIGN_OR_RETURN(
-        types.emplace_back(),
-        At(InputType(input, fed ? &(*fed)[i] : nullptr, bindings), "input '", input.name, "'"));
-  }
-  return types;
-}
-
 absl::StatusOr<Plan> Schedule(const GraphPtr& source, const Target& target,
                               const PlanOptions& options) {
   MEMFIT_RETURN_IF_ERROR(Validate(*source));
@@ -119,9 +84,8 @@ absl::StatusOr<Plan> Schedule(const GraphPtr& source, const Target& target,
             .bindings = options.bindings,
             .memory = options.memory,
             .threads = target.threads()};
-  MEMFIT_ASSIGN_OR_RETURN(plan.graph, Bind(*source, target, options, plan.bindings));
+  MEMFIT_RETURN_IF_ERROR(Bind(target, options, plan));
   MEMFIT_RETURN_IF_ERROR(CheckTotalBytes(plan.graph));
-  MEMFIT_RETURN_IF_ERROR(CheckStates(*source, plan.graph));
   const Folding folding(plan.graph, target);
   const std::vector<Group> groups =
       options.optimize ? Fuse(plan.graph, folding, target) : SingleNodes(plan.graph, folding);

@@ -31,11 +31,6 @@ struct PlanOptions {
 absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
                               const PlanOptions& options = {});
 
-// The types of a valid graph's inputs: those `fed`, checked against the declared ones, or else the
-// declared ones under `bindings`. Adds the symbols that the fed types bind.
-absl::StatusOr<std::vector<TensorType>> BindInputs(
-    const Graph& source, const std::optional<std::vector<TensorType>>& fed, Bindings& bindings);
-
 // MakePlan, up to the offsets: none is assigned, and nothing is verified.
 absl::StatusOr<Plan> Schedule(const GraphPtr& source, const Target& target,
                               const PlanOptions& options);

@@ -44,6 +44,9 @@ class Target {
   // Asked of ops that can also be written as other ops, which they are unless this is true.
   virtual bool HasKernel(const Op& op) const;
 
+  // Whether float16 nodes of this op are better computed in float32, between casts.
+  virtual bool WidensFloat16(const Op& /*op*/) const { return false; }
+
   // Whether one kernel computes all the stages of `call`. Its strides mean nothing yet.
   virtual bool CanFuse(const Call& call) const;
 

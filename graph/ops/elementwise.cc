@@ -121,6 +121,11 @@ absl::Status UpgradeClip(int /*opset*/, Node& node, Graph& graph) {
   return absl::OkStatus();
 }
 
+absl::Status UpgradePRelu(int opset, Node& /*node*/, Graph& /*graph*/) {
+  return opset >= 7 ? absl::OkStatus()
+                    : absl::UnimplementedError("its broadcasting before opset 7 is not supported");
+}
+
 absl::Status UpgradeDropout(int /*opset*/, Node& node, Graph& /*graph*/) {
   node.attributes.Erase("ratio");
   return absl::OkStatus();
@@ -150,7 +155,12 @@ std::vector<Op> ElementwiseOps() {
       Unary("IsInf", kFloats, {{"detect_negative", 1}, {"detect_positive", 1}}, InferPredicate),
       With(Unary("Cast", kTensors, {Required<int64_t>("to"), saturate, round_mode}, InferCast),
            RecognizeNeedlessCast),
-      Binary("PRelu", kSigned, InferLikeFirst),
+      {.name = "PRelu",
+       .types = kNumbers,
+       .inputs = {{"X"}, {"slope"}},
+       .infer = InferLikeFirst,
+       .elementwise = true,
+       .upgrade = UpgradePRelu},
       Binary("Equal", kTensors, InferPredicate),
       {"Mod", kNumbers, {{"A"}, {"B"}}, {{"fmod", 0}}, 1, InferArithmetic, true},
       {"Pow", kSigned, {{"X"}, TypedInput("Y", kNumbers)}, {}, 1, InferArithmetic, true},

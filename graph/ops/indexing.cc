@@ -84,6 +84,18 @@ absl::StatusOr<Values> ExpandScatter(Builder& builder, const Node& node) {
   return Values{builder.Emit("ScatterElements", node.inputs, node.attributes)};
 }
 
+// The count is read during the run, unless the input is known.
+absl::StatusOr<Values> ExpandNonZero(Builder& builder, const Node& node) {
+  const ValueId mask = builder.Cast(node.inputs[0], DType::kBool);
+  const ValueId count =
+      builder.Emit("ReduceSum", {builder.Cast(mask, DType::kInt64)}, {{"keepdims", 0}});
+  return Values{builder.Emit("FindTrue", {mask, count})};
+}
+
+absl::StatusOr<Types> InferFindTrue(Operands& in) {
+  return Types{{DType::kInt64, {in[0].rank(), in.attributes.Int("count")}}};
+}
+
 absl::StatusOr<Types> InferTrilu(Operands& in) {
   MEMFIT_RETURN_IF_ERROR(CheckRank(in[0], 2));
   if (in.has(1) && in[1].elements() != 1) return Invalid("'k' must be one number");
@@ -118,6 +130,13 @@ std::vector<Op> IndexingOps() {
        .inputs = scatter,
        .attributes = {{"reduction", "none"}},
        .infer = InferScatterND},
+      {.name = "NonZero", .inputs = {{"X"}}, .expand = ExpandNonZero},
+      {.name = "FindTrue",
+       .types = kBools,
+       .inputs = {{"X"}, {"count"}},
+       .attributes = {Optional<int64_t>("count")},
+       .infer = InferFindTrue,
+       .in_onnx = false},
       {.name = "Trilu",
        .inputs = {{"X"}, OptionalInput("k", kIndices)},
        .attributes = {{"upper", 1}},

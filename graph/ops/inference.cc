@@ -93,6 +93,14 @@ absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
                  absl::StrJoin(choices, ", "));
 }
 
+ValueId Count(Builder& builder, DType dtype, int64_t begin, int64_t end) {
+  const auto number = [](int64_t value) { return MakeInts({DType::kInt64, {}}, {&value, 1}); };
+  return builder.Cast(
+      builder.Emit("Range", {},
+                   {{"start", number(begin)}, {"limit", number(end)}, {"delta", number(1)}}),
+      dtype);
+}
+
 void MoveToInput(std::string_view name, size_t input, Node& node, Graph& graph) {
   const auto* number = std::get_if<float>(node.attributes.Find(name));
   if (number == nullptr || node.inputs.empty()) return;

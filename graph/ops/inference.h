@@ -66,6 +66,9 @@ absl::Status CheckRank(const TensorType& type, int least, int most = kMaxRank);
 absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
                          std::initializer_list<std::string_view> choices);
 
+// The vector of the numbers from `begin` up to `end`.
+ValueId Count(Builder& builder, DType dtype, int64_t begin, int64_t end);
+
 // For `upgrade`: turns the float attribute `name`, if the node has it, into a constant input that
 // is cast to the type of the first input.
 void MoveToInput(std::string_view name, size_t input, Node& node, Graph& graph);

@@ -98,9 +98,10 @@ std::vector<Op> SourceOps() {
                       Optional<ConstantPtr>("delta")},
        .infer = InferRange},
       {.name = "Opaque",
-       .inputs = {OptionalInput("first", kTensors), {"others", Arity::kMany, kTensors}},
+       .inputs = {{"inputs", Arity::kAny, kTensors}},
        .attributes = {{"kernel", ""}},
-       .max_outputs = kAnyCount},
+       .max_outputs = kAnyCount,
+       .in_onnx = false},
   };
 }
 

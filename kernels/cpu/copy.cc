@@ -1,9 +1,8 @@
-// Kernels that only move elements: all but Gather are lists of strided copies.
+// Kernels that only move elements: each is a list of strided copies.
 #include <algorithm>
 #include <cstring>
 
 #include "memfit/graph/op.h"
-#include "memfit/kernels/bounds.h"
 #include "memfit/kernels/cpu/kernels.h"
 #include "memfit/kernels/cpu/tiling.h"
 
@@ -82,21 +81,6 @@ KernelChoice CopyKernel(std::string name, std::vector<Copy> copies, const Call& 
   });
 }
 
-template <typename Index>
-absl::Status GatherRows(const Launch& launch, int64_t blocks, int64_t extent, int64_t count,
-                        int64_t row_bytes) {
-  const auto* indices = reinterpret_cast<const Index*>(launch.inputs[1]);
-  std::byte* to = launch.outputs[0];
-  for (int64_t block = 0; block < blocks; ++block) {
-    for (int64_t i = 0; i < count; ++i, to += row_bytes) {
-      int64_t index = indices[i];
-      MEMFIT_RETURN_IF_ERROR(SettleIndex(index, extent));
-      std::memcpy(to, launch.inputs[0] + (block * extent + index) * row_bytes, row_bytes);
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 Choice ChooseViewCopy(Call& call, const Pool& pool) {
@@ -160,21 +144,6 @@ Choice ChoosePad(Call& call, const Pool& pool) {
   }
   copies.push_back(MakeCopy(box, 0, to, 0, from));
   return CopyKernel("cpu/pad", std::move(copies), call, pool);
-}
-
-Choice ChooseGather(Call& call, const Pool& /*pool*/) {
-  Operand &data = *call.inputs[0], &indices = *call.inputs[1];
-  data.strides = DenseStrides(data.shape());
-  indices.strides = DenseStrides(indices.shape());
-  const int64_t axis = call.attributes().Int("axis");
-  const auto gather =
-      indices.type.dtype == DType::kInt32 ? GatherRows<int32_t> : GatherRows<int64_t>;
-  return Ready("cpu/gather",
-               [gather, blocks = ElementCount(std::span(data.shape()).first(axis)),
-                extent = data.shape()[axis], count = indices.type.elements(),
-                row_bytes = data.strides[axis] * ByteWidth(data.type.dtype)](const Launch& launch) {
-                 return gather(launch, blocks, extent, count, row_bytes);
-               });
 }
 
 }  // namespace memfit::cpu

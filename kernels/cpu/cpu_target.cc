@@ -49,6 +49,7 @@ constexpr Tuned kTuned[] = {
     {"ReduceMin", cpu::ChooseReduce},
     {"ReduceProd", cpu::ChooseReduce},
     {"ReduceSum", cpu::ChooseReduce},
+    {"Resample", cpu::ChooseResample, nullptr, true},
     {"Softmax", cpu::ChooseSoftmax},
 };
 constexpr Tuned kElementwise = {"", cpu::ChooseElementwise, cpu::CanFuseElementwise, true};
@@ -90,6 +91,11 @@ CpuTarget::CpuTarget(int threads) : pool_(std::make_shared<cpu::ThreadPool>(thre
 int CpuTarget::threads() const { return pool_->threads(); }
 
 bool CpuTarget::HasKernel(const Op& op) const { return FindTuned(op) != nullptr; }
+
+bool CpuTarget::WidensFloat16(const Op& op) const {
+  const Tuned* tuned = FindTuned(op);
+  return tuned != nullptr && !tuned->any_type;
+}
 
 bool CpuTarget::CanFuse(const Call& call) const {
   const Tuned* tuned = FindTuned(call);

@@ -80,10 +80,41 @@ absl::Status Scatter(const Job& job, Selection select, int64_t setting) {
   return selector.status();
 }
 
+// The indices of the first true elements, one in each column.
+absl::Status FindTrue(const Job& job) {
+  const Elements x = job.in(0), out = job.out();
+  int64_t found = 0;
+  ForEachIndex(x.shape(), [&](const Index& index) {
+    if (x[index] == 0 || found == out.shape()[1]) return;
+    for (int axis = 0; axis < x.rank(); ++axis) out.Set({axis, found}, index[axis]);
+    ++found;
+  });
+  return found == out.shape()[1] ? absl::OkStatus() : Invalid("only ", found, " elements are true");
+}
+
+absl::Status Resample(const Job& job) {
+  const Elements x = job.in(0), indices = job.in(1), weights = job.in(2);
+  const int64_t axis = job.Int("axis");
+  absl::Status status;
+  ForEachIndex(job.out().shape(), [&](const Index& index) {
+    Real sum = 0;
+    Index from = index;
+    for (Index tap = {index[axis]}; tap[1] < indices.shape()[1] && status.ok(); ++tap[1]) {
+      from[axis] = static_cast<int64_t>(indices[tap]);
+      status = SettleIndex(from[axis], x.shape()[axis]);
+      if (status.ok() && weights[tap] != 0) sum += weights[tap] * x[from];
+    }
+    job.out().Set(index, sum);
+  });
+  return status;
+}
+
 }  // namespace
 
 std::vector<Entry> IndexingKernels() {
   return {
+      {"FindTrue", FindTrue},
+      {"Resample", Resample},
       {"Gather", [](const Job& job) { return Gather(job, &Selector::Slices, job.Int("axis")); }},
       {"GatherElements",
        [](const Job& job) { return Gather(job, &Selector::Single, job.Int("axis")); }},

@@ -1,0 +1,98 @@
+#include "memfit/api/stages.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "memfit/base/status.h"
+#include "memfit/planner/planner.h"
+
+namespace memfit {
+namespace {
+
+constexpr int kMaxStages = 1000;
+
+std::string_view BytesOf(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes().size()};
+}
+
+absl::StatusOr<PlanCache::Entry> PlanRemainder(PlanCache& plans, PlanCache::Key key,
+                                               std::span<const Tensor> slots, bool optimize) {
+  std::string answers;
+  for (const int slot : key.remainder->answer_slots) answers += BytesOf(slots[slot]);
+  key.answers = answers;
+  return plans.Obtain(key, true, [&]() -> absl::StatusOr<Plan> {
+    std::vector<ConstantPtr> constants;
+    for (const int slot : key.remainder->answer_slots) {
+      MEMFIT_ASSIGN_OR_RETURN(constants.emplace_back(),
+                              MakeConstant(slots[slot].type(), absl::Cord(BytesOf(slots[slot]))));
+    }
+    return MakePlan(
+        std::make_shared<Graph>(key.remainder->Answered(constants)), plans.target(),
+        {.memory = MemoryMode::kDynamic, .inputs = key.InputTypes(), .optimize = optimize});
+  });
+}
+
+// An executor checks only its own tensors, and a later stage must not write over an earlier one's.
+absl::Status CheckApart(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  for (const Tensor& output : outputs) {
+    const std::span<const std::byte> bytes = output.bytes();
+    const auto overlaps = [&](const Tensor& other) {
+      return &other != &output && !other.bytes().empty() &&
+             other.data() < std::to_address(bytes.end()) &&
+             bytes.data() < std::to_address(other.bytes().end());
+    };
+    if (!bytes.empty() &&
+        (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs, overlaps))) {
+      return Invalid("output ", &output - outputs.data(), " overlaps another tensor of the run");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& head, bool optimize,
+                                      std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                      const RunOptions& options, int stage) {
+  const std::shared_ptr<const Remainder>& remainder = head.plan->remainder;
+  if (!remainder) return head.executor->Run(inputs, outputs, options);
+  if (stage == kMaxStages)
+    return Invalid("shapes depend on data more than ", kMaxStages, " times in a row");
+  if (outputs.size() != remainder->output_slots.size()) {
+    return Invalid("the graph has ", remainder->output_slots.size(), " outputs, but gets ",
+                   outputs.size());
+  }
+  MEMFIT_RETURN_IF_ERROR(CheckApart(inputs, outputs));
+  const size_t handed_on = head.plan->graph.outputs.size();
+  std::vector<Tensor> slots(inputs.begin(), inputs.end());
+  slots.resize(inputs.size() + handed_on + remainder->graph.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) slots[remainder->output_slots[i]] = outputs[i];
+
+  const std::span<Tensor> early = std::span(slots).subspan(inputs.size(), handed_on);
+  const auto total_bytes = [&] {
+    return std::accumulate(
+        early.begin(), early.end(), int64_t{0},
+        [](int64_t sum, const Tensor& each) { return sum + each.bytes().size(); });
+  };
+  const int64_t bound_bytes = total_bytes();
+  MEMFIT_ASSIGN_OR_RETURN(RunReport report, head.executor->Run(inputs, early, options));
+  const int64_t held =
+      report.memory == MemoryUse::kStatic ? report.working_bytes : total_bytes() - bound_bytes;
+
+  std::vector<Tensor> tensors;
+  for (const int slot : remainder->tensor_slots) tensors.push_back(slots[slot]);
+  MEMFIT_ASSIGN_OR_RETURN(
+      const PlanCache::Entry tail,
+      PlanRemainder(plans, {.tensors = tensors, .remainder = remainder, .stage = stage + 1}, slots,
+                    optimize));
+  MEMFIT_ASSIGN_OR_RETURN(
+      const RunReport rest,
+      RunInStages(plans, tail, optimize, tensors,
+                  std::span(slots).last(remainder->graph.outputs.size()), options, stage + 1));
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots[remainder->output_slots[i]];
+  report.working_bytes = std::max(report.working_bytes, held + rest.working_bytes);
+  if (report.memory == MemoryUse::kStatic) report.memory = MemoryUse::kMixed;
+  return report;
+}
+
+}  // namespace memfit

@@ -1,0 +1,23 @@
+// Between declared types, which may have symbols, and the types of tensors.
+#ifndef MEMFIT_GRAPH_BINDINGS_H_
+#define MEMFIT_GRAPH_BINDINGS_H_
+
+#include "absl/status/statusor.h"
+#include "memfit/graph/graph.h"
+
+namespace memfit {
+
+// The type that `declared` has under `bindings`.
+absl::StatusOr<TensorType> Resolve(const DeclaredType& declared, const Bindings& bindings);
+
+// Checks that `type` is an instance of `declared`, and adds the symbols that this binds.
+absl::Status Match(const DeclaredType& declared, const TensorType& type, Bindings& bindings);
+
+// The types of a valid graph's inputs: those `fed`, checked against the declared ones, or else the
+// declared ones under `bindings`. Adds the symbols that the fed types bind.
+absl::StatusOr<std::vector<TensorType>> BindInputs(
+    const Graph& source, const std::optional<std::vector<TensorType>>& fed, Bindings& bindings);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_BINDINGS_H_

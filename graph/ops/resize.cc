@@ -1,0 +1,299 @@
+// Resizing, as one Gather or Resample for each axis, with tables that are worked out here.
+#include <cmath>
+
+#include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/inference.h"
+
+namespace memfit {
+namespace {
+
+constexpr double kMaxTableEntries = 1 << 24;
+
+struct Axis {
+  int64_t index = 0, from = 0, to = 0;
+  double scale = 1;
+  double start = 0, end = 1;  // The region of interest.
+};
+
+// Where an output position lies in the input.
+double Coordinate(std::string_view mode, const Axis& axis, int64_t position) {
+  const double width = axis.scale * axis.from, last = axis.from - 1;
+  const double centred = (position + 0.5) / axis.scale;
+  if (mode == "asymmetric") return position / axis.scale;
+  if (mode == "tf_half_pixel_for_nn") return centred;
+  if (mode == "pytorch_half_pixel") return axis.to > 1 ? centred - 0.5 : 0;
+  if (mode == "half_pixel_symmetric")
+    return centred - 0.5 + axis.from / 2.0 * (1 - axis.to / width);
+  if (mode == "half_pixel") return centred - 0.5;
+  const double otherwise = mode == "align_corners" ? 0 : 0.5;
+  const double fraction = axis.to > 1 ? position / (width - 1) : otherwise;
+  return (axis.start + fraction * (axis.end - axis.start)) * last;
+}
+
+double Nearest(std::string_view mode, double x) {
+  // A coordinate that is whole or half on paper must not fall to the wrong side by rounding.
+  if (const double snapped = std::round(2 * x) / 2;
+      std::abs(x - snapped) < 1e-7 * (1 + std::abs(x)))
+    x = snapped;
+  if (mode == "floor") return std::floor(x);
+  if (mode == "ceil") return std::ceil(x);
+  return mode == "round_prefer_ceil" ? std::floor(x + 0.5) : std::ceil(x - 0.5);
+}
+
+// Keys's cubic filter, or the triangle.
+double Filter(bool cubic, double a, double distance) {
+  if (!cubic) return std::max(1 - distance, 0.0);
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+}
+
+class AxisResizer {
+ public:
+  AxisResizer(Builder& builder, const Attributes& attributes, const Axis& axis)
+      : builder_(builder),
+        attributes_(attributes),
+        axis_(axis),
+        mode_(attributes.String("coordinate_transformation_mode")) {}
+
+  absl::StatusOr<ValueId> Apply(ValueId x) {
+    const bool cubic = attributes_.String("mode") == "cubic";
+    const double sharpness = attributes_.Int("antialias") != 0 ? std::min(axis_.scale, 1.0) : 1;
+    const double reach = std::ceil((cubic ? 2 : 1) / sharpness);
+    if (axis_.from == 0 || !(2 * reach * axis_.to <= kMaxTableEntries)) {
+      return Invalid("axis ", axis_.index, " cannot be resized from ", axis_.from, " to ",
+                     axis_.to);
+    }
+    const ValueId result =
+        attributes_.String("mode") == "nearest" ? Pick(x) : Blend(x, cubic, sharpness, reach);
+    return mode_ == "tf_crop_and_resize" ? Extrapolate(result) : result;
+  }
+
+ private:
+  int64_t Inside(double position) const { return std::clamp<double>(position, 0, axis_.from - 1); }
+
+  ValueId Pick(ValueId x) {
+    std::vector<int64_t> indices;
+    for (int64_t i = 0; i < axis_.to; ++i) {
+      indices.push_back(
+          Inside(Nearest(attributes_.String("nearest_mode"), Coordinate(mode_, axis_, i))));
+    }
+    const ValueId table = builder_.AddConstant(MakeInts({DType::kInt64, {axis_.to}}, indices));
+    return builder_.Emit("Gather", {x, table}, {{"axis", axis_.index}});
+  }
+
+  ValueId Blend(ValueId x, bool cubic, double sharpness, int64_t reach) {
+    const bool exclude = attributes_.Int("exclude_outside") != 0;
+    const double a = attributes_.Float("cubic_coeff_a");
+    std::vector<int64_t> indices;
+    std::vector<double> weights;
+    for (int64_t i = 0; i < axis_.to; ++i) {
+      const double centre = Coordinate(mode_, axis_, i);
+      double sum = 0;
+      for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
+        const double position = std::floor(centre) + tap;
+        indices.push_back(Inside(position));
+        const bool dropped = exclude && position != indices.back();
+        sum += weights.emplace_back(
+            dropped ? 0 : Filter(cubic, a, std::abs(position - centre) * sharpness));
+      }
+      for (double& weight : std::span(weights).last(2 * reach)) weight /= sum == 0 ? 1 : sum;
+    }
+    const Shape table = {axis_.to, 2 * reach};
+    return builder_.Emit(
+        "Resample",
+        {x, builder_.AddConstant(MakeInts({DType::kInt64, table}, indices)),
+         builder_.AddConstant(MakeFloats({builder_.type(x).dtype, table}, weights))},
+        {{"axis", axis_.index}});
+  }
+
+  ValueId Extrapolate(ValueId resized) {
+    const TensorType type = builder_.type(resized);
+    std::vector<int64_t> inside;
+    for (int64_t i = 0; i < axis_.to; ++i) {
+      const double position = Coordinate(mode_, axis_, i);
+      inside.push_back(position >= 0 && position <= axis_.from - 1);
+    }
+    const Shape along =
+        Join({{axis_.to}, Shape(std::max<int64_t>(type.rank() - axis_.index - 1, 0), 1)});
+    return builder_.Emit(
+        "Where",
+        {builder_.AddConstant(MakeInts({DType::kBool, along}, inside)), resized,
+         builder_.Cast(builder_.Scalar(DType::kFloat32, attributes_.Float("extrapolation_value")),
+                       type.dtype)});
+  }
+
+  Builder& builder_;
+  const Attributes& attributes_;
+  const Axis& axis_;
+  std::string_view mode_;
+};
+
+template <typename List>
+List ListOrEmpty(const Attributes& attributes, std::string_view name) {
+  return attributes.Has(name) ? attributes.Get<List>(name) : List();
+}
+
+void KeepAspectRatio(std::string_view policy, std::vector<Axis>& axes) {
+  if (policy == "stretch") return;
+  const auto [least, most] = std::ranges::minmax(axes, {}, &Axis::scale);
+  for (Axis& axis : axes) {
+    axis.scale = policy == "not_larger" ? least.scale : most.scale;
+    axis.to = std::min<double>(axis.scale * axis.from + 0.5, kHuge);
+  }
+}
+
+absl::StatusOr<std::vector<Axis>> ReadAxes(const Shape& shape, Attributes attributes) {
+  if (!attributes.Has("axes")) attributes.Set("axes", AxisRange(0, shape.size()));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints indices, SettleAxes(attributes, shape.size()));
+  const auto scales = ListOrEmpty<Floats>(attributes, "scales");
+  const auto sizes = ListOrEmpty<Ints>(attributes, "sizes");
+  const bool crops = attributes.String("coordinate_transformation_mode") == "tf_crop_and_resize";
+  const Floats roi = crops ? ListOrEmpty<Floats>(attributes, "roi") : Floats();
+  const size_t count = indices.size();
+  if (count == 0 || scales.empty() == sizes.empty() || scales.size() + sizes.size() != count ||
+      (crops && roi.size() != 2 * count)) {
+    return Invalid("either 'scales' or 'sizes' must have ", count, " numbers",
+                   crops ? ", and 'roi' twice that" : "");
+  }
+  std::vector<Axis> axes;
+  for (size_t i = 0; i < count; ++i) {
+    Axis axis{.index = indices[i], .from = shape[indices[i]]};
+    if (crops) std::tie(axis.start, axis.end) = std::pair(roi[i], roi[count + i]);
+    const bool valid = sizes.empty() ? scales[i] > 0 && std::isfinite(scales[i]) : sizes[i] >= 0;
+    if (!valid || !std::isfinite(axis.end - axis.start))
+      return Invalid("the size, scale or region of axis ", axis.index, " is impossible");
+    axis.to = sizes.empty() ? static_cast<int64_t>(std::min<float>(scales[i] * axis.from, kHuge))
+                            : sizes[i];
+    axis.scale =
+        sizes.empty() ? scales[i] : static_cast<double>(axis.to) / std::max<int64_t>(axis.from, 1);
+    axes.push_back(axis);
+  }
+  if (!sizes.empty()) KeepAspectRatio(attributes.String("keep_aspect_ratio_policy"), axes);
+  return axes;
+}
+
+absl::Status CheckModes(const Attributes& attributes) {
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(attributes, "mode", {"nearest", "linear", "cubic"}));
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(attributes, "nearest_mode",
+                                     {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(attributes, "keep_aspect_ratio_policy",
+                                     {"stretch", "not_larger", "not_smaller"}));
+  return CheckChoice(attributes, "coordinate_transformation_mode",
+                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
+  MEMFIT_RETURN_IF_ERROR(CheckModes(node.attributes));
+  const TensorType input = builder.type(node.inputs[0]);
+  if (!IsFloat(input.dtype) && node.attributes.String("mode") != "nearest") {
+    return absl::UnimplementedError(
+        absl::StrCat(Name(input.dtype), " can only be resized by 'nearest'"));
+  }
+  MEMFIT_ASSIGN_OR_RETURN(std::vector<Axis> axes, ReadAxes(input.shape, node.attributes));
+  // Shrinking comes first, and the outer of two equal axes last, where it moves whole rows.
+  std::ranges::sort(axes, {}, [](const Axis& axis) { return std::pair(axis.scale, -axis.index); });
+  ValueId result = node.inputs[0];
+  for (const Axis& axis : axes) {
+    if (axis.to == axis.from && (axis.scale == 1 || axis.to == 0) && axis.start == 0 &&
+        axis.end == 1)
+      continue;
+    MEMFIT_ASSIGN_OR_RETURN(result, AxisResizer(builder, node.attributes, axis).Apply(result));
+  }
+  return Values{result};
+}
+
+Attributes AlignedAtFirstCorner(Attributes attributes) {
+  attributes.Set("coordinate_transformation_mode", "asymmetric");
+  attributes.Set("nearest_mode", "floor");
+  return attributes;
+}
+
+// Before opset 11 there are only scales, and pixels are aligned at their first corner.
+absl::Status UpgradeResize(int opset, Node& node, Graph& /*graph*/) {
+  if (opset >= 11) return absl::OkStatus();
+  if (node.inputs.size() > 1) node.inputs.insert(node.inputs.begin() + 1, ValueId());
+  node.attributes = AlignedAtFirstCorner(node.attributes);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Values> ExpandUpsample(Builder& builder, const Node& node) {
+  return Values{builder.Emit("Resize", {node.inputs[0]}, AlignedAtFirstCorner(node.attributes))};
+}
+
+// Output i of the axis is the sum over t of weights[i, t] times input indices[i, t].
+absl::StatusOr<Types> InferResample(Operands& in) {
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_RETURN_IF_ERROR(CheckRank(in[1], 2, 2));
+  MEMFIT_RETURN_IF_ERROR(CheckShape("weights", in[2].shape, in[1].shape));
+  TensorType result = in[0];
+  result.shape[axis] = in[1].shape[0];
+  return Types{result};
+}
+
+absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
+  const TensorType input = builder.type(node.inputs[0]);
+  MEMFIT_RETURN_IF_ERROR(CheckRank(input, 4, 4));
+  const int64_t n = input.shape[0], c = input.shape[1], h = input.shape[2], w = input.shape[3];
+  const int64_t side = node.attributes.Int("blocksize"), area = Times(side, side);
+  const bool to_space = node.op->name == "DepthToSpace";
+  if (side < 1 || (to_space ? c % area != 0 : h % side != 0 || w % side != 0)) {
+    return Invalid(ToString(input), " does not divide into blocks of ", side);
+  }
+  const auto rearranged = [&](const Shape& split, const Ints& order, const Shape& merged) {
+    return Values{
+        builder.Reshape(builder.Transpose(builder.Reshape(node.inputs[0], split), order), merged)};
+  };
+  if (!to_space) {
+    return rearranged({n, c, h / side, side, w / side, side}, {0, 3, 5, 1, 2, 4},
+                      {n, Times(c, area), h / side, w / side});
+  }
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(node.attributes, "mode", {"DCR", "CRD"}));
+  const Shape merged = {n, c / area, Times(h, side), Times(w, side)};
+  if (node.attributes.String("mode") == "DCR")
+    return rearranged({n, side, side, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged);
+  return rearranged({n, c / area, side, side, h, w}, {0, 1, 4, 2, 5, 3}, merged);
+}
+
+}  // namespace
+
+std::vector<Op> ResizeOps() {
+  return {
+      {.name = "Resize",
+       .inputs = {{"X"}, OptionalInput("roi"), OptionalInput("scales"), OptionalInput("sizes")},
+       .attributes = {Optional<Floats>("roi"),
+                      Optional<Floats>("scales"),
+                      Optional<Ints>("sizes"),
+                      Optional<Ints>("axes"),
+                      {"antialias", 0},
+                      {"coordinate_transformation_mode", "half_pixel"},
+                      {"cubic_coeff_a", -0.75f},
+                      {"exclude_outside", 0},
+                      {"extrapolation_value", 0.0f},
+                      {"keep_aspect_ratio_policy", "stretch"},
+                      {"mode", "nearest"},
+                      {"nearest_mode", "round_prefer_floor"}},
+       .expand = ExpandResize,
+       .upgrade = UpgradeResize},
+      {.name = "Upsample",
+       .inputs = {{"X"}, {"scales"}},
+       .attributes = {Optional<Floats>("scales"), {"mode", "nearest"}},
+       .expand = ExpandUpsample},
+      {.name = "Resample",
+       .types = kFloats,
+       .inputs = {{"X"}, TypedInput("indices", SetOf(DType::kInt64)), {"weights"}},
+       .attributes = {Required<int64_t>("axis")},
+       .infer = InferResample,
+       .in_onnx = false},
+      {.name = "DepthToSpace",
+       .inputs = {{"X"}},
+       .attributes = {Required<int64_t>("blocksize"), {"mode", "DCR"}},
+       .expand = ExpandBlocks},
+      {.name = "SpaceToDepth",
+       .inputs = {{"X"}},
+       .attributes = {Required<int64_t>("blocksize")},
+       .expand = ExpandBlocks},
+  };
+}
+
+}  // namespace memfit

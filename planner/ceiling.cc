@@ -1,0 +1,105 @@
+#include "memfit/planner/ceiling.h"
+
+#include <algorithm>
+#include <set>
+
+#include "memfit/base/bytes.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+namespace {
+
+constexpr int64_t kMaxExactShapes = 64;
+
+bool AreFew(const Bindings& bounds) {
+  int64_t shapes = 1;
+  for (const auto& [symbol, bound] : bounds)
+    shapes = std::min(shapes * std::min(bound, kMaxExactShapes + 1), kMaxExactShapes + 1);
+  return shapes <= kMaxExactShapes;
+}
+
+std::set<Bindings> AllShapes(const Bindings& bounds) {
+  std::set<Bindings> shapes = {bounds};
+  for (const auto& [symbol, bound] : bounds) {
+    for (Bindings shape : std::set(shapes)) {
+      for (shape[symbol] = 1; shape[symbol] < bound; ++shape[symbol]) shapes.insert(shape);
+    }
+  }
+  return shapes;
+}
+
+// Each symbol low and just under its bound, with the others at either end.
+std::set<Bindings> Probes(const Bindings& bounds) {
+  Bindings ones = bounds;
+  for (auto& [symbol, extent] : ones) extent = 1;
+  std::set<Bindings> shapes = {bounds, ones};
+  for (const auto& [symbol, bound] : bounds) {
+    for (Bindings shape : {bounds, ones}) {
+      for (const int64_t extent : {int64_t{1}, CeilDiv(bound, 2), bound - 1, bound}) {
+        shape[symbol] = std::max<int64_t>(extent, 1);
+        shapes.insert(shape);
+      }
+    }
+  }
+  return shapes;
+}
+
+int64_t LargestWorkspace(const Plan& plan) {
+  int64_t largest = 0;
+  for (const Step& step : plan.steps) {
+    int64_t bytes = 0;
+    for (const StorageId workspace : step.workspaces) bytes += plan.storages[workspace].bytes;
+    largest = std::max(largest, bytes);
+  }
+  return largest;
+}
+
+}  // namespace
+
+absl::StatusOr<Figures> CeilingOf(const GraphPtr& source, const Target& target,
+                                  const PlanOptions& options, const Bindings& bounds) {
+  for (const auto& [symbol, bound] : bounds) {
+    if (options.bindings.contains(symbol))
+      return Invalid("'", symbol, "' has both an extent and a bound");
+    if (bound < 1) return Invalid("the bound of '", symbol, "' must be at least 1");
+  }
+  const bool exact = AreFew(bounds);
+  Figures ceiling;
+  int64_t beyond_arena = 0, room = 0;
+  for (const Bindings& shape : exact ? AllShapes(bounds) : Probes(bounds)) {
+    PlanOptions probe = options;
+    probe.bindings.insert(shape.begin(), shape.end());
+    const absl::StatusOr<Plan> plan = MakePlan(source, target, probe);
+    if (!plan.ok() && shape == bounds) return plan.status();
+    if (!plan.ok()) continue;  // Not every graph takes every smaller shape.
+    const Figures figures = FiguresOf(*plan);
+    for (const auto field : {&Figures::arena_bytes, &Figures::lower_bound_bytes,
+                             &Figures::no_reuse_bytes, &Figures::weight_bytes}) {
+      ceiling.*field = std::max(ceiling.*field, figures.*field);
+    }
+    beyond_arena = std::max(beyond_arena, figures.working_bytes - figures.arena_bytes);
+    if (!exact) room = std::max(room, LargestWorkspace(*plan));
+  }
+  (options.memory == MemoryMode::kDynamic ? beyond_arena : ceiling.arena_bytes) += room;
+  ceiling.working_bytes = ceiling.arena_bytes + beyond_arena;
+  return ceiling;
+}
+
+absl::Status CheckWithin(const Plan& plan, const Bindings& bounds, const Figures& ceiling) {
+  for (const auto& [symbol, extent] : plan.bindings) {
+    const auto bound = bounds.find(symbol);
+    if (bound != bounds.end() && extent > bound->second) {
+      return Invalid("'", symbol, "' is ", extent, ", above its bound of ", bound->second);
+    }
+  }
+  const Figures figures = FiguresOf(plan);
+  const int64_t needed = std::max(figures.arena_bytes, ceiling.arena_bytes) +
+                         figures.working_bytes - figures.arena_bytes;
+  if (needed <= ceiling.working_bytes && figures.arena_bytes <= ceiling.arena_bytes)
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "these shapes need an arena of ", figures.arena_bytes, " bytes and ", needed,
+      " in all, but the bounds promised ", ceiling.arena_bytes, " and ", ceiling.working_bytes));
+}
+
+}  // namespace memfit
