@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <limits>
+#include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/json/json.h"
@@ -11,6 +13,7 @@
 #include "memfit/base/bytes.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
+#include "utf8_validity.h"
 
 namespace memfit {
 namespace {
@@ -57,7 +60,31 @@ absl::Status Decode(absl::Cord bytes, Encoding encoding, proto::Document& docume
   return errors.status;
 }
 
+// ONNX lets a name hold any bytes. Protobuf would write such a name, and then refuse to read it.
+absl::Status CheckUtf8(const pb::Message& message) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    const bool many = field->is_repeated();
+    for (int i = 0; i < (many ? reflection.FieldSize(message, field) : 1); ++i) {
+      if (field->type() == pb::FieldDescriptor::TYPE_MESSAGE) {
+        MEMFIT_RETURN_IF_ERROR(CheckUtf8(many ? reflection.GetRepeatedMessage(message, field, i)
+                                              : reflection.GetMessage(message, field)));
+      } else if (field->type() == pb::FieldDescriptor::TYPE_STRING) {
+        const std::string text = many ? reflection.GetRepeatedString(message, field, i)
+                                      : reflection.GetString(message, field);
+        if (utf8_range::IsStructurallyValid(text)) continue;
+        return Invalid("the name '", absl::CHexEscape(text),
+                       "' is not UTF-8, so it cannot be saved");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<absl::Cord> Encode(const proto::Document& document, Encoding encoding) {
+  MEMFIT_RETURN_IF_ERROR(CheckUtf8(document));
   if (encoding == Encoding::kBinary) {
     absl::Cord bytes;
     if (document.SerializeToString(&bytes)) return bytes;
