@@ -7,6 +7,7 @@
 #include <string>
 
 #include "CLI/CLI.hpp"
+#include "absl/log/globals.h"
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/time.h"
@@ -207,6 +208,8 @@ int Finish(const absl::Status& status, ExitStatus exhausted = kFailed) {
 }
 
 int Main(int argc, char** argv) {
+  // Protobuf logs some of the faults that it also returns, and a failure prints one message.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   // `bazel run` starts the program in its own folder, and names the caller's.
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
     std::filesystem::current_path(folder);
