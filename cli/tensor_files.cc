@@ -82,10 +82,15 @@ absl::StatusOr<std::vector<std::string>> WriteOutputs(const Graph& graph,
   for (size_t i = 0; i < outputs.size(); ++i) {
     std::string stem = FileStem(graph.outputs[i].name);
     while (!taken.insert(absl::AsciiStrToLower(stem)).second) absl::StrAppend(&stem, "_", i);
-    paths.push_back(std::filesystem::path(folder) / (stem + ".npy"));
+    const std::string path = std::filesystem::path(folder) / (stem + ".npy");
     const std::span<const std::byte> bytes = outputs[i].bytes();
-    MEMFIT_RETURN_IF_ERROR(WriteNpy(paths.back(), outputs[i].type(),
-                                    {reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+    const absl::Status status = WriteNpy(
+        path, outputs[i].type(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    if (!status.ok()) {
+      for (const std::string& written : paths) std::filesystem::remove(written, error);
+      return status;
+    }
+    paths.push_back(path);
   }
   return paths;
 }

@@ -18,7 +18,8 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments);
 
 // Writes a .npy file for each output, and returns their paths. A file's name is the output's, with
-// what does not belong in one replaced, so that it always lies in `folder`.
+// what does not belong in one replaced, so that it always lies in `folder`. After a failure
+// none of these files is left.
 absl::StatusOr<std::vector<std::string>> WriteOutputs(const Graph& graph,
                                                       std::span<const Tensor> outputs,
                                                       const std::string& folder);
