@@ -34,6 +34,7 @@ bool CanFuseIntoConvolution(const Call& call);
 Choice ChooseConvolution(Call& call, const Pool& pool);
 bool CanFuseIntoMatMul(const Call& call);
 Choice ChooseMatMul(Call& call, const Pool& pool);
+// Its MaxPool passes over NaN, and gives nothing below the lowest finite float.
 Choice ChoosePooling(Call& call, const Pool& pool);
 
 // The order of axes in the largest input of the output's rank that is not a constant.

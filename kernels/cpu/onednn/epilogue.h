@@ -1,4 +1,7 @@
 // The element-wise stages behind a convolution or a product, as oneDNN's post-ops.
+//
+// They differ from the ops on their own in two cases: Relu, Clip and HardSigmoid turn NaN into one
+// of their bounds, and Gelu turns infinity into NaN.
 #ifndef MEMFIT_KERNELS_CPU_ONEDNN_EPILOGUE_H_
 #define MEMFIT_KERNELS_CPU_ONEDNN_EPILOGUE_H_
 
