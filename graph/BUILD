@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "memfit_library")
+load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -59,4 +59,12 @@ memfit_library(
     # Each node passes through here once, and the tables are slow to optimise.
     copts = ["-O1"],
     deps = [":graph"],
+)
+
+memfit_test(
+    name = "graph_test",
+    deps = [
+        ":ops",
+        "//tests:test_graph",
+    ],
 )

@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "memfit_library")
+load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -77,5 +77,13 @@ memfit_library(
     deps = [
         ":planner",
         "//graph/io:proto",
+    ],
+)
+
+memfit_test(
+    name = "planner_test",
+    deps = [
+        ":planner",
+        "//tests:test_graph",
     ],
 )

@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "memfit_library")
+load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
 memfit_library(
     name = "cpu",
@@ -23,4 +23,9 @@ memfit_library(
         "@highway//:hwy",
         "@onednn",
     ],
+)
+
+memfit_test(
+    name = "thread_pool_test",
+    deps = [":cpu"],
 )

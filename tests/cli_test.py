@@ -1,0 +1,436 @@
+"""The memfit program, as its users meet it: files in, files and an exit status out."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+EXAMPLE = Path("examples/resnet18.txtpb").absolute()
+MODES = ["auto", "static", "dynamic", "no-reuse"]
+ENCODINGS = ["binpb", "txtpb", "json"]
+MEMORY_KEYS = {"memory_mode", "arena_bytes", "lower_bound_bytes", "working_bytes", "weight_bytes"}
+
+# y = softmax(x) * w - z, for any number of rows.
+GRAPH = """
+format_version: 1
+graph {
+  inputs { name: "x" type { dtype: FLOAT32 shape: [{ symbol: "rows" }, { extent: 3 }] } }
+  inputs { name: "z" type { dtype: FLOAT32 shape: [{ symbol: "rows" }, { extent: 1 }] } }
+  constants { name: "w" dtype: FLOAT32 shape: [3] reals: [1, -2, 0.5] }
+  nodes { op: "Softmax" inputs: "x" outputs: "p" }
+  nodes { op: "Mul" inputs: ["p", "w"] outputs: "q" }
+  nodes { op: "Sub" inputs: ["q", "z"] outputs: "r" }
+  nodes { op: "Transpose" inputs: "r" outputs: "y" }
+  outputs { name: "y" }
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("graph.txtpb").write_text(GRAPH)
+
+
+def memfit(*args, env=None):
+    command = [os.environ["MEMFIT"], *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
+
+
+def report(*args):
+    result = memfit(*args, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(*args, status=1):
+    """The message of a command that must fail, with nothing on standard output or on disk."""
+    files = set(Path().rglob("*"))
+    result = memfit(*args)
+    assert (result.returncode, result.stdout) == (status, ""), result.stderr
+    assert set(Path().rglob("*")) == files
+    if status == 1:
+        assert result.stderr.startswith("memfit: ") and result.stderr.count("\n") == 1
+    return result.stderr
+
+
+def feed(**arrays):
+    for name, array in arrays.items():
+        np.save(f"{name}.npy", array)
+    return [f"--input={name}={name}.npy" for name in arrays]
+
+
+def run(graph, *flags, **arrays):
+    outputs = report("run", graph, *feed(**arrays), "--output-dir", "out", *flags)["outputs"]
+    return [np.load(output["file"]) for output in outputs]
+
+
+def floats(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
+def assert_close(actual, expected):
+    assert len(actual) == len(expected)
+    for got, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=1e-5, strict=True)
+
+
+def assert_same_bits(actual, expected):
+    assert [(a.dtype, a.shape, a.tobytes()) for a in actual] == [
+        (a.dtype, a.shape, a.tobytes()) for a in expected
+    ]
+
+
+def node(op, inputs, outputs, **attributes):
+    return helper.make_node(op, inputs.split(), outputs.split(), **attributes)
+
+
+def save_onnx(nodes, inputs, outputs="y", constants=None, opset=21, path="model.onnx", **options):
+    """`inputs` gives the shape of each float input."""
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in inputs.items()],
+        [helper.make_empty_tensor_value_info(name) for name in outputs.split()],
+        [numpy_helper.from_array(np.asarray(a), n) for n, a in (constants or {}).items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+    onnx.save(model, path, **options)
+    return model
+
+
+def save_network(**options):
+    """A residual block and a classifier, as exporters write them, with an open batch."""
+    nodes = [
+        node("Conv", "x w1 b1", "c", pads=[1, 1, 1, 1]),
+        node("BatchNormalization", "c scale b1 mean variance", "n"),
+        node("Relu", "n", "r"),
+        node("Conv", "r w2", "d", group=8, auto_pad="SAME_UPPER"),
+        node("Add", "d r", "s"),
+        node("MaxPool", "s", "features", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1),
+        node("Shape", "features", "shape"),
+        node("Gather", "shape zero", "batch"),
+        node("Constant", "", "axes", value_ints=[0]),
+        node("Unsqueeze", "batch axes", "first"),
+        node("Concat", "first rest", "flat_shape", axis=0),
+        node("Reshape", "features flat_shape", "flat"),
+        node("Gemm", "flat w3 b3", "logits", transB=1, alpha=0.05),
+        node("Softmax", "logits", "y"),
+    ]
+    constants = dict(w1=floats(8, 3, 3, 3), b1=floats(8), w2=floats(8, 1, 3, 3) / 4)
+    constants |= dict(scale=floats(8) / 2, mean=-floats(8), variance=floats(8) + 2)
+    constants |= dict(zero=0, rest=[-1], w3=floats(5, 96), b3=floats(5))
+    return save_onnx(nodes, {"x": ["batch", 3, 7, 6]}, "y features", constants, **options)
+
+
+# The commands.
+
+
+def test_the_example_runs_as_planned_in_every_mode():
+    logits = []
+    for mode in MODES:
+        planned = report("plan", EXAMPLE, "--memory", mode, "--threads", 2)
+        ran = report("run", EXAMPLE, "--memory", mode, "--threads", 2, "--output-dir", mode)
+        assert {key: ran[key] for key in MEMORY_KEYS} == {key: planned[key] for key in MEMORY_KEYS}
+        assert ran["memory_mode"] == ("dynamic" if mode == "dynamic" else "static")
+        assert ran["weight_bytes"] > 4 * 11_600_000
+        assert ran["load_ms"] > 0 and ran["median_ms"] > 0
+        file = f"{mode}/logits.npy"
+        assert ran["outputs"] == [dict(name="logits", dtype="float32", shape=[1, 1000], file=file)]
+        if mode == "static":
+            assert 0 < ran["lower_bound_bytes"] <= ran["arena_bytes"] < ran["no_reuse_bytes"] / 2
+        logits.append(np.load(file))
+    assert np.isfinite(logits[0]).all() and logits[0].std() > 0
+    assert_same_bits(logits, [logits[0]] * len(MODES))
+
+
+def test_run_prints_a_summary_and_says_that_it_made_up_the_inputs():
+    result = memfit("run", "graph.txtpb", "--repeat", 3)
+    assert result.returncode == 0
+    for words in ["arena", "lower bound", "without reuse", "median of 3", "y float32[3,1]"]:
+        assert words in result.stdout
+    assert "sample data" in result.stderr and "rows=1" in result.stderr
+
+
+def test_dimensions_come_from_the_inputs_or_from_the_flag():
+    x, z = floats(5, 3), floats(5, 1)
+    expected = np.exp(x) / np.exp(x).sum(1, keepdims=True) * np.float32([1, -2, 0.5]) - z
+    assert_close(run("graph.txtpb", x=x, z=z), [expected.T])
+    assert report("run", "graph.txtpb", "--dim", "rows=0")["outputs"][0]["shape"] == [3, 0]
+    assert "--dim rows=N" in refusal("plan", "graph.txtpb")
+    assert "it has rows" in refusal("plan", "graph.txtpb", "--dim", "columns=2")
+    assert "'rows' is 4" in refusal("run", "graph.txtpb", "--dim", "rows=4", *feed(x=x, z=z))
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_converted_graphs_and_saved_plans_give_the_same_bits(encoding):
+    save_network()
+    x, graph, plan = floats(2, 3, 7, 6), f"net.{encoding}", f"plan.{encoding}"
+    expected = run("model.onnx", x=x)
+    report("convert", "model.onnx", "-o", graph)
+    Path("model.onnx").unlink()
+    assert_same_bits(run(graph, x=x), expected)
+    planned = report("plan", graph, "--dim", "batch=2", "-o", plan)
+    Path(graph).unlink()
+    assert report("verify", plan) == planned | {"valid": True}
+    report("convert", plan, "-o", "again.binpb")
+    for file in [plan, "again.binpb"]:
+        assert not report("run", file)["planned_again"]
+        assert_same_bits(run(file, x=x), expected)
+
+
+def test_a_plan_that_does_not_suit_is_made_again_and_says_so():
+    report("plan", "graph.txtpb", "--dim", "rows=2", "-o", "plan.binpb")
+    result = memfit("run", "plan.binpb", "--memory", "dynamic", "--json")
+    assert "planned again" in result.stderr
+    assert json.loads(result.stdout)["memory_mode"] == "dynamic"
+
+
+def test_a_wrong_plan_is_refused():
+    report("plan", "graph.txtpb", "--dim", "rows=2", "--memory", "no-reuse", "-o", "plan.json")
+    document = json.loads(Path("plan.json").read_text())
+    document["plan"]["storages"][0]["references"] += 1
+    Path("plan.json").write_text(json.dumps(document))
+    for command in ["verify", "run"]:
+        assert "plan.json: the plan is wrong: storage 0" in refusal(command, "plan.json")
+    assert "this is a graph" in refusal("verify", "graph.txtpb")
+
+
+def test_an_opaque_graph_is_planned_but_not_run():
+    Path("opaque.txtpb").write_text("""
+        format_version: 1
+        graph {
+          nodes { name: "mine" op: "Opaque" outputs: "y" workspaces { bytes: 640 } }
+          values { name: "y" type { dtype: UINT8 shape { extent: 10 } } }
+          outputs { name: "y" }
+        }""")
+    planned = report("plan", "opaque.txtpb")
+    assert (planned["arena_bytes"], planned["working_bytes"]) == (640, 650)
+    assert "node 'mine'" in refusal("run", "opaque.txtpb")
+
+
+def test_under_bazel_run_paths_are_the_callers():
+    Path("caller").mkdir()
+    Path("graph.txtpb").rename("caller/graph.txtpb")
+    env = os.environ | {"BUILD_WORKING_DIRECTORY": str(Path("caller").absolute())}
+    assert memfit("convert", "graph.txtpb", "-o", "graph.json", env=env).returncode == 0
+    assert Path("caller/graph.json").exists()
+
+
+# ONNX.
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_network_matches_onnxs_reference(batch):
+    x = floats(batch, 3, 7, 6)
+    expected = ReferenceEvaluator(save_network()).run(None, {"x": x})
+    assert_close(run("model.onnx", x=x), expected)
+
+
+def test_older_opsets_keep_their_meaning():
+    nodes = [
+        node("Clip", "x", "c", min=-0.5, max=0.25),
+        node("Pad", "c", "p", pads=[0, 1, 0, 0, 0, 2], value=1.5),
+        node("Slice", "p", "s", starts=[1], ends=[100], axes=[2]),
+        node("Softmax", "s", "m"),
+        node("Dropout", "m", "d", ratio=0.5),
+        node("Unsqueeze", "d", "y", axes=[0]),
+    ]
+    save_onnx(nodes, {"x": [2, 3, 4]}, opset=9)
+    x = floats(2, 3, 4)
+    e = np.exp(np.pad(x.clip(-0.5, 0.25), [(0, 0), (1, 0), (0, 2)], constant_values=1.5)[..., 1:])
+    assert_close(run("model.onnx", x=x), [(e / e.sum((1, 2), keepdims=True))[None]])
+
+
+def test_external_data():
+    x = floats(1, 3, 7, 6)
+    expected = ReferenceEvaluator(save_network()).run(None, {"x": x})
+    Path("folder").mkdir()
+    path = "folder/model.onnx"
+    save_network(path=path, save_as_external_data=True, location="weights", size_threshold=0)
+    assert_close(run(path, x=x), expected)
+    report("convert", path, "-o", "whole.binpb")
+
+    weights = Path("folder/weights")
+    weights.write_bytes(weights.read_bytes()[:-1])
+    assert "the side file 'weights' has" in refusal("run", path)
+    weights.rename("weights")
+    assert "weights: No such file" in refusal("run", path)
+    assert_close(run("whole.binpb", x=x), expected)
+
+    model = onnx.load(path, load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "../weights"
+    Path(path).write_bytes(model.SerializeToString())
+    assert "outside the graph's folder" in refusal("run", path)
+
+
+def test_all_unsupported_operators_are_named_in_one_message():
+    nodes = [node(op, "x", f"y{i}") for i, op in enumerate(["Fizz", "Relu", "Buzz", "Fizz"])]
+    save_onnx([*nodes, node("Relu", "x", "y", domain="com.example")], {"x": [1]})
+    message = "model.onnx: unsupported operators: Buzz, Fizz, com.example.Relu\n"
+    assert refusal("run", "model.onnx").endswith(message)
+    Path("bad.txtpb").write_text(GRAPH.replace("Mul", "Fizz").replace("Sub", "Buzz"))
+    assert "unsupported operators: Buzz, Fizz" in refusal("plan", "bad.txtpb")
+
+
+def test_names_that_are_not_file_names_stay_in_the_output_folder():
+    names = ["../up", "a/b", "a_b", "A_B", "é", "n" * 300]
+    nodes = [node("Add", f"x c{i}", name) for i, name in enumerate(names)]
+    constants = {f"c{i}": np.float32(i) for i in range(len(names))}
+    save_onnx(nodes, {"x": []}, " ".join(names), constants)
+    assert_close(run("model.onnx", x=np.float32(0)), list(constants.values()))
+    assert len(list(Path("out").iterdir())) == len(names)
+
+
+def test_names_that_are_not_utf8_never_make_a_file_that_cannot_be_read():
+    model = save_onnx([node("Neg", "x", "y", name="caf?")], {"x": [2]})
+    Path("model.onnx").write_bytes(model.SerializeToString().replace(b"caf?", b"caf\xe9"))
+    assert_close(run("model.onnx", x=floats(2)), [-floats(2)])
+    for encoding in ENCODINGS:
+        assert r"'caf\xe9' is not UTF-8" in refusal(
+            "convert", "model.onnx", "-o", f"net.{encoding}"
+        )
+
+
+# Tensor files.
+
+
+def save_identity():
+    text = 'format_version: 1 graph { inputs { name: "x" } outputs { name: "y" value: "x" } }'
+    Path("same.txtpb").write_text(text)
+
+
+@pytest.mark.parametrize(
+    "code", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+)
+def test_each_element_type_in_each_kind_of_file(code):
+    save_identity()
+    x = (np.arange(24).reshape(2, 3, 4) % 7).astype(code)
+    assert_same_bits(run("same.txtpb", x=x), [x])
+    assert_same_bits(run("same.txtpb", x=np.asfortranarray(x, x.dtype.newbyteorder(">"))), [x])
+    in_fields = helper.make_tensor("", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape, x.ravel())
+    for tensor in [numpy_helper.from_array(x), in_fields]:
+        onnx.save_tensor(tensor, "x.pb")
+        assert_same_bits(run("same.txtpb", "--input", "x=x.pb"), [x])
+
+
+def test_scalars_empty_tensors_and_later_npy_versions():
+    save_identity()
+    for x, version in [(floats(), (2, 0)), (floats(2, 0), (3, 0)), (floats(5), (1, 0))]:
+        with open("x.npy", "wb") as file:
+            np.lib.format.write_array(file, x, version)
+        assert_same_bits(run("same.txtpb", "--input", "x.npy"), [x])
+
+
+def test_bad_inputs():
+    def message(*flags, **arrays):
+        return refusal("run", "graph.txtpb", "--output-dir", "out", *feed(**arrays), *flags)
+
+    x, z = floats(2, 3), floats(2, 1)
+    assert "no --input for z" in message(x=x)
+    assert "inputs: x, z" in message(x=x, z=z, w=z)
+    assert "'x' is given twice" in message("--input", "x=z.npy", x=x, z=z)
+    assert "float64[2,3], but is declared as float32[rows,3]" in message(x=x.astype("f8"), z=z)
+    assert "'rows' is 2" in message(x=x, z=floats(3, 1))
+    assert "x.npy: the element type '<c8'" in message(x=x.astype("c8"), z=z)
+    assert "absent.npy: No such file" in message("--input", "x=absent.npy", z=z)
+    np.savez("both.npz", x=x, z=z)
+    assert ".npz archive" in message("--input", "x=both.npz", z=z)
+    whole = Path("z.npy").read_bytes()
+    for length in [0, 7, 11, 60, len(whole) - 1]:
+        Path("cut.npy").write_bytes(whole[:length])
+        assert "cut.npy: " in message("--input", "z=cut.npy", x=x)
+
+
+# Bad files and flags.
+
+
+@pytest.mark.parametrize("extension", [*ENCODINGS, "onnx"])
+def test_files_that_are_not_graphs(extension):
+    save_network()
+    for encoding in ENCODINGS:
+        report("convert", "model.onnx", "-o", f"model.{encoding}")
+    whole, bad = Path(f"model.{extension}").read_bytes(), Path(f"bad.{extension}")
+    assert f"{bad}: No such file" in refusal("run", bad)
+    for contents in [b"", whole[: len(whole) // 2], b"<html>Not found</html>", bytes(range(256))]:
+        bad.write_bytes(contents)
+        assert f"{bad}: " in refusal("convert", bad, "-o", "out.binpb")
+    bad.unlink()
+    bad.mkdir()
+    assert f"{bad}: " in refusal("plan", bad)
+
+
+def test_a_damaged_name_in_a_binary_graph_gives_one_message():
+    report("convert", "graph.txtpb", "-o", "graph.binpb")
+    Path("graph.binpb").write_bytes(Path("graph.binpb").read_bytes().replace(b"Mul", b"M\xffl"))
+    assert "graph.binpb: " in refusal("plan", "graph.binpb")
+
+
+@pytest.mark.parametrize(
+    "old, new, words",
+    [
+        ("format_version: 1", "format_version: 99", "format_version is 99"),
+        ("format_version: 1", "", "no format_version"),
+        ("constants", "constans", "line 6"),
+        ("[1, -2, 0.5]", "[1, -2]", "constant 'w'"),
+        ('["p", "w"]', '["p", "typo"]', "'typo'"),
+        ('["p", "w"]', '["r", "w"]', "cycle"),
+        ('outputs: "r"', 'outputs: "p"', "'p'"),
+        ("{ extent: 3 }", "{ extent: 4 }", "[2,4] and [3] do not broadcast"),
+        ("{ extent: 3 }", "{ extent: -3 }", "-3"),
+        ('outputs { name: "y" }', "", "no outputs"),
+    ],
+)
+def test_mistakes_in_a_graph_are_named(old, new, words):
+    Path("bad.txtpb").write_text(GRAPH.replace(old, new))
+    message = refusal("plan", "bad.txtpb", "--dim", "rows=2", "-o", "plan.binpb")
+    assert "bad.txtpb: " in message and words in message
+
+
+def test_outputs_that_cannot_be_written():
+    assert "absent/graph.json" in refusal("convert", "graph.txtpb", "-o", "absent/graph.json")
+    assert "not ONNX" in refusal("convert", "graph.txtpb", "-o", "graph.onnx")
+    inputs = feed(x=floats(2, 3), z=floats(2, 1))
+    assert "x.npy" in refusal("run", "graph.txtpb", *inputs, "--output-dir", "x.npy")
+
+
+def test_a_run_that_cannot_write_every_output_leaves_none():
+    save_network()
+    Path("out/features.npy").mkdir(parents=True)
+    inputs = feed(x=floats(1, 3, 7, 6))
+    assert "features.npy" in refusal("run", "model.onnx", *inputs, "--output-dir", "out")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "fly graph.txtpb",
+        "run",
+        "run graph.txtpb graph.txtpb",
+        "run graph.txtpb --fast",
+        "run graph.txtpb --repeat 0",
+        "run graph.txtpb --threads 0",
+        "run graph.txtpb --threads many",
+        "run graph.txtpb --memory some",
+        "run graph.txtpb --device abacus",
+        "plan graph.txtpb --dim rows",
+        "plan graph.txtpb --dim rows=-1",
+        "plan graph.txtpb --dim rows=1 --dim rows=2",
+        "convert graph.txtpb",
+    ],
+)
+def test_wrong_usage(words):
+    assert refusal(*words.split(), status=2)
+
+
+def test_help_lists_the_commands():
+    result = memfit("--help")
+    assert result.returncode == 0
+    assert all(word in result.stdout for word in ["run", "plan", "pack", "verify", "convert"])

@@ -1,0 +1,17 @@
+// Random graphs that are hard on a planner.
+#ifndef MEMFIT_TESTS_RANDOM_GRAPH_H_
+#define MEMFIT_TESTS_RANDOM_GRAPH_H_
+
+#include "memfit/tests/test_graph.h"
+
+namespace memfit {
+
+// Fills an empty graph with about `nodes` nodes: views of views, concats, repeated operands, second
+// readers, constant subgraphs, empty tensors, and kernels that want layouts of their own. Any value
+// may be an output, even twice. Every op is continuous and the numbers stay near 1, so any correct
+// rewriting of the graph gives results that differ only by rounding.
+void AddRandomNodes(TestGraph& graph, int nodes);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_TESTS_RANDOM_GRAPH_H_
