@@ -1,4 +1,4 @@
-exports_files(["LICENSE"])
+exports_files(["LICENSE", "docs/operators.md"])
 
 alias(
     name = "memfit",

@@ -6,6 +6,14 @@
 #include "memfit/kernels/recipe.h"
 
 namespace memfit {
+namespace {
+
+absl::StatusOr<Kernel> Build(const Step& step) {
+  if (step.recipe) return step.recipe->build();
+  return absl::UnimplementedError("it has no kernel, so the graph can only be planned");
+}
+
+}  // namespace
 
 std::vector<TensorType> PlanCache::Key::InputTypes() const {
   std::vector<TensorType> all(inputs());
@@ -56,14 +64,14 @@ void PlanCache::Keep(const Key& key, const Entry& entry) {
 absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
     const std::shared_ptr<const Plan>& plan) {
   std::vector<Kernel> kernels;
+  absl::flat_hash_map<const KernelRecipe*, Kernel> built;
   for (const Step& step : plan->steps) {
-    absl::StatusOr<Kernel> kernel =
-        step.recipe
-            ? step.recipe->build()
-            : absl::UnimplementedError("it has no kernel, so the graph can only be planned");
-    if (!kernel.ok())
-      return At(kernel.status(), Describe(plan->graph, plan->graph.nodes[step.nodes[0]]));
-    kernels.push_back(*std::move(kernel));
+    Kernel& kernel = built[step.recipe.get()];
+    if (!kernel) {
+      const Node& node = plan->graph.nodes[step.nodes[0]];
+      MEMFIT_ASSIGN_OR_RETURN(kernel, At(Build(step), Describe(plan->graph, node)));
+    }
+    kernels.push_back(kernel);
   }
   MEMFIT_ASSIGN_OR_RETURN(Constants constants, weights_.Supply(*plan, target_));
   return Executor::Prepare(plan, std::move(kernels), std::move(constants), options_);

@@ -2,7 +2,22 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
+
 namespace memfit {
+
+size_t CallHash::operator()(const Call& call) const {
+  size_t hash = 0;
+  const auto mix = [&](const auto&... parts) { hash = absl::HashOf(hash, parts...); };
+  for (const Stage& stage : call.stages) {
+    mix(stage.op);
+    for (const auto& [name, value] : stage.attributes) std::visit(mix, value);
+  }
+  for (const std::optional<Operand>& input : call.inputs) {
+    if (input) mix(input->shape(), input->strides, input->scalar);
+  }
+  return hash;
+}
 
 Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector<ValueId>* inputs) {
   const auto operand = [&](ValueId value) {

@@ -15,6 +15,8 @@ namespace memfit {
 struct Operand {
   const Shape& shape() const { return type.shape; }
 
+  friend bool operator==(const Operand&, const Operand&) = default;
+
   TensorType type;
   Strides strides;
   bool constant = false;
@@ -25,12 +27,16 @@ struct Operand {
 struct Argument {
   enum class From : uint8_t { kNowhere, kInput, kStage };
 
+  friend bool operator==(const Argument&, const Argument&) = default;
+
   From from = From::kNowhere;
   int index = 0;
 };
 
 // One node of a step.
 struct Stage {
+  friend bool operator==(const Stage&, const Stage&) = default;
+
   const Op* op = nullptr;
   Attributes attributes;
   std::vector<Argument> arguments;
@@ -44,9 +50,15 @@ struct Call {
   const Op& op() const { return *stages[0].op; }
   const Attributes& attributes() const { return stages[0].attributes; }
 
+  friend bool operator==(const Call&, const Call&) = default;
+
   std::vector<Stage> stages;
   std::vector<std::optional<Operand>> inputs;  // Nothing for one that is left out.
   std::vector<Operand> outputs;
+};
+
+struct CallHash {
+  size_t operator()(const Call& call) const;
 };
 
 // The call that computes `nodes`, with every operand row-major and none constant. `inputs`, if

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
 
 namespace memfit {
 namespace {
+
+constexpr size_t kMaxRemembered = 1024;
 
 class Placer {
  public:
@@ -97,6 +99,18 @@ class Placer {
     return absl::OkStatus();
   }
 
+  // Networks repeat their layers, which so share one choice and one recipe.
+  absl::StatusOr<KernelChoice> Choose(Call& call) {
+    if (const auto found = chosen_.find(call); found != chosen_.end()) {
+      call = found->second.first;
+      return found->second.second;
+    }
+    Call asked = call;
+    MEMFIT_ASSIGN_OR_RETURN(KernelChoice choice, target_.Choose(call));
+    if (chosen_.size() < kMaxRemembered) chosen_.try_emplace(std::move(asked), call, choice);
+    return choice;
+  }
+
   absl::Status AddStep(std::span<Node> nodes) {
     std::vector<const Node*> pointers;
     for (const Node& node : nodes) pointers.push_back(&node);
@@ -107,7 +121,7 @@ class Placer {
         call.inputs[i]->strides = plan_.placements[step.inputs[i]].layout.strides;
       }
     }
-    absl::StatusOr<KernelChoice> choice = target_.Choose(call);
+    absl::StatusOr<KernelChoice> choice = Choose(call);
     if (absl::IsUnimplemented(choice.status()) && nodes.size() > 1) return AddEach(nodes);
     if (!choice.ok()) return At(choice.status(), Describe(graph_, nodes[0]));
     MEMFIT_RETURN_IF_ERROR(SupplyInputs(call, *choice, step.inputs));
@@ -169,7 +183,7 @@ class Placer {
     Call call = CallFor(graph_, {&pointer, 1});
     call.inputs[0]->strides = PlacementOf(value).layout.strides;
     call.outputs[0].strides = strides;
-    MEMFIT_ASSIGN_OR_RETURN(KernelChoice choice, target_.Choose(call));
+    MEMFIT_ASSIGN_OR_RETURN(KernelChoice choice, Choose(call));
     Launch({.inputs = {value}}, {&node, 1}, call, std::move(choice));
     return copy;
   }
@@ -212,6 +226,7 @@ class Placer {
   Graph& graph_;
   int32_t stream_ = 0;  // Of the group at hand, and so of the copies that it needs.
   Overwritable overwritable_;
+  absl::flat_hash_map<Call, std::pair<Call, KernelChoice>, CallHash> chosen_;
   std::map<std::pair<ValueId, Strides>, ValueId> relaid_;
   std::map<std::pair<ValueId, std::string>, ValueId> packed_;
 };

@@ -92,6 +92,7 @@ memfit_library(
     deps = [
         ":kernel",
         ":tensor",
+        "//graph:ops",
         "//planner:plan",
     ],
 )

@@ -48,7 +48,7 @@ TEST(Check, PassesARightPlanWithTheSameResultAndFigure) {
 TEST(Check, NamesTheStepAndTheValueOfEachPlantedFault) {
   const std::pair<void (*)(const Launch&), std::string> faults[] = {
       {[](const Launch& l) { Floats(l.outputs[0])[3] = 0; },
-       "node 'n1': step 1 wrote out of the bounds of its output 'v3', at byte 12 of 12"},
+       "node 'n1' (Opaque): step 1 wrote out of the bounds of its output 'v3', at byte 12 of 12"},
       {[](const Launch& l) { Floats(l.outputs[0])[-1000] = 0; }, "output 'v3', at byte -4000"},
       {[](const Launch& l) { Floats(l.outputs[0])[1] = 0; }, "output 'v3', at byte 4"},
       {[](const Launch& l) { Floats(l.outputs[0])[4] = Floats(l.inputs[0])[2]; }, "output 'v3'"},

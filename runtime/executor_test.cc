@@ -245,7 +245,7 @@ TEST(Executor, AKernelThatFailsOrThrowsLeaksNothing) {
     };
     const ExecutorOptions options;
     const auto executor = builder.Prepare(options);
-    EXPECT_THAT(TryRun(*executor), FailsWith("node 'n3': broken"));
+    EXPECT_THAT(TryRun(*executor), FailsWith("node 'n3' (Opaque): broken"));
     EXPECT_THROW(TryRun(*executor).IgnoreError(), std::runtime_error);
     EXPECT_EQ(options.context->host().pool->stats().in_use, 0);
     EXPECT_THAT(RunOn(*executor, Ones()), Each(-7));

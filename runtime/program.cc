@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "memfit/base/status.h"
+#include "memfit/graph/op.h"
 
 namespace memfit {
 namespace {
@@ -143,10 +144,8 @@ int64_t OffsetOf(const Plan& plan, ValueId value) {
 
 std::string NameOfStep(const Plan& plan, StepId step) {
   const std::vector<NodeId>& nodes = plan.steps[step].nodes;
-  if (nodes.empty() || plan.graph.nodes[nodes[0]].name.empty()) {
-    return absl::StrCat("step ", step.index());
-  }
-  return absl::StrCat("node '", plan.graph.nodes[nodes[0]].name, "'");
+  return nodes.empty() ? absl::StrCat("step ", step.index())
+                       : Describe(plan.graph, plan.graph.nodes[nodes[0]]);
 }
 
 int64_t PeakBytes(const Program& program, Place place, bool with_arena) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "memfit/base/bytes.h"
+#include "memfit/graph/op.h"
 #include "memfit/planner/streams.h"
 
 namespace memfit {
@@ -72,7 +73,8 @@ StorageId PlanBuilder::Workspace(int64_t bytes, int64_t alignment) {
 
 Step& PlanBuilder::AddStep(std::vector<ValueId> inputs, std::vector<ValueId> outputs,
                            Kernel kernel) {
-  const NodeId node = plan.graph.nodes.Add({.name = absl::StrCat("n", plan.graph.nodes.size())});
+  const NodeId node =
+      plan.graph.nodes.Add({.name = absl::StrCat("n", plan.graph.nodes.size()), .op = &OpaqueOp()});
   kernels.push_back(std::move(kernel));
   return plan.steps[plan.steps.Add(
       {.nodes = {node}, .inputs = std::move(inputs), .outputs = std::move(outputs)})];

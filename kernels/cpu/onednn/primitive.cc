@@ -1,5 +1,6 @@
 #include "memfit/kernels/cpu/onednn/primitive.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -8,6 +9,8 @@
 
 namespace memfit::cpu {
 namespace {
+
+constexpr int kCachedPrimitives = 64;
 
 class PoolAdapter : public dnnl::threadpool_interop::threadpool_iface {
  public:
@@ -158,7 +161,12 @@ Desc AnyLayout(const Shape& shape) {
 }
 
 const dnnl::engine& EngineFor(const ThreadPool& pool) {
-  static const auto* const kEngine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  static const auto* const kEngine = [] {
+    // By default the cache would keep a thousand primitives of plans that are long gone.
+    dnnl::set_primitive_cache_capacity(
+        std::min(dnnl::get_primitive_cache_capacity(), kCachedPrimitives));
+    return new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  }();
   dnnl_threadpool_interop_set_max_concurrency(pool.threads());
   return *kEngine;
 }

@@ -1,0 +1,309 @@
+"""What exporters emit and ONNX's node tests do not cover, through the real program."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnx.reference
+import pytest
+
+HEADER = '<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>\n'
+FUNCTION = '<domain: "local", opset_import: ["" : 21, "local" : 1]>\n'
+RANDOM = np.random.default_rng(5)
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+@pytest.fixture
+def model(tmp_path):
+    class Model:
+        def __init__(self, text, opset=21):
+            self.proto = onnx.parser.parse_model(HEADER.format(opset=opset) + text)
+            self.path = tmp_path / "model.onnx"
+            onnx.save(self.proto, self.path)
+
+        def call(self, command, *flags, **inputs):
+            for name, array in inputs.items():
+                np.save(tmp_path / f"{name}.npy", array)
+                flags += (f"--input={name}={tmp_path}/{name}.npy",)
+            line = [os.environ["MEMFIT"], command, self.path, "--json", *flags]
+            return subprocess.run(line, capture_output=True, text=True, timeout=120)
+
+        def report(self, command, *flags, **inputs):
+            done = self.call(command, *flags, **inputs)
+            assert done.returncode == 0, done.stderr
+            return json.loads(done.stdout)
+
+        def error(self, command, *flags, **inputs):
+            done = self.call(command, *flags, **inputs)
+            assert (done.returncode, done.stdout) == (1, "")
+            return done.stderr
+
+        def check(self, *flags, expected=None, tolerance=1e-5, **inputs):
+            report = self.report("run", f"--output-dir={tmp_path}/out", *flags, **inputs)
+            expected = expected or onnx.reference.ReferenceEvaluator(self.proto).run(None, inputs)
+            for output, wanted in zip(report["outputs"], expected, strict=True):
+                got = np.load(output["file"])
+                np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
+            return report
+
+        def convert(self, command, name):
+            self.report(command, f"-o{tmp_path / name}")
+            self.path = tmp_path / name
+
+    return Model
+
+
+FED_SHAPE = """
+g (float[4, 6] x, int64[2] shape) => (float[4, 6] early, float[?, ?] late, float[4, 6] back) {
+  a = Tanh(x)
+  b = Softmax(a)
+  early = Add(a, b)
+  r = Reshape(b, shape)
+  late = Softmax(r)
+  original = Shape(x)
+  again = Reshape(late, original)
+  back = Mul(again, x)
+}"""
+
+
+@pytest.mark.parametrize("memory", ["auto", "dynamic", "no-reuse"])
+def test_a_fed_shape_gives_the_right_outputs(model, memory):
+    for shape in (ints(3, 8), ints(-1, 2)):
+        report = model(FED_SHAPE).check(
+            f"--memory={memory}", "--repeat=2", x=floats(4, 6), shape=shape
+        )
+        assert report["memory_mode"] == ("dynamic" if memory == "dynamic" else "mixed")
+
+
+def test_a_mixed_plan_names_its_dynamic_values_and_can_be_saved(model):
+    fed = model(FED_SHAPE)
+    plan = fed.report("plan")
+    assert plan["memory_mode"] == "mixed"
+    assert plan["dynamic_values"] == ["r", "late", "again", "back"]
+    fed.convert("plan", "plan.txtpb")
+    assert fed.report("verify")["dynamic_values"] == plan["dynamic_values"]
+    report = fed.check(x=floats(4, 6), shape=ints(24, 1))
+    assert not report["planned_again"]
+    assert report["working_bytes"] > plan["working_bytes"]
+    assert "cannot take the shape [5,5]" in fed.error("run", x=floats(4, 6), shape=ints(5, 5))
+
+
+@pytest.mark.parametrize("shift", [0, 0.5, -9])
+def test_shapes_depend_on_data_twice_in_a_row(model, shift):
+    model("""
+    g (float[3, 5] x) => (float[?] y, int64 count) <float zero = {0}, float one = {1}> {
+      positive = Greater(x, zero)
+      where = NonZero(positive)
+      tuples = Transpose(where)
+      picked = GatherND(x, tuples)
+      count = Size(picked)
+      large = Greater(picked, one)
+      again = NonZero(large)
+      flat = Constant <value_ints = [-1]> ()
+      indices = Reshape(again, flat)
+      y = Gather(picked, indices)
+    }""").check(x=floats(3, 5) + np.float32(shift))
+
+
+def test_a_value_that_no_output_needs_does_not_make_a_plan_mixed(model):
+    unused = model("g (float[4] x) => (float[4] y) { w = NonZero(x) y = Neg(x) }")
+    assert unused.check(x=floats(4))["memory_mode"] == "static"
+
+
+BRANCHES = """
+g (float[N] x, float[N] w) => (float[?] y) <int64 three = {3}> {
+  size = Size(x)
+  long = Greater(size, three)
+  y = If (long) <then_branch = t () => (float[?] out) { out = Mul(x, w) },
+                 else_branch = e () => (float[?] out) { w2 = Neg(x) out = Concat <axis = 0> (x, w2) }>
+}"""
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_an_if_on_a_shape_is_resolved_when_planning(model, size):
+    branches = model(BRANCHES)
+    assert branches.check(x=floats(size), w=floats(size))["memory_mode"] == "static"
+    branches.convert("convert", "graph.json")
+    branches.check(x=floats(size), w=floats(size))
+
+
+def test_a_loop_over_a_sequence_is_unrolled(model):
+    x, w = floats(4, 3), floats(3)
+    report = model("""
+    g (float[4, 3] x, float[3] w) => (float[?, ?] y, float[?, ?] scan) <bool go = {1}> {
+      rows = SplitToSequence <keepdims = 0> (x)
+      n = SequenceLength(rows)
+      empty = SequenceEmpty()
+      all, scan = Loop (n, go, empty) <body = b (int64 i, bool c, seq(float[3]) made)
+                                              => (bool d, seq(float[3]) more, float[3] row) {
+        d = Identity(c)
+        row = SequenceAt(rows, i)
+        scaled = Mul(row, w)
+        more = SequenceInsert(made, scaled)
+      }>
+      y = ConcatFromSequence <axis = 1, new_axis = 1> (all)
+    }""").check(x=x, w=w, expected=[(x * w).T, x])
+    assert report["memory_mode"] == "static"
+
+
+LOOP = """
+g (float x, int64 n) => (float y, float[?] scan) <bool go = {{1}}, float nine = {{9}}> {{
+  y, scan = Loop (n, go, x) <body = b (int64 i, bool c, float v) => (bool d, float u, float s) {{
+    u = Add(v, v)
+    s = Neg(u)
+    d = {condition}
+  }}>
+}}"""
+
+
+@pytest.mark.parametrize("trips", [0, 3])
+def test_a_trip_count_can_be_fed(model, trips):
+    doubled = np.float32(2) ** np.arange(trips + 1, dtype=np.float32)
+    model(LOOP.format(condition="Identity(c)")).check(
+        x=np.float32(1), n=np.int64(trips), expected=[doubled[-1], -doubled[1:]]
+    )
+
+
+def test_a_loop_that_ends_by_its_data_is_refused_by_name(model):
+    error = model(LOOP.format(condition="Less(u, nine)")).error(
+        "run", x=np.float32(1), n=np.int64(9)
+    )
+    assert "Loop whose end depends on the data is not supported" in error
+
+
+def test_functions_are_inlined_with_their_attributes(model):
+    x = floats(2, 3)
+    model(
+        """g (float[2, 3] x) => (float[2, 3] y, float[2, 3] z) {
+          y = local.Outer <slope = 0.5> (x)
+          z = local.Leaky(x)
+        }"""
+        + FUNCTION
+        + "Outer <slope> (a) => (b) { n = Neg(a) b = local.Leaky <alpha: float = @slope> (n) }"
+        + FUNCTION
+        + """Leaky <alpha: float = 0.25> (a, low) => (b) {
+          l = LeakyRelu <alpha: float = @alpha> (a)
+          b = Clip(l, low)
+        }"""
+    ).check(x=x, expected=[np.maximum(-x, -x / 2), np.maximum(x, x / 4)])
+
+
+def test_recursive_functions_and_unknown_ops_inside_them_are_refused(model):
+    caller = "g (float[2] x) => (float[2] y) { y = local.F(x) }" + FUNCTION
+    assert "nested more than" in model(caller + "F (a) => (b) { b = local.F(a) }").error("plan")
+    unknown = model(caller + "F (a) => (b) { c = Det(a) b = local.G(c) }")
+    assert "unsupported operators: Det, local.G" in unknown.error("plan")
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
+        ("ij,jk,kl->li", [(2, 3), (3, 4), (4, 5)]),
+        ("iii->i", [(3, 3, 3)]),
+        ("iji,k", [(3, 2, 3), (4,)]),
+        ("...ij,...j->...i", [(2, 1, 3, 4), (5, 4)]),
+        ("aB,Ba->", [(2, 3), (3, 2)]),
+        ("ab,ab->a", [(2, 1), (2, 3)]),
+        (",i", [(), (3,)]),
+    ],
+)
+def test_einsum(model, equation, shapes):
+    inputs = {f"x{i}": floats(*shape) for i, shape in enumerate(shapes)}
+    ports = ", ".join(f"float[] {name}" for name in inputs)
+    text = f'g ({ports}) => (float[] y) {{ y = Einsum <equation = "{equation}"> ({", ".join(inputs)}) }}'
+    model(text).check(expected=[np.einsum(equation, *inputs.values())], **inputs)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_resize_behind_a_convolution(model, mode):
+    model(f"""
+    g (float[1, 3, 5, 4] x, float[6, 3, 1, 1] w) => (float[] y) <float[4] scales = {{1, 1, 2, 0.75}}> {{
+      c = Conv(x, w)
+      y = Resize <mode = "{mode}"> (c, , scales)
+    }}""").check(x=floats(1, 3, 5, 4), w=floats(6, 3, 1, 1))
+
+
+def test_old_opsets_keep_their_meaning(model):
+    x = floats(2, 3, 4)
+    powers = np.exp(np.pad(x.clip(-1, None), [(0, 0), (0, 0), (1, 0)], constant_values=2))
+    softmax = powers / powers.sum((1, 2), keepdims=True)
+    model(
+        """g (float[2, 3, 4] x) => (float[] y) <float[3] scales = {1, 2, 1}> {
+          c = Clip <min = -1.0> (x)
+          p = Pad <pads = [0, 0, 1, 0, 0, 0], value = 2.0> (c)
+          s = Softmax(p)
+          y = Resize(s, scales)
+        }""",
+        opset=10,
+    ).check(x=x, expected=[softmax.repeat(2, 1)])
+
+
+def test_float16_products_are_computed_in_float32(model):
+    a, b = floats(8, 300).astype(np.float16), floats(300, 5).astype(np.float16)
+    product = (a.astype(np.float32) @ b.astype(np.float32)).astype(np.float16)
+    half = model(
+        "g (float16[8, 300] a, float16[300, 5] b) => (float16[8, 5] y) { y = MatMul(a, b) }"
+    )
+    half.check(a=a, b=b, expected=[product], tolerance=1e-3)
+
+
+@pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND"])
+@pytest.mark.parametrize("index", [3, -4])
+def test_indices_from_data_are_checked(model, op, index):
+    gather = model(f"g (float[3] x, int64[1] i) => (float[] y) {{ [pick] y = {op}(x, i) }}")
+    error = gather.error("run", x=floats(3), i=ints(index))
+    assert f"node 'pick' ({op}): the index {index} is out of range for an axis of 3" in error
+
+
+def test_folding_does_not_grow_the_model(model):
+    mask = model("""
+    g (float[2048, 2048] x) => (float[] y) <int64[2] shape = {2048, 2048}, float two = {2}> {
+      full = Expand(two, shape)
+      mask = Trilu(full)
+      y = Add(x, mask)
+    }""")
+    assert mask.report("plan")["weight_bytes"] < 100
+
+
+SCORES = """
+g (float[B, N, 8] x) => (float[B, N, 8] y) {
+  t = Transpose <perm = [0, 2, 1]> (x)
+  s = MatMul(x, t)
+  p = Softmax(s)
+  y = MatMul(p, x)
+}"""
+
+
+@pytest.mark.parametrize("bounds", [(2, 9), (3, 70)])
+def test_one_figure_holds_for_every_shape_below_the_bounds(model, bounds):
+    scores = model(SCORES)
+    flags = [f"--max-dim=B={bounds[0]}", f"--max-dim=N={bounds[1]}"]
+    ceiling = scores.report("plan", *flags)["max_working_bytes"]
+    for batch, length in [bounds, (1, 1), (2, bounds[1] - 2), (1, 7)]:
+        assert scores.check(*flags, x=floats(batch, length, 8))["working_bytes"] <= ceiling
+    assert "above its bound" in scores.error("run", *flags, x=floats(1, bounds[1] + 1, 8))
+
+
+def test_the_decode_example_keeps_a_growing_cache(model):
+    """The next token is the sum of all so far, modulo 7."""
+    summing = model("""
+    g (int64[1, N] tokens, int64[1, P] past) => (int64[1, 1] next, int64[] all) <int64 m = {7}> {
+      all = Concat <axis = 1> (past, tokens)
+      sum = ReduceSum(all)
+      next = Mod(sum, m)
+    }""")
+    printed = subprocess.check_output(
+        ["examples/decode/decode", summing.path, "20", "2", "3"], text=True
+    )
+    assert printed.split() == [str(5 * 2**step % 7) for step in range(20)]
