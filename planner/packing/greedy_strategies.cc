@@ -1,6 +1,7 @@
 // The strategies that repeat a greedy pass, and learn from where it overflows.
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "memfit/planner/packing/first_fit.h"
@@ -29,9 +30,7 @@ class Coach {
     if (passes_left_ == 0) StartEpisode();
     --passes_left_;
     budget.Spend(15 * problem_.item_count());
-    std::vector<int64_t> urgency = Urgencies(problem_, weights_, taste_, noise_);
-    for (size_t i = 0; i < boosts_.size(); ++i) urgency[i] += boosts_[i];
-    return urgency;
+    return Urgencies(problem_, weights_, taste_, noise_);
   }
 
   void Learn(const Offsets& offsets, int64_t target) {
@@ -43,7 +42,6 @@ class Coach {
       if (offsets[i] <= target - item.size) continue;
       ++overflows[item.begin];
       --overflows[item.end];
-      if (!boosts_.empty()) boosts_[i] += noise_.Below(128 * kDoubling);
     }
     std::partial_sum(overflows.begin(), overflows.end(), overflows.begin());
     const int64_t sections = overflows.size() - std::ranges::count(overflows, 0);
@@ -61,14 +59,13 @@ class Coach {
       passes_left_ = 1;
       return;
     }
-    constexpr int kSharpness[] = {0, 5, 10, 10, 20};
+    constexpr int kSharpness[] = {0, 7, 8, 9, 10, 11, 12, 13, 14};
     constexpr int64_t kSizeExponents[] = {1, 16, 32, 64};
     weights_ = TightnessWeights(problem_, kSharpness[noise_.Below(std::size(kSharpness))]);
     taste_ = {.size = kSizeExponents[noise_.Below(std::size(kSizeExponents))],
               .alignment = 16 * noise_.Below(3),
               .noise = 2 << noise_.Below(4)};
-    slowness_ = 4 << noise_.Below(3);
-    boosts_.assign(noise_.Below(2) * problem_.item_count(), 0);
+    slowness_ = 2 << noise_.Below(2);
     passes_left_ = 4 * slowness_;
   }
 
@@ -77,8 +74,7 @@ class Coach {
   Noise noise_;
   Weights weights_;
   Taste taste_;
-  std::vector<int64_t> boosts_;  // For each item, or empty.
-  int64_t slowness_ = 1;         // The total weight grows by 1 / slowness_ after a pass.
+  int64_t slowness_ = 1;  // The total weight grows by 1 / slowness_ after a pass.
   int64_t passes_left_ = 0;
 };
 
