@@ -103,14 +103,14 @@ class Benchmark:
 
     def run_peer(self, peer: Solver, trace: Path, load: int) -> Run:
         """A peer is first told the best height, and only then asked to minimise."""
-        run = self.referee.run(peer, trace, capacity=load, timeout=10)
+        run = self.referee.run(peer, trace, capacity=load, timeout=5)
         if run.height is not None:
             return run
-        return self.referee.run(peer, trace, "--minimize_capacity", capacity=2 * load, timeout=10)
+        return self.referee.run(peer, trace, "--minimize_capacity", capacity=2 * load, timeout=5)
 
     def large(self) -> None:
         print_header(
-            "Height over L (CPU s); default flags, peers 10 s", "Trace", "Buffers", *self.names
+            "Height over L (CPU s); default flags, peers 5 s", "Trace", "Buffers", *self.names
         )
         for trace in itertools.filterfalse(capacity_of, self.traces):
             load = self.referee.max_load(trace)

@@ -33,7 +33,11 @@ def main() -> None:
         )
     else:
         bound = flags.capacity + 1  # Exclusive.
-        whole = _cpp.Partition.from_allocations(buffers)
+        # It goes on until it meets the max load. A full buffer at a time of its own makes that the
+        # capacity, so that it stops at the first fit, as the others do.
+        end = max(buffer.end for buffer in buffers)
+        filler = _cpp.Allocation("filler", flags.capacity, end, end + 1)
+        whole = _cpp.Partition.from_allocations((*buffers, filler))
         orders = ["".join(keys) for keys in supermalloc.DEFAULT_HEURISTICS]
         members = [whole.reorder(order).with_bound(bound) for order in orders]
         every_rule = [True] * 5

@@ -72,7 +72,7 @@ Gap RandomGap(int64_t lower, const Buffer& buffer, bool window, Noise& noise) {
   Gap gap = {.lower = Between(noise, lower, buffer.upper - 1)};
   gap.upper = Between(noise, gap.lower + 1, buffer.upper);
   if (window) {
-    gap.window_lower = noise.Below(2) * Between(noise, 0, buffer.size);
+    gap.window_lower = noise.Below(2) == 0 ? 0 : Between(noise, 0, buffer.size);
     gap.window_upper = Between(noise, gap.window_lower, buffer.size);
   }
   return gap;

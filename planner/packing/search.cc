@@ -28,7 +28,7 @@ Search::Search(const Problem& problem)
   std::iota(open_.begin(), open_.end(), 0);
   for (const int32_t i : open_) {
     const Item& item = problem.item(i);
-    const int64_t floor = item.pinned() ? item.pin : pins_ ? pins_->LowestFit(item) : 0;
+    const int64_t floor = item.pinned() ? item.pin : Settle(i, 0);
     const bool twin = i > 0 && AreTwins(problem, item, problem.item(i - 1));
     entries_.push_back({.begin = item.begin,
                         .end = item.end,
@@ -159,7 +159,7 @@ inline bool Search::Shelters(const Entry& banned, const Entry& below) const {
 
 inline int64_t Search::Settle(int32_t item, int64_t offset) {
   if (pins_) return pins_->LowestFit(problem_.item(item), offset);
-  return problem_.period() == 1 ? offset : Aligned(offset, entries_[item].alignment);
+  return problem_.period() == 1 ? offset : Aligned(offset, problem_.item(item).alignment);
 }
 
 inline bool Search::Update(int32_t item, State state) {

@@ -97,8 +97,8 @@ absl::StatusOr<std::vector<Gap>> ParseGaps(std::string_view text, bool inclusive
 
 template <typename T, typename Target>
 absl::Status Store(absl::StatusOr<T> value, Target& target) {
-  if (value.ok()) target = *std::move(value);
-  return value.status();
+  MEMFIT_ASSIGN_OR_RETURN(target, std::move(value));
+  return absl::OkStatus();
 }
 
 // The meaning of a table's columns.
