@@ -47,6 +47,7 @@ std::string FileStem(std::string name) {
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments) {
   std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
   for (const ValueId input : graph.inputs) names.push_back(graph.values[input].name);
   names.resize(graph.fed_count());
   std::vector<Tensor> tensors(names.size());
@@ -84,8 +85,8 @@ absl::StatusOr<std::vector<std::string>> WriteOutputs(const Graph& graph,
     while (!taken.insert(absl::AsciiStrToLower(stem)).second) absl::StrAppend(&stem, "_", i);
     const std::string path = std::filesystem::path(folder) / (stem + ".npy");
     const std::span<const std::byte> bytes = outputs[i].bytes();
-    const absl::Status status = WriteNpy(
-        path, outputs[i].type(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    absl::Status status = WriteNpy(path, outputs[i].type(),
+                                   {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     if (!status.ok()) {
       for (const std::string& written : paths) std::filesystem::remove(written, error);
       return status;
