@@ -1,0 +1,11 @@
+cc_test(
+    name = "tour",
+    size = "small",
+    srcs = ["tour.cc"],
+    copts = ["-O0"],
+    data = ["running_sum.txtpb"],
+    deps = [
+        "//api:model",
+        "//runtime:dlpack",
+    ],
+)
