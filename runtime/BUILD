@@ -36,6 +36,7 @@ memfit_library(
         "place.h",
         "pool.h",
         "spill_arena.h",
+        "spin_lock.h",
         "stream_cache.h",
     ],
     deps = ["//base"],

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -29,19 +30,16 @@ int ClassAtLeast(int64_t bytes) { return ClassAtMost(bytes - 1) + 1; }
 }  // namespace
 
 absl::StatusOr<std::byte*> Pool::Allocate(int64_t bytes, int64_t alignment) {
-  if (bytes > kMaxAllocation) return OutOfMemory(bytes, kMaxAllocation);
-  const std::lock_guard lock(mutex_);
-  std::byte* data = TakeIdle(bytes, alignment);
-  if (data == nullptr) [[unlikely]] {
-    MEMFIT_ASSIGN_OR_RETURN(data, Grow(bytes, alignment));
-  }
-  stats_.in_use += bytes;
-  stats_.peak = std::max(stats_.peak, stats_.in_use);
+  const std::lock_guard guard(lock_);
+  std::byte* const data = TakeIdle(bytes, alignment);
+  if (data == nullptr) [[unlikely]]
+    return Grow(bytes, alignment);
+  CountInUse(bytes);
   return data;
 }
 
 void Pool::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard guard(lock_);
   const auto found = chunks_.find(data);
   CHECK(found != chunks_.end()) << "the block is not this pool's";
   Chunk& chunk = *found->second;
@@ -51,16 +49,21 @@ void Pool::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
 }
 
 void Pool::Trim() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard guard(lock_);
   EvictDownTo(0);
 }
 
 AllocatorStats Pool::stats() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard guard(lock_);
   return stats_;
 }
 
-std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment) {
+void Pool::CountInUse(int64_t bytes) {
+  stats_.in_use += bytes;
+  stats_.peak = std::max(stats_.peak, stats_.in_use);
+}
+
+inline std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment) {
   const int first = ClassAtLeast(bytes);
   for (int size_class = first; size_class <= first + kPerDoubling; ++size_class) {
     for (Chunk** link = &idle_[size_class]; *link != nullptr; link = &(*link)->next_idle) {
@@ -71,15 +74,20 @@ std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment) {
 }
 
 absl::StatusOr<std::byte*> Pool::Grow(int64_t bytes, int64_t alignment) {
+  if (bytes > kMaxAllocation) return OutOfMemory(bytes, kMaxAllocation);
   const int64_t rounded = BytesOfClass(ClassAtLeast(bytes));
   const int64_t peak = std::max(stats_.peak, stats_.in_use + bytes);
   // Evicting well below the bound spreads the cost of a sort over many requests.
   if (stats_.reserved + rounded > 3 * peak + kSlack) EvictDownTo(5 * peak / 2 - rounded);
   alignment = std::max(alignment, kDefaultAlignment);
-  if (auto data = AddChunk(rounded, alignment); data.ok()) return data;
-  EvictDownTo(0);
-  if (auto data = AddChunk(rounded, alignment); data.ok() || rounded == bytes) return data;
-  return AddChunk(bytes, alignment);
+  absl::StatusOr<std::byte*> data = AddChunk(rounded, alignment);
+  if (!data.ok()) {
+    EvictDownTo(0);
+    data = AddChunk(rounded, alignment);
+  }
+  if (!data.ok() && bytes < rounded) data = AddChunk(bytes, alignment);
+  if (data.ok()) CountInUse(bytes);
+  return data;
 }
 
 absl::StatusOr<std::byte*> Pool::AddChunk(int64_t bytes, int64_t alignment) {

@@ -9,11 +9,11 @@
 
 #include <array>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "memfit/runtime/allocator.h"
+#include "memfit/runtime/spin_lock.h"
 
 namespace memfit {
 
@@ -35,7 +35,7 @@ class Pool final : public Allocator {
   AllocatorStats stats() const;
 
  private:
-  static constexpr int kClasses = 512;
+  static constexpr int kClasses = 512;  // Enough for any int64_t.
 
   struct Chunk {
     std::byte* data = nullptr;
@@ -46,13 +46,14 @@ class Pool final : public Allocator {
     Chunk* next_idle = nullptr;
   };
 
+  void CountInUse(int64_t bytes);
   std::byte* TakeIdle(int64_t bytes, int64_t alignment);
   absl::StatusOr<std::byte*> Grow(int64_t bytes, int64_t alignment);
   absl::StatusOr<std::byte*> AddChunk(int64_t bytes, int64_t alignment);
   void EvictDownTo(int64_t reserved);
 
   const std::shared_ptr<Allocator> upstream_;
-  mutable std::mutex mutex_;
+  mutable SpinLock lock_;
   AllocatorStats stats_;
   uint64_t clock_ = 0;
   absl::flat_hash_map<std::byte*, std::unique_ptr<Chunk>> chunks_;  // In use or idle.

@@ -97,7 +97,7 @@ void Modes(int threads, Paths paths) {
     const auto five_runs = [](Subject& subject) {
       for (int run = 0; run < 5; ++run) subject.Run();
     };
-    const auto times = Alternate({[&] { five_runs(arena); }, [&] { five_runs(blocks); }}, 6);
+    const auto times = Alternate({[&] { five_runs(arena); }, [&] { five_runs(blocks); }}, 4);
     const AllocatorStats pool = executor.context->host().pool->stats();
     absl::PrintF("%-20s %9.3f %10.3f %6.3f %10d %10d %10d %v\n", arena.name, times[0] * 200,
                  times[1] * 200, times[1] / times[0], FiguresOf(*blocks.plan).working_bytes,
@@ -126,21 +126,25 @@ void Shared(int threads, Paths paths) {
   }
 }
 
-// The allocations and frees of one dynamic run: each storage appears twice.
-std::vector<StorageId> TraceOf(const Plan& plan) {
-  std::vector<StorageId> trace;
+struct Request {
+  int32_t block = 0;
+  bool frees = false;
+  int64_t bytes = 0;
+};
+
+// The allocations and frees of one dynamic run.
+std::vector<Request> TraceOf(const Plan& plan) {
+  std::vector<Request> trace;
   IdVector<StorageId, int32_t> touches(plan.storages.size());
   for (const Step& step : plan.steps) {
-    std::vector<StorageId> ids = StoragesOf(plan, step);
-    std::erase_if(ids, [&](StorageId id) {
-      return plan.storages[id].kind != StorageKind::kDynamic || plan.storages[id].bytes == 0;
-    });
-    for (const StorageId id : ids) {
-      if (touches[id]++ == 0) trace.push_back(id);
+    std::vector<Request> frees;
+    for (const StorageId id : StoragesOf(plan, step)) {
+      const Storage& storage = plan.storages[id];
+      if (storage.kind != StorageKind::kDynamic || storage.bytes == 0) continue;
+      if (touches[id]++ == 0) trace.push_back({id.index(), false, storage.bytes});
+      if (touches[id] == storage.references) frees.push_back({id.index(), true, storage.bytes});
     }
-    for (const StorageId id : ids) {
-      if (touches[id] == plan.storages[id].references) trace.push_back(id);
-    }
+    trace.insert(trace.end(), frees.begin(), frees.end());
   }
   return trace;
 }
@@ -150,17 +154,15 @@ constexpr int kReplays = 20;
 // With `touch`, one byte of each page is written, as the kernel that gets the block would.
 template <typename Allocate, typename Free>
 std::function<void()> Replay(const Plan& plan, bool touch, Allocate allocate, Free free) {
-  return [=, &plan, trace = TraceOf(plan),
-          blocks = IdVector<StorageId, void*>(plan.storages.size())]() mutable {
+  return [=, trace = TraceOf(plan), blocks = std::vector<void*>(plan.storages.size())]() mutable {
     for (int replay = 0; replay < kReplays; ++replay) {
-      for (const StorageId id : trace) {
-        const int64_t bytes = plan.storages[id].bytes;
-        if (blocks[id] != nullptr) {
-          free(std::exchange(blocks[id], nullptr), bytes);
+      for (const auto [block, frees, bytes] : trace) {
+        if (frees) {
+          free(blocks[block], bytes);
           continue;
         }
-        auto* const block = static_cast<volatile char*>(blocks[id] = allocate(bytes));
-        for (int64_t at = 0; touch && at < bytes; at += 4096) block[at] = 1;
+        auto* const data = static_cast<volatile char*>(blocks[block] = allocate(bytes));
+        for (int64_t at = 0; touch && at < bytes; at += 4096) data[at] = 1;
       }
     }
   };
