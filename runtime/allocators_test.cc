@@ -118,6 +118,19 @@ TEST(Pool, StaysBoundedWhileSizesKeepChanging) {
   }
 }
 
+TEST(Pool, LendsLargeBlocksBrieflyWithinItsBound) {
+  const auto pool = std::make_shared<Pool>(std::make_shared<HostAllocator>());
+  const std::byte* const large = Must(Block::Allocate(pool, kMiB)).data();
+  for (int round = 0; round < 20; ++round) {
+    std::vector<std::byte*> small(20);
+    for (std::byte*& block : small) block = Must(pool->AllocateBriefly(8192, 64));
+    EXPECT_TRUE(round > 0 || small[0] == large);
+    ASSERT_OK(Block::Allocate(pool, kMiB));
+    for (std::byte* block : small) pool->Free(block, 8192, 64);
+    ASSERT_LE(pool->stats().reserved, 4 * pool->stats().peak + kMiB);
+  }
+}
+
 TEST(SpillArena, SpillsOnceThenFitsAndFreesEachBlockOnce) {
   const auto audit = std::make_shared<AuditedAllocator>();
   auto arena = std::make_shared<SpillArena>(audit, 1024);

@@ -220,13 +220,7 @@ absl::Status Frame::AllocateBlock(StorageId id, const Attempt& attempt) {
     Bind(id, NoBytes(alignment));
     return absl::OkStatus();
   }
-  const Program::StorageInfo& info = program_.storages[id];
-  absl::InlinedVector<Stream*, 4> streams;
-  for (const LaneId lane : info.queues) streams.push_back(streams_[lane].get());
-  const absl::StatusOr<std::byte*> block =
-      info.touched_by_host || attempt.frugal
-          ? AllocatorOf(id, attempt).Allocate(storage.bytes, alignment)
-          : program_.memories[storage.space].cache->AllocateFor(streams, storage.bytes, alignment);
+  const absl::StatusOr<std::byte*> block = Request(id, alignment, attempt);
   if (!block.ok()) {
     starved_ = storage.space;
     return block.status();
@@ -234,6 +228,18 @@ absl::Status Frame::AllocateBlock(StorageId id, const Attempt& attempt) {
   Count(storage.bytes);
   Bind(id, blocks_[id] = *block);
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::byte*> Frame::Request(StorageId id, int64_t alignment, const Attempt& attempt) {
+  const int64_t bytes = plan_.storages[id].bytes;
+  const Memory& memory = program_.memories[plan_.storages[id].space];
+  const Program::StorageInfo& info = program_.storages[id];
+  if (attempt.frugal) return memory.direct->Allocate(bytes, alignment);
+  if (info.queues.empty()) return memory.pool->AllocateBriefly(bytes, alignment);
+  if (info.touched_by_host) return memory.cache->Allocate(bytes, alignment);
+  absl::InlinedVector<Stream*, 4> streams;
+  for (const LaneId lane : info.queues) streams.push_back(streams_[lane].get());
+  return memory.cache->AllocateFor(streams, bytes, alignment);
 }
 
 absl::Status Frame::AcquireOutput(StorageId id, const Attempt& attempt) {

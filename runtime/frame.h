@@ -65,6 +65,7 @@ class Frame {
   void Mark(const Storage& storage, bool live) const;
   absl::Status Acquire(StorageId id, const Attempt& attempt);
   absl::Status AllocateBlock(StorageId id, const Attempt& attempt);
+  absl::StatusOr<std::byte*> Request(StorageId id, int64_t alignment, const Attempt& attempt);
   absl::Status AcquireOutput(StorageId id, const Attempt& attempt);
   absl::Status AcquireAllOutputs(const Attempt& attempt);
   absl::Status Release(StorageId id, const Attempt& attempt);

@@ -30,8 +30,16 @@ int ClassAtLeast(int64_t bytes) { return ClassAtMost(bytes - 1) + 1; }
 }  // namespace
 
 absl::StatusOr<std::byte*> Pool::Allocate(int64_t bytes, int64_t alignment) {
+  return Serve(bytes, alignment, /*briefly=*/false);
+}
+
+absl::StatusOr<std::byte*> Pool::AllocateBriefly(int64_t bytes, int64_t alignment) {
+  return Serve(bytes, alignment, /*briefly=*/true);
+}
+
+inline absl::StatusOr<std::byte*> Pool::Serve(int64_t bytes, int64_t alignment, bool briefly) {
   const std::lock_guard guard(lock_);
-  std::byte* const data = TakeIdle(bytes, alignment);
+  std::byte* const data = TakeIdle(bytes, alignment, briefly);
   if (data == nullptr) [[unlikely]]
     return Grow(bytes, alignment);
   CountInUse(bytes);
@@ -46,6 +54,7 @@ void Pool::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
   chunk.freed_at = ++clock_;
   chunk.next_idle = std::exchange(idle_[chunk.size_class], &chunk);
   stats_.in_use -= bytes;
+  lent_ -= chunk.bytes;
 }
 
 void Pool::Trim() {
@@ -63,11 +72,18 @@ void Pool::CountInUse(int64_t bytes) {
   stats_.peak = std::max(stats_.peak, stats_.in_use);
 }
 
-inline std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment) {
+inline std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment, bool briefly) {
   const int first = ClassAtLeast(bytes);
-  for (int size_class = first; size_class <= first + kPerDoubling; ++size_class) {
+  const int last = std::min(first + (briefly ? 8 : 1) * kPerDoubling, kClasses - 1);
+  for (int size_class = first; size_class <= last; ++size_class) {
     for (Chunk** link = &idle_[size_class]; *link != nullptr; link = &(*link)->next_idle) {
-      if ((*link)->alignment >= alignment) return std::exchange(*link, (*link)->next_idle)->data;
+      const Chunk& chunk = **link;
+      if (chunk.alignment < alignment) continue;
+      const bool wasteful = size_class > first + kPerDoubling;
+      if (wasteful && 2 * (lent_ + chunk.bytes) > 3 * stats_.peak) return nullptr;
+      *link = chunk.next_idle;
+      lent_ += chunk.bytes;
+      return chunk.data;
     }
   }
   return nullptr;
@@ -96,6 +112,7 @@ absl::StatusOr<std::byte*> Pool::AddChunk(int64_t bytes, int64_t alignment) {
   MEMFIT_ASSIGN_OR_RETURN(std::byte* const data, upstream_->Allocate(bytes, alignment));
   chunks_[data] = std::make_unique<Chunk>(Chunk{data, bytes, alignment, ClassAtMost(bytes)});
   stats_.reserved += bytes;
+  lent_ += bytes;
   return data;
 }
 

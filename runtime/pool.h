@@ -29,6 +29,11 @@ class Pool final : public Allocator {
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
 
+  // Allocate, for a block that will soon be freed. Rather than grow, the pool lends a much larger
+  // idle block, so that a run keeps to fewer bytes and finds them in the processor's caches. That
+  // can raise the bound from three times the peak to four.
+  absl::StatusOr<std::byte*> AllocateBriefly(int64_t bytes, int64_t alignment);
+
   // Gives every idle block back upstream.
   void Trim();
 
@@ -47,7 +52,8 @@ class Pool final : public Allocator {
   };
 
   void CountInUse(int64_t bytes);
-  std::byte* TakeIdle(int64_t bytes, int64_t alignment);
+  absl::StatusOr<std::byte*> Serve(int64_t bytes, int64_t alignment, bool briefly);
+  std::byte* TakeIdle(int64_t bytes, int64_t alignment, bool briefly);
   absl::StatusOr<std::byte*> Grow(int64_t bytes, int64_t alignment);
   absl::StatusOr<std::byte*> AddChunk(int64_t bytes, int64_t alignment);
   void EvictDownTo(int64_t reserved);
@@ -55,6 +61,7 @@ class Pool final : public Allocator {
   const std::shared_ptr<Allocator> upstream_;
   mutable SpinLock lock_;
   AllocatorStats stats_;
+  int64_t lent_ = 0;  // The bytes of the chunks that are in use.
   uint64_t clock_ = 0;
   absl::flat_hash_map<std::byte*, std::unique_ptr<Chunk>> chunks_;  // In use or idle.
   std::array<Chunk*, kClasses> idle_{};  // A list for each class, the newest first.
