@@ -39,7 +39,7 @@ absl::StatusOr<Values> Builder::AddNode(Node node, Types opaque_types) {
   MEMFIT_RETURN_IF_ERROR(CheckSequences(node));
   MEMFIT_RETURN_IF_ERROR(ReadParameters(node));
   MEMFIT_ASSIGN_OR_RETURN(Types types, InferTypes(graph_, node));
-  MEMFIT_ASSIGN_OR_RETURN(const Values rewritten, Rewrite(node));
+  MEMFIT_ASSIGN_OR_RETURN(const Values rewritten, Rewrite(node, types));
   if (!rewritten.empty()) return rewritten;
 
   const bool opaque = node.op == &OpaqueOp();
@@ -91,24 +91,24 @@ absl::Status Builder::ReadParameters(Node& node) {
 }
 
 // The same node in float32, between casts.
-Values Builder::Widen(const Node& node) {
+Values Builder::Widen(const Node& node, DType result) {
   Values inputs = node.inputs;
   for (ValueId& input : inputs) {
     if (type(input).dtype == DType::kFloat16) input = Cast(input, DType::kFloat32);
   }
-  return {Cast(Emit(node.op->name, std::move(inputs), node.attributes), DType::kFloat16)};
+  return {Cast(Emit(node.op->name, std::move(inputs), node.attributes), result)};
 }
 
 // The values that replace `node`, or none if it stays.
-absl::StatusOr<Values> Builder::Rewrite(const Node& node) {
+absl::StatusOr<Values> Builder::Rewrite(const Node& node, const Types& types) {
   absl::StatusOr<Values> values = Values();
   if (node.op->expand != nullptr && (node.op->infer == nullptr || !options_.has_kernel(*node.op))) {
     values = node.op->expand(*this, node);
-  } else if (node.outputs.size() == 1 && options_.widens && options_.widens(*node.op) &&
-             std::ranges::all_of(node.inputs, [&](ValueId input) {
-               return !input || type(input).dtype == DType::kFloat16;
+  } else if (types.size() == 1 && options_.widens && options_.widens(*node.op) &&
+             std::ranges::any_of(node.inputs, [&](ValueId input) {
+               return input && graph_.values[input].type.dtype == DType::kFloat16;
              })) {
-    values = Widen(node);
+    values = Widen(node, types[0].dtype);
   } else if (node.outputs.size() == 1) {
     for (const Op* op : recognizers_) {
       const ValueId value = op->recognize(*this, node);

@@ -94,8 +94,8 @@ class Builder {
   absl::Status CountWork(int64_t nodes);
   absl::Status CheckSequences(const Node& node) const;
   absl::Status ReadParameters(Node& node);
-  Values Widen(const Node& node);
-  absl::StatusOr<Values> Rewrite(const Node& node);
+  Values Widen(const Node& node, DType result);
+  absl::StatusOr<Values> Rewrite(const Node& node, const Types& types);
   absl::Status Adopt(const Value& source, ValueId value, ValueId first_new);
 
   Options options_;

@@ -94,7 +94,7 @@ bool CpuTarget::HasKernel(const Op& op) const { return FindTuned(op) != nullptr;
 
 bool CpuTarget::WidensFloat16(const Op& op) const {
   const Tuned* tuned = FindTuned(op);
-  return tuned != nullptr && !tuned->any_type;
+  return op.elementwise ? op.name != "Cast" : tuned != nullptr && !tuned->any_type;
 }
 
 bool CpuTarget::CanFuse(const Call& call) const {

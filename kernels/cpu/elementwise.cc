@@ -21,7 +21,8 @@ bool IsHeldAsFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DT
 
 MapRoutine RoutineFor(const Stage& stage) {
   const std::string_view op = stage.op->name;
-  if (!IsHeldAsFloat(stage.dtype) || stage.arguments.size() > 3) return nullptr;
+  const bool narrows = op == "Cast" && stage.dtype == DType::kFloat16;
+  if (!(IsHeldAsFloat(stage.dtype) || narrows) || stage.arguments.size() > 3) return nullptr;
   if ((op == "Max" || op == "Min") && stage.arguments.size() != 2) return nullptr;
   if (op == "Gelu" && stage.attributes.String("approximate") == "tanh")
     return FindMapRoutine("Gelu/tanh");
@@ -46,7 +47,9 @@ void Gather(const std::byte* data, int64_t row_stride, int64_t column_stride, Ti
   using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
   for (int64_t row = 0; row < tile.rows; ++row, to += tile.columns) {
     const Stored* from = reinterpret_cast<const Stored*>(data) + row * row_stride;
-    if (column_stride == 1) {
+    if (std::is_same_v<T, Float16> && column_stride == 1) {
+      WidenFloat16(from, tile.columns, to);
+    } else if (column_stride == 1) {
       std::transform(from, from + tile.columns, to,
                      [](Stored x) { return static_cast<float>(static_cast<T>(x)); });
     } else {
@@ -60,7 +63,7 @@ class Program {
  public:
   Program(const Call& call, std::span<const Strides> strides)
       : tiling_(call.outputs[0].shape(), strides, kTileElements),
-        bool_output_(call.outputs[0].type.dtype == DType::kBool) {
+        dtype_(call.outputs[0].type.dtype) {
     std::vector<int> results;
     for (const Stage& stage : call.stages) {
       Instruction instruction{RoutineFor(stage), Setting(stage, 0), Setting(stage, 1)};
@@ -95,14 +98,15 @@ class Program {
                               ? Rows{&kClipDefaults[i], 0, true}
                               : Fetch(source, launch, offsets, tile, scratch);
         }
-        if (&instruction == &instructions_.back() && !bool_output_) {
+        if (&instruction == &instructions_.back() && dtype_ == DType::kFloat32) {
           job.output = AsFloats(launch.outputs[0]) + offsets[0];
           job.output_stride = tiling_.row_stride(0);
         }
         instruction.routine(job);
       }
-      if (bool_output_)
-        StoreBools(scratch[instructions_.back().scratch], tile, launch.outputs[0] + offsets[0]);
+      if (dtype_ != DType::kFloat32)
+        StoreNarrow(scratch[instructions_.back().scratch], tile,
+                    launch.outputs[0] + offsets[0] * ByteWidth(dtype_));
     }
   }
 
@@ -160,15 +164,19 @@ class Program {
     return {scratch[source.scratch], tile.columns};
   }
 
-  void StoreBools(const float* from, Tiling::Tile tile, std::byte* to) const {
-    for (int64_t row = 0; row < tile.rows;
-         ++row, from += tile.columns, to += tiling_.row_stride(0)) {
-      std::transform(from, from + tile.columns, to, [](float x) { return std::byte{x != 0}; });
+  void StoreNarrow(const float* from, Tiling::Tile tile, std::byte* to) const {
+    const int64_t row_bytes = tiling_.row_stride(0) * ByteWidth(dtype_);
+    for (int64_t row = 0; row < tile.rows; ++row, from += tile.columns, to += row_bytes) {
+      if (dtype_ == DType::kFloat16) {
+        NarrowToFloat16(from, tile.columns, to);
+      } else {
+        std::transform(from, from + tile.columns, to, [](float x) { return std::byte{x != 0}; });
+      }
     }
   }
 
   Tiling tiling_;
-  bool bool_output_;
+  DType dtype_;  // Of the output.
   std::vector<Instruction> instructions_;
   uint32_t scratch_in_use_ = 0;
 };
@@ -184,7 +192,10 @@ bool CanFuseElementwise(const Call& call) {
              IsHeldAsFloat(call.inputs[argument.index]->type.dtype) ||
              stage.dtype == DType::kFloat32;
     };
-    return RoutineFor(stage) != nullptr && std::ranges::all_of(stage.arguments, is_readable);
+    // Only the store rounds to float16.
+    const bool rounds_early = stage.dtype == DType::kFloat16 && &stage != &call.stages.back();
+    return !rounds_early && RoutineFor(stage) != nullptr &&
+           std::ranges::all_of(stage.arguments, is_readable);
   });
 }
 

@@ -21,7 +21,7 @@ Choice ChooseConcat(Call& call, const Pool& pool);
 Choice ChoosePad(Call& call, const Pool& pool);
 Choice ChooseGather(Call& call, const Pool& pool);
 
-// Float32 and bool.
+// Float32 and bool, and casts from and to float16.
 bool CanFuseElementwise(const Call& call);
 Choice ChooseElementwise(Call& call, const Pool& pool);
 

@@ -258,6 +258,17 @@ def test_float16_products_are_computed_in_float32(model):
     half.check(a=a, b=b, expected=[product], tolerance=1e-3)
 
 
+def test_every_float16_is_widened_and_rounded_as_numpy_does(model):
+    x = np.arange(2**16 + 3).astype(np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        expected = [x * x + x, x * x > x]
+    model("""g (float16[N] x) => (float16[N] y, bool[N] more) {
+      square = Mul(x, x)
+      y = Add(square, x)
+      more = Greater(square, x)
+    }""").check(x=x, expected=expected, tolerance=0)
+
+
 @pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND"])
 @pytest.mark.parametrize("index", [3, -4])
 def test_indices_from_data_are_checked(model, op, index):

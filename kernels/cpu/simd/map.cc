@@ -136,6 +136,28 @@ MapRoutine Find(std::string_view op) {
 
 #undef MEMFIT_MAP
 
+// Highway's emulation of these conversions does not cover infinities, so the baseline does without.
+constexpr bool kConvertsFloat16 = HWY_TARGET <= HWY_AVX2;
+constexpr hn::Rebind<hwy::float16_t, Tag> kHalves;
+
+void Widen(const void* from, int64_t count, float* to) {
+  int64_t i = 0;
+  for (; kConvertsFloat16 && i + kLanes <= count; i += kLanes) {
+    hn::StoreU(hn::PromoteTo(d, hn::LoadU(kHalves, static_cast<const hwy::float16_t*>(from) + i)),
+               d, to + i);
+  }
+  for (; i < count; ++i) to[i] = static_cast<const _Float16*>(from)[i];
+}
+
+void Narrow(const float* from, int64_t count, void* to) {
+  int64_t i = 0;
+  for (; kConvertsFloat16 && i + kLanes <= count; i += kLanes) {
+    hn::StoreU(hn::DemoteTo(kHalves, hn::LoadU(d, from + i)), kHalves,
+               static_cast<hwy::float16_t*>(to) + i);
+  }
+  for (; i < count; ++i) static_cast<_Float16*>(to)[i] = static_cast<_Float16>(from[i]);
+}
+
 }  // namespace
 }  // namespace memfit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -144,6 +166,15 @@ HWY_AFTER_NAMESPACE();
 namespace memfit::cpu {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(Widen);
+HWY_EXPORT(Narrow);
+
+void WidenFloat16(const void* from, int64_t count, float* to) {
+  HWY_DYNAMIC_DISPATCH(Widen)(from, count, to);
+}
+void NarrowToFloat16(const float* from, int64_t count, void* to) {
+  HWY_DYNAMIC_DISPATCH(Narrow)(from, count, to);
+}
 
 MapRoutine FindMapRoutine(std::string_view op) { return HWY_DYNAMIC_DISPATCH(Find)(op); }
 

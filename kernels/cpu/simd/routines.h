@@ -29,6 +29,9 @@ using MapRoutine = void (*)(const MapJob&);
 // Null if the op has none.
 MapRoutine FindMapRoutine(std::string_view op);
 
+void WidenFloat16(const void* from, int64_t count, float* to);
+void NarrowToFloat16(const float* from, int64_t count, void* to);  // To the nearest, ties to even.
+
 enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin };
 
 // These work on `rows` rows of `length` floats that follow each other. The output may lie exactly
