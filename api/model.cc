@@ -37,6 +37,11 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOption
     if (!place.on_host())
       return Invalid("space '", space, "': there are no kernels for ", ToString(place));
   }
+  if (file.plan && !options.bounds.empty()) {
+    for (const auto& binding : file.plan->bindings) {
+      if (!options.bounds.contains(binding.first)) options.bindings.insert(binding);
+    }
+  }
   MEMFIT_RETURN_IF_ERROR(Validate(*file.graph));
   std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options)));
   if (!model->options_.bounds.empty()) {

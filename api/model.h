@@ -58,6 +58,14 @@ class Model {
   // anew.
   bool planned_again() const { return planned_again_; }
 
+  // Whether this is a saved plan for other inputs than these, which so get a plan of their own.
+  bool IsSavedForOther(const std::vector<TensorType>& inputs) const {
+    return plan_options_.inputs && *plan_options_.inputs != inputs;
+  }
+
+  // The constants that it holds now, for all of its prepared plans.
+  int64_t weight_bytes() const { return plans_.weight_bytes(); }
+
   // With `bounds`: figures that no run exceeds, also while the arena is kept from earlier runs.
   // Inputs past the bounds are refused.
   const std::optional<Figures>& ceiling() const { return ceiling_; }

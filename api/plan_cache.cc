@@ -38,6 +38,11 @@ absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(const Key& key, bool prepared
   return entry;
 }
 
+int64_t PlanCache::weight_bytes() {
+  const std::lock_guard lock(making_);
+  return weights_.bytes();
+}
+
 PlanCache::Entry PlanCache::Find(const Key& key) {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(kept_, [&](const Kept& kept) {

@@ -50,6 +50,7 @@ class PlanCache {
   absl::StatusOr<Entry> Obtain(const Key& key, bool prepared,
                                absl::FunctionRef<absl::StatusOr<Plan>()> make);
 
+  int64_t weight_bytes();
   const Target& target() const { return target_; }
 
  private:

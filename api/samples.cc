@@ -5,14 +5,21 @@
 
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
+#include "memfit/graph/remainder.h"
 
 namespace memfit {
 namespace {
 
 // For each value whose elements reach an op as indices, how many there are to choose from. Where
 // they are computed with on the way, only 0 is likely to be safe.
-IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Graph& graph) {
+IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Plan& plan) {
+  const Graph& graph = plan.graph;
   IdVector<ValueId, std::optional<int64_t>> limits(graph.values.size());
+  // What the rest of a mixed plan does with its tensors is not known yet.
+  for (const int slot : plan.remainder ? plan.remainder->tensor_slots : std::vector<int>()) {
+    const int inputs = graph.inputs.size();
+    limits[slot < inputs ? graph.inputs[slot] : graph.outputs[slot - inputs].value] = 1;
+  }
   for (const Node& node : graph.nodes | std::views::reverse) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       std::optional<int64_t> limit;
@@ -33,7 +40,7 @@ IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Graph& graph) {
 }  // namespace
 
 absl::StatusOr<std::vector<Tensor>> SampleInputs(const Plan& plan) {
-  const IdVector<ValueId, std::optional<int64_t>> limits = IndexLimits(plan.graph);
+  const IdVector<ValueId, std::optional<int64_t>> limits = IndexLimits(plan);
   std::vector<Tensor> tensors;
   for (const ValueId input : std::span(plan.graph.inputs).first(plan.source->fed_count())) {
     const TensorType& type = plan.graph.values[input].type;

@@ -9,7 +9,8 @@
 namespace memfit {
 namespace {
 
-constexpr int kMaxStages = 1000;
+// Each stage binds all that is left, so time and memory grow with the square of their number.
+constexpr int kMaxStages = 256;
 
 std::string_view BytesOf(const Tensor& tensor) {
   return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes().size()};

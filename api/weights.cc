@@ -84,6 +84,15 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   return constants;
 }
 
+int64_t Weights::bytes() const {
+  int64_t total = 0;
+  for (const auto& [key, known] : entries_) {
+    const std::shared_ptr<Entry> entry = known.lock();
+    if (entry && entry->bytes) total += entry->bytes->type().bytes();
+  }
+  return total;
+}
+
 Weights::Entry& Weights::Intern(const std::string& key, Entries& held) {
   std::weak_ptr<Entry>& known = entries_[key];
   std::shared_ptr<Entry> entry = known.lock();

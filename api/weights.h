@@ -23,6 +23,9 @@ class Weights {
   // Every constant storage of a plan whose steps have their recipes.
   absl::StatusOr<Constants> Supply(const Plan& plan, const Target& target);
 
+  // What the plans that are alive borrow, together.
+  int64_t bytes() const;
+
  private:
   struct Entry {
     uint64_t number = 0;  // Never used again, so that it can stand for the entry in other keys.

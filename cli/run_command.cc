@@ -116,6 +116,10 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
     for (const Tensor& input : inputs) types.push_back(input.type());
     for (const ConstantPtr& state : model.graph().states) types.push_back(state->type);
   }
+  const bool other_inputs = model.IsSavedForOther(types);
+  if (other_inputs)
+    Notice(
+        absl::StrCat(flags.path, ": planned again, because it was saved for other input shapes"));
   const double reading_ms = reading.Milliseconds();
   MEMFIT_RETURN_IF_ERROR(model.Prepare(types));
   const double load_ms = loading.Milliseconds() - reading_ms;
@@ -130,12 +134,12 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   if (!flags.output_dir.empty()) {
     MEMFIT_ASSIGN_OR_RETURN(files, WriteOutputs(model.graph(), outcome.outputs, flags.output_dir));
   }
-  summary.AddMemory(*plan, &outcome.report);
+  summary.AddMemory(*plan, Measured{outcome.report, model.weight_bytes()});
   summary.AddCeiling(model);
   summary.json().update({{"load_ms", load_ms},
                          {"median_ms", outcome.median_ms},
                          {"sample_inputs", samples},
-                         {"planned_again", model.planned_again()},
+                         {"planned_again", model.planned_again() || other_inputs},
                          {"fell_back", outcome.report.fell_back()}});
   summary.AddLine("load", absl::StrFormat("%7.2f ms", load_ms));
   summary.AddLine("run", absl::StrFormat("%7.2f ms  the median of %d, after a warm-up",

@@ -1,10 +1,12 @@
 #include "memfit/cli/summary.h"
 
 #include <iostream>
+#include <map>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 
@@ -16,13 +18,14 @@ void Summary::AddLine(std::string_view label, std::string_view text) {
   absl::StrAppendFormat(&lines_, "%-14s %s\n", label, text);
 }
 
-void Summary::AddMemory(const Plan& plan, const RunReport* report) {
+void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measured) {
   Figures figures = FiguresOf(plan);
   MemoryUse use = plan.memory == MemoryMode::kDynamic ? MemoryUse::kDynamic : MemoryUse::kStatic;
   if (!plan.unplanned.empty() && use == MemoryUse::kStatic) use = MemoryUse::kMixed;
-  if (report != nullptr) {
-    figures.working_bytes = report->working_bytes;
-    if (report->fell_back()) use = report->memory;
+  if (measured) {
+    figures.working_bytes = measured->report.working_bytes;
+    if (measured->report.fell_back()) use = measured->report.memory;
+    if (!plan.unplanned.empty()) figures.weight_bytes = measured->weight_bytes;
   }
   const auto add = [&](std::string_view key, int64_t bytes, std::string_view label,
                        std::string_view meaning) {
@@ -42,9 +45,25 @@ void Summary::AddMemory(const Plan& plan, const RunReport* report) {
   add("no_reuse_bytes", figures.no_reuse_bytes, "without reuse", "if nothing shared bytes");
   add("working_bytes", figures.working_bytes, "working",
       absl::StrCat("all that a run holds beyond weights and inputs, ",
-                   report != nullptr ? "measured" : "predicted"));
+                   measured ? "measured" : "predicted"));
   add("weight_bytes", figures.weight_bytes, "weights", "as they are held");
-  if (plan.unplanned.empty()) return;
+  if (!plan.unplanned.empty()) AddDynamicValues(plan, measured.has_value());
+  AddSlowSteps(plan);
+}
+
+void Summary::AddSlowSteps(const Plan& plan) {
+  std::map<std::string_view, int> counts;
+  for (const Step& step : plan.steps) {
+    std::string_view op = step.kernel;
+    if (absl::ConsumePrefix(&op, "reference/")) ++counts[op];
+  }
+  if (counts.empty()) return;
+  json_["reference_steps"] = counts;
+  AddLine("not tuned", absl::StrCat(absl::StrJoin(counts, ", ", absl::PairFormatter(" x")),
+                                    ": on the reference kernels, which are slow"));
+}
+
+void Summary::AddDynamicValues(const Plan& plan, bool measured) {
   json_["dynamic_values"] = plan.unplanned;
   const size_t shown = std::min(plan.unplanned.size(), kNamesShown);
   AddLine("dynamic",
@@ -56,7 +75,7 @@ void Summary::AddMemory(const Plan& plan, const RunReport* report) {
   AddLine("",
           absl::StrCat(
               "Their shapes depend on data. They, and their steps' workspaces and weights, are in ",
-              report != nullptr ? "no figure but 'working'." : "none of these figures."));
+              measured ? "no figure but 'working' and 'weights'." : "none of these figures."));
 }
 
 void Summary::AddCeiling(const Model& model) {

@@ -13,13 +13,19 @@
 
 namespace memfit {
 
+// What a run has found.
+struct Measured {
+  RunReport report;
+  int64_t weight_bytes = 0;
+};
+
 class Summary {
  public:
   Json& json() { return json_; }
   void AddLine(std::string_view label, std::string_view text);
 
-  // The plan's memory. With a report, the mode and the working bytes are those that were measured.
-  void AddMemory(const Plan& plan, const RunReport* report = nullptr);
+  // The plan's memory, or what was measured where that says more.
+  void AddMemory(const Plan& plan, const std::optional<Measured>& measured = {});
 
   // The figures that hold for every shape up to the bounds, if the model has any.
   void AddCeiling(const Model& model);
@@ -27,6 +33,9 @@ class Summary {
   void Print(bool as_json) const;
 
  private:
+  void AddDynamicValues(const Plan& plan, bool measured);
+  void AddSlowSteps(const Plan& plan);
+
   Json json_ = Json::object();
   std::string lines_;
 };

@@ -24,6 +24,19 @@ absl::Status CheckSymbolsExist(const Graph& source, const Bindings& bindings) {
   return absl::OkStatus();
 }
 
+absl::Status CheckAllBound(const Graph& source, const Bindings& bindings) {
+  std::set<std::string> flags;
+  for (const ValueId input : source.inputs) {
+    for (const auto& [extent, symbol] :
+         source.values[input].declared.value_or(DeclaredType()).shape) {
+      if (!extent && !bindings.contains(symbol)) flags.insert(absl::StrCat("--dim ", symbol, "=N"));
+    }
+  }
+  if (flags.empty()) return absl::OkStatus();
+  return Invalid("a dimension of the inputs is not bound; give each its extent, as with ",
+                 absl::StrJoin(flags, " "));
+}
+
 absl::StatusOr<TensorType> InputType(const Value& input, const TensorType* fed,
                                      Bindings& bindings) {
   if (fed == nullptr) {
@@ -73,6 +86,7 @@ absl::StatusOr<std::vector<TensorType>> BindInputs(
     return Invalid("the graph takes ", source.inputs.size(), " inputs, but gets ", fed->size());
   }
   MEMFIT_RETURN_IF_ERROR(CheckSymbolsExist(source, bindings));
+  if (!fed) MEMFIT_RETURN_IF_ERROR(CheckAllBound(source, bindings));
   std::vector<TensorType> types;
   for (size_t i = 0; i < source.inputs.size(); ++i) {
     const Value& input = source.values[source.inputs[i]];

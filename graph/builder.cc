@@ -102,13 +102,17 @@ Values Builder::Widen(const Node& node, DType result) {
 // The values that replace `node`, or none if it stays.
 absl::StatusOr<Values> Builder::Rewrite(const Node& node, const Types& types) {
   absl::StatusOr<Values> values = Values();
-  if (node.op->expand != nullptr && (node.op->infer == nullptr || !options_.has_kernel(*node.op))) {
-    values = node.op->expand(*this, node);
-  } else if (types.size() == 1 && options_.widens && options_.widens(*node.op) &&
-             std::ranges::any_of(node.inputs, [&](ValueId input) {
-               return input && graph_.values[input].type.dtype == DType::kFloat16;
-             })) {
+  const Op& own = *node.op;
+  const bool expands = own.expand != nullptr && (own.infer == nullptr || !options_.has_kernel(own));
+  const auto is_float16 = [&](ValueId input) {
+    return input && graph_.values[input].type.dtype == DType::kFloat16;
+  };
+  // The parts of an expansion must not round, or overflow, where the op as a whole would not.
+  if (types.size() == 1 && std::ranges::any_of(node.inputs, is_float16) &&
+      (expands || (options_.widens && options_.widens(own)))) {
     values = Widen(node, types[0].dtype);
+  } else if (expands) {
+    values = own.expand(*this, node);
   } else if (node.outputs.size() == 1) {
     for (const Op* op : recognizers_) {
       const ValueId value = op->recognize(*this, node);

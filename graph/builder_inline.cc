@@ -57,7 +57,9 @@ absl::StatusOr<Values> Builder::Inline(const Graph& body, std::span<const ValueI
       Defer(body, node, map);
       continue;
     }
-    if (!status.ok()) return At(status, Describe(body, node));
+    // A Call with answers is not the user's: it only wraps the node that the message names.
+    if (!status.ok())
+      return node.attributes.Has("answers") ? status : At(status, Describe(body, node));
     for (const ValueId output : node.outputs) {
       if (output) facts_[map[output]].readers += readers[output];
     }

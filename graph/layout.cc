@@ -53,6 +53,10 @@ bool SameStrides(const Shape& shape, const Strides& a, const Strides& b) {
   return true;
 }
 
+bool IsRowMajor(const Shape& shape, const Strides& strides) {
+  return SameStrides(shape, strides, DenseStrides(shape));
+}
+
 bool IsDense(const Shape& shape, const Strides& strides) {
   return SameStrides(shape, strides, DenseStrides(shape, OrderOf(shape, strides)));
 }

@@ -47,6 +47,8 @@ Strides DenseStrides(const Shape& shape, const AxisOrder& order);
 // Whether both put every element at the same place.
 bool SameStrides(const Shape& shape, const Strides& a, const Strides& b);
 
+bool IsRowMajor(const Shape& shape, const Strides& strides);
+
 // Whether the elements fill a range of memory, once each, in some order of the axes.
 bool IsDense(const Shape& shape, const Strides& strides);
 

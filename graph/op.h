@@ -79,6 +79,12 @@ struct Viewed {
   std::span<const TensorType> outputs;
 };
 
+// Where an ONNX node comes from.
+struct Origin {
+  int opset = 0;
+  std::string_view producer;
+};
+
 inline constexpr int kAnyCount = std::numeric_limits<int>::max();
 
 struct Op {
@@ -108,8 +114,8 @@ struct Op {
   // better, adds the replacement and returns its value.
   ValueId (*recognize)(Builder&, const Node&) = nullptr;
 
-  // Gives a node that was read from ONNX at an older opset today's meaning.
-  absl::Status (*upgrade)(int opset, Node&, Graph&) = nullptr;
+  // Settles the meaning of a node that was read from ONNX, which may be of an older opset.
+  absl::Status (*upgrade)(const Origin&, Node&, Graph&) = nullptr;
 
   bool in_onnx = true;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/str_join.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 
@@ -70,8 +71,14 @@ absl::StatusOr<Figures> CeilingOf(const GraphPtr& source, const Target& target,
     PlanOptions probe = options;
     probe.bindings.insert(shape.begin(), shape.end());
     const absl::StatusOr<Plan> plan = MakePlan(source, target, probe);
-    if (!plan.ok() && shape == bounds) return plan.status();
+    if (!plan.ok() && shape == bounds)
+      return At(plan.status(), "at the bounds ",
+                absl::StrJoin(bounds, ", ", absl::PairFormatter("=")));
     if (!plan.ok()) continue;  // Not every graph takes every smaller shape.
+    if (plan->remainder) {
+      return Invalid("bounds cannot give a figure, because the shape of '", plan->unplanned[0],
+                     "' depends on data");
+    }
     const Figures figures = FiguresOf(*plan);
     for (const auto field : {&Figures::arena_bytes, &Figures::lower_bound_bytes,
                              &Figures::no_reuse_bytes, &Figures::weight_bytes}) {

@@ -212,7 +212,7 @@ class Placer {
     const auto& [storage, layout] = PlacementOf(output.value);
     const Storage& home = plan_.storages[storage];
     if (home.kind != StorageKind::kArena || home.bytes != type.bytes() || layout.offset != 0 ||
-        !SameStrides(type.shape, layout.strides, DenseStrides(type.shape))) {
+        !IsRowMajor(type.shape, layout.strides)) {
       MEMFIT_ASSIGN_OR_RETURN(output.value, Copy(output.value, DenseStrides(type.shape)));
     }
     Expose(plan_.placements[output.value].storage, StorageKind::kOutput, output.value);

@@ -62,7 +62,7 @@ absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor) {
   MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
   if (tensor.strides == nullptr || type.elements() == 0) return type;
   const Strides strides(tensor.strides, tensor.strides + tensor.ndim);
-  if (!SameStrides(type.shape, strides, DenseStrides(type.shape))) {
+  if (!IsRowMajor(type.shape, strides)) {
     return Invalid("the strides ", ToString(strides), " of ", ToString(type), " are not row-major");
   }
   return type;

@@ -77,6 +77,7 @@ class Reader {
     for (const onnx::FunctionProto& function : model.functions()) {
       functions_[FullName(function.domain(), function.name(), function.overload())] = &function;
     }
+    producer_ = model.producer_name();
     Scope scope;
     MEMFIT_ASSIGN_OR_RETURN(scope.opset, StandardOpset(model.opset_import()));
     MEMFIT_RETURN_IF_ERROR(CheckOps(model.graph()));
@@ -186,8 +187,9 @@ class Reader {
       }
     }
     if (!subgraphs.empty()) MEMFIT_RETURN_IF_ERROR(Capture(std::move(subgraphs), assembler, node));
-    return node.op->upgrade != nullptr ? node.op->upgrade(scope.opset, node, assembler.graph())
-                                       : absl::OkStatus();
+    return node.op->upgrade != nullptr
+               ? node.op->upgrade({scope.opset, producer_}, node, assembler.graph())
+               : absl::OkStatus();
   }
 
   // What the subgraphs use from outside becomes the last inputs of each, and of their node.
@@ -264,6 +266,7 @@ class Reader {
 
   SideFiles side_files_;
   std::map<std::string, const onnx::FunctionProto*> functions_;
+  std::string_view producer_;
   int64_t nodes_read_ = 0;
 };
 

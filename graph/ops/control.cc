@@ -66,7 +66,7 @@ absl::StatusOr<Values> ExpandLoop(Builder& builder, const Node& node) {
     if (!runs) break;
     std::copy_n(results.begin() + 1, carried, state.begin() + 2);
     running = trip + 1 < trips;
-    if (running && conditional) {
+    if (running) {
       MEMFIT_ASSIGN_OR_RETURN(running, GoesOn(builder, results[0]));
     }
   }

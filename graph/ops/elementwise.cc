@@ -20,9 +20,10 @@ absl::StatusOr<Types> InferWhere(Operands& in) { return InferAs(in[1].dtype, in)
 
 // For ops whose other inputs may not widen the first.
 absl::StatusOr<Types> InferLikeFirst(Operands& in) {
-  for (const TensorType* input : in.inputs) {
-    if (input == nullptr || (input->elements() == 1 && input->rank() <= in[0].rank())) continue;
-    MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("an input", input->shape, in[0].shape));
+  for (size_t i = 1; i < in.inputs.size(); ++i) {
+    if (in.has(i))
+      MEMFIT_RETURN_IF_ERROR(
+          CheckBroadcastsTo(absl::StrCat("input ", i), in[i].shape, in[0].shape));
   }
   return Types{in[0]};
 }
@@ -115,18 +116,19 @@ absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {
   return Values{node.inputs[0], builder.Emit("Expand", {kept}, {{"shape", shape}})};
 }
 
-absl::Status UpgradeClip(int /*opset*/, Node& node, Graph& graph) {
+absl::Status UpgradeClip(const Origin& /*origin*/, Node& node, Graph& graph) {
   MoveToInput("min", 1, node, graph);
   MoveToInput("max", 2, node, graph);
   return absl::OkStatus();
 }
 
-absl::Status UpgradePRelu(int opset, Node& /*node*/, Graph& /*graph*/) {
-  return opset >= 7 ? absl::OkStatus()
-                    : absl::UnimplementedError("its broadcasting before opset 7 is not supported");
+absl::Status UpgradePRelu(const Origin& origin, Node& /*node*/, Graph& /*graph*/) {
+  return origin.opset >= 7
+             ? absl::OkStatus()
+             : absl::UnimplementedError("its broadcasting before opset 7 is not supported");
 }
 
-absl::Status UpgradeDropout(int /*opset*/, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeDropout(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
   node.attributes.Erase("ratio");
   return absl::OkStatus();
 }

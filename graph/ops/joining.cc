@@ -1,4 +1,4 @@
-// Ops that copy their inputs into a larger tensor.
+// Ops that copy their inputs' elements into a new arrangement.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 
@@ -51,7 +51,7 @@ absl::StatusOr<Types> InferPad(Operands& in) {
   return Types{result};
 }
 
-absl::Status UpgradePad(int /*opset*/, Node& node, Graph& graph) {
+absl::Status UpgradePad(const Origin& /*origin*/, Node& node, Graph& graph) {
   MoveToInput("value", 2, node, graph);
   return absl::OkStatus();
 }
@@ -79,6 +79,58 @@ absl::StatusOr<Values> ExpandTile(Builder& builder, const Node& node) {
   return Values{builder.Reshape(result, shape)};
 }
 
+absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
+  const TensorType input = builder.type(node.inputs[0]);
+  MEMFIT_RETURN_IF_ERROR(CheckRank(input, 4, 4));
+  const int64_t n = input.shape[0], c = input.shape[1], h = input.shape[2], w = input.shape[3];
+  const int64_t side = node.attributes.Int("blocksize"), area = Times(side, side);
+  const bool to_space = node.op->name == "DepthToSpace";
+  if (side < 1 || (to_space ? c % area != 0 : h % side != 0 || w % side != 0)) {
+    return Invalid(ToString(input), " does not divide into blocks of ", side);
+  }
+  const auto rearranged = [&](const Shape& split, const Ints& order, const Shape& merged) {
+    return Values{
+        builder.Reshape(builder.Transpose(builder.Reshape(node.inputs[0], split), order), merged)};
+  };
+  if (!to_space) {
+    return rearranged({n, c, h / side, side, w / side, side}, {0, 3, 5, 1, 2, 4},
+                      {n, Times(c, area), h / side, w / side});
+  }
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(node.attributes, "mode", {"DCR", "CRD"}));
+  const Shape merged = {n, c / area, Times(h, side), Times(w, side)};
+  if (node.attributes.String("mode") == "DCR")
+    return rearranged({n, side, side, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged);
+  return rearranged({n, c / area, side, side, h, w}, {0, 1, 4, 2, 5, 3}, merged);
+}
+
+// Where a position outside [0, extent) takes its element from.
+int64_t Repeated(std::string_view mode, int64_t position, int64_t extent) {
+  if (mode == "edge" || extent == 1) return std::clamp<int64_t>(position, 0, extent - 1);
+  if (mode == "wrap") return (position % extent + extent) % extent;
+  return extent - 1 - std::abs(std::abs(position) % (2 * extent - 2) - (extent - 1));
+}
+
+// A Pad that repeats elements is a Gather on each padded axis.
+ValueId RecognizeRepeatingPad(Builder& builder, const Node& node) {
+  if (node.op->name != "Pad" || node.attributes.String("mode") == "constant") return {};
+  constexpr int64_t kLongestTable = 1 << 20;
+  const Ints& pads = node.attributes.List("pads");
+  const Shape shape = builder.type(node.inputs[0]).shape;
+  const auto is_awkward = [](int64_t number) { return number < 0 || number > kLongestTable; };
+  if (std::ranges::any_of(pads, is_awkward) || std::ranges::any_of(shape, is_awkward)) return {};
+  ValueId result = node.inputs[0];
+  for (int64_t axis = 0; axis < shape.size(); ++axis) {
+    std::vector<int64_t> indices(pads[axis] + shape[axis] + pads[shape.size() + axis]);
+    if (indices.size() == shape[axis]) continue;
+    for (int64_t i = 0; i < indices.size(); ++i)
+      indices[i] = Repeated(node.attributes.String("mode"), i - pads[axis], shape[axis]);
+    const ValueId table =
+        builder.AddConstant(MakeInts({DType::kInt64, {std::ssize(indices)}}, indices));
+    result = builder.Emit("Gather", {result, table}, {{"axis", axis}});
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<Op> JoiningOps() {
@@ -91,7 +143,16 @@ std::vector<Op> JoiningOps() {
        .inputs = {{"X"}, {"pads"}, OptionalInput("constant_value"), OptionalInput("axes")},
        .attributes = {Optional<Ints>("pads"), Optional<Ints>("axes"), {"mode", "constant"}},
        .infer = InferPad,
+       .recognize = RecognizeRepeatingPad,
        .upgrade = UpgradePad},
+      {.name = "DepthToSpace",
+       .inputs = {{"X"}},
+       .attributes = {Required<int64_t>("blocksize"), {"mode", "DCR"}},
+       .expand = ExpandBlocks},
+      {.name = "SpaceToDepth",
+       .inputs = {{"X"}},
+       .attributes = {Required<int64_t>("blocksize")},
+       .expand = ExpandBlocks},
       {.name = "Tile",
        .inputs = {{"X"}, {"repeats"}},
        .attributes = {Optional<Ints>("repeats")},

@@ -32,16 +32,14 @@ absl::StatusOr<Types> InferBatchNorm(Operands& in) {
   return InferPerChannel(in);
 }
 
-DType Widened(DType dtype) { return dtype == DType::kFloat16 ? DType::kFloat32 : dtype; }
-
 absl::StatusOr<Values> ExpandBatchNorm(Builder& builder, const Node& node) {
-  const DType dtype = builder.type(node.inputs[0]).dtype, wide = Widened(dtype);
-  const auto input = [&](int i) { return builder.Cast(node.inputs[i], wide); };
-  const ValueId epsilon = builder.Scalar(wide, node.attributes.Float("epsilon"));
+  const DType dtype = builder.type(node.inputs[0]).dtype;
+  const auto input = [&](int i) { return builder.Cast(node.inputs[i], dtype); };
+  const ValueId epsilon = builder.Scalar(dtype, node.attributes.Float("epsilon"));
   const ValueId deviation = builder.Emit("Sqrt", {builder.Emit("Add", {input(4), epsilon})});
   const ValueId scale = builder.Emit("Div", {input(1), deviation});
   const ValueId shift = builder.Emit("Sub", {input(2), builder.Emit("Mul", {input(3), scale})});
-  return Values{builder.Cast(ScaleAndShift(builder, input(0), scale, shift), dtype)};
+  return Values{ScaleAndShift(builder, input(0), scale, shift)};
 }
 
 // Normalises each of `groups` runs of channels, then scales and shifts each channel.
@@ -126,8 +124,8 @@ absl::StatusOr<Types> InferSoftmax(Operands& in) {
 }
 
 // Before opset 13, the axis and all those after it are taken together.
-absl::Status UpgradeSoftmax(int opset, Node& node, Graph& /*graph*/) {
-  if (opset >= 13) return absl::OkStatus();
+absl::Status UpgradeSoftmax(const Origin& origin, Node& node, Graph& /*graph*/) {
+  if (origin.opset >= 13) return absl::OkStatus();
   if (!node.attributes.Has("axis")) node.attributes.Set("axis", 1);
   node.attributes.Set("trailing", 1);
   return absl::OkStatus();

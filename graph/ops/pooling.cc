@@ -12,6 +12,24 @@ absl::StatusOr<Types> InferPool(Operands& in) {
   return Types{{in[0].dtype, shape}, {DType::kInt64, shape}};
 }
 
+// With ceil_mode, a last window may count the padding and not what lies beyond it. Tuned kernels
+// count all or none of the outside, so the padding is made part of the input.
+ValueId RecognizePartlyCountedPadding(Builder& builder, const Node& node) {
+  if (node.op->name != "AveragePool" || node.attributes.Int("ceil_mode") == 0 ||
+      node.attributes.Int("count_include_pad") == 0)
+    return {};
+  const Ints& pads = node.attributes.List("pads");
+  if (std::ranges::max(pads) == 0) return {};
+  const TensorType input = builder.type(node.inputs[0]);
+  Attributes attributes = node.attributes;
+  const Shape extents = SlideWindow(input, attributes).value();
+  const Ints axes = AxisRange(2, input.rank());
+  attributes.Erase("pads");
+  const ValueId padded = builder.Emit("Pad", node.inputs, {{"pads", pads}, {"axes", axes}});
+  return builder.Emit("Slice", {builder.Emit("AveragePool", {padded}, attributes)},
+                      {{"starts", Ints(axes.size(), 0)}, {"ends", extents}, {"axes", axes}});
+}
+
 absl::StatusOr<Values> PoolWhole(Builder& builder, const Node& node, std::string_view reduction) {
   const TensorType input = builder.type(node.inputs[0]);
   MEMFIT_RETURN_IF_ERROR(CheckRank(input, 3));
@@ -34,7 +52,8 @@ std::vector<Op> PoolingOps() {
        .inputs = {{"X"}},
        .attributes = WindowAttributes(
            {Required<Ints>("kernel_shape"), {"ceil_mode", 0}, {"count_include_pad", 0}}),
-       .infer = InferPool},
+       .infer = InferPool,
+       .recognize = RecognizePartlyCountedPadding},
       {.name = "GlobalAveragePool",
        .types = kFloats,
        .inputs = {{"X"}},

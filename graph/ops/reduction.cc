@@ -31,10 +31,8 @@ absl::StatusOr<Types> InferReduce(Operands& in) {
 Values SumBetween(Builder& builder, const Node& node, std::string_view before,
                   std::string_view after) {
   const DType dtype = builder.type(node.inputs[0]).dtype;
-  // Float16 would overflow on the way, and integers have no Sqrt or Log.
-  const DType wide = dtype == DType::kFloat16          ? DType::kFloat32
-                     : IsFloat(dtype) || after.empty() ? dtype
-                                                       : DType::kFloat64;
+  // Integers have no Sqrt or Log.
+  const DType wide = IsFloat(dtype) || after.empty() ? dtype : DType::kFloat64;
   ValueId value = builder.Cast(node.inputs[0], wide);
   if (before == "Square") {
     value = builder.Emit("Mul", {value, value});
@@ -49,7 +47,7 @@ Values SumBetween(Builder& builder, const Node& node, std::string_view before,
 // The largest element is taken out first, so that nothing overflows.
 absl::StatusOr<Values> ExpandLogSumExp(Builder& builder, const Node& node) {
   const DType dtype = builder.type(node.inputs[0]).dtype;
-  const DType wide = dtype == DType::kFloat32 ? dtype : DType::kFloat64;
+  const DType wide = IsFloat(dtype) ? dtype : DType::kFloat64;
   const ValueId x = builder.Cast(node.inputs[0], wide);
   Attributes keeping = node.attributes;
   keeping.Set("keepdims", 1);

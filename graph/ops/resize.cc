@@ -25,8 +25,8 @@ double Coordinate(std::string_view mode, const Axis& axis, int64_t position) {
   if (mode == "half_pixel_symmetric")
     return centred - 0.5 + axis.from / 2.0 * (1 - axis.to / width);
   if (mode == "half_pixel") return centred - 0.5;
-  const double otherwise = mode == "align_corners" ? 0 : 0.5;
-  const double fraction = axis.to > 1 ? position / (width - 1) : otherwise;
+  const double alone = mode == "align_corners" ? 0 : 0.5;
+  const double fraction = axis.to > 1 ? position / (axis.to - 1.0) : alone;
   return (axis.start + fraction * (axis.end - axis.start)) * last;
 }
 
@@ -72,11 +72,11 @@ class AxisResizer {
   int64_t Inside(double position) const { return std::clamp<double>(position, 0, axis_.from - 1); }
 
   ValueId Pick(ValueId x) {
-    std::vector<int64_t> indices;
-    for (int64_t i = 0; i < axis_.to; ++i) {
-      indices.push_back(
-          Inside(Nearest(attributes_.String("nearest_mode"), Coordinate(mode_, axis_, i))));
-    }
+    std::string_view rounding = attributes_.String("nearest_mode");
+    if (rounding == "by_scale") rounding = axis_.scale < 1 ? "ceil" : "floor";
+    std::vector<int64_t> indices(axis_.to);
+    for (int64_t i = 0; i < axis_.to; ++i)
+      indices[i] = Inside(Nearest(rounding, Coordinate(mode_, axis_, i)));
     const ValueId table = builder_.AddConstant(MakeInts({DType::kInt64, {axis_.to}}, indices));
     return builder_.Emit("Gather", {x, table}, {{"axis", axis_.index}});
   }
@@ -174,13 +174,21 @@ absl::StatusOr<std::vector<Axis>> ReadAxes(const Shape& shape, Attributes attrib
 
 absl::Status CheckModes(const Attributes& attributes) {
   MEMFIT_RETURN_IF_ERROR(CheckChoice(attributes, "mode", {"nearest", "linear", "cubic"}));
-  MEMFIT_RETURN_IF_ERROR(CheckChoice(attributes, "nearest_mode",
-                                     {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+  MEMFIT_RETURN_IF_ERROR(
+      CheckChoice(attributes, "nearest_mode",
+                  {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "by_scale"}));
   MEMFIT_RETURN_IF_ERROR(CheckChoice(attributes, "keep_aspect_ratio_policy",
                                      {"stretch", "not_larger", "not_smaller"}));
   return CheckChoice(attributes, "coordinate_transformation_mode",
                      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+bool IsAmbiguous(const Attributes& attributes, const Axis& axis) {
+  const std::string& mode = attributes.String("coordinate_transformation_mode");
+  return attributes.Int("whole_extents") == 0 &&
+         (mode == "align_corners" || mode == "tf_crop_and_resize") &&
+         std::abs(axis.scale * axis.from - axis.to) > 1e-6 * axis.to;
 }
 
 absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
@@ -198,6 +206,12 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
     if (axis.to == axis.from && (axis.scale == 1 || axis.to == 0) && axis.start == 0 &&
         axis.end == 1)
       continue;
+    if (IsAmbiguous(node.attributes, axis)) {
+      return absl::UnimplementedError(absl::StrCat(
+          "aligning corners is not supported where an extent times its scale is not whole, ",
+          "because tools disagree on it: axis ", axis.index, " comes to ", axis.scale * axis.from,
+          "; give 'sizes'"));
+    }
     MEMFIT_ASSIGN_OR_RETURN(result, AxisResizer(builder, node.attributes, axis).Apply(result));
   }
   return Values{result};
@@ -205,13 +219,18 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
 
 Attributes AlignedAtFirstCorner(Attributes attributes) {
   attributes.Set("coordinate_transformation_mode", "asymmetric");
-  attributes.Set("nearest_mode", "floor");
+  attributes.Set("nearest_mode", "by_scale");
   return attributes;
 }
 
+// Where an extent times its scale is not whole, ONNX's own tests align the corners with that
+// fraction, and PyTorch and ONNX Runtime with the output's extent. So only PyTorch's files are
+// clear.
+//
 // Before opset 11 there are only scales, and pixels are aligned at their first corner.
-absl::Status UpgradeResize(int opset, Node& node, Graph& /*graph*/) {
-  if (opset >= 11) return absl::OkStatus();
+absl::Status UpgradeResize(const Origin& origin, Node& node, Graph& /*graph*/) {
+  if (origin.producer != "pytorch") node.attributes.Set("whole_extents", 0);
+  if (origin.opset >= 11) return absl::OkStatus();
   if (node.inputs.size() > 1) node.inputs.insert(node.inputs.begin() + 1, ValueId());
   node.attributes = AlignedAtFirstCorner(node.attributes);
   return absl::OkStatus();
@@ -231,30 +250,6 @@ absl::StatusOr<Types> InferResample(Operands& in) {
   return Types{result};
 }
 
-absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
-  const TensorType input = builder.type(node.inputs[0]);
-  MEMFIT_RETURN_IF_ERROR(CheckRank(input, 4, 4));
-  const int64_t n = input.shape[0], c = input.shape[1], h = input.shape[2], w = input.shape[3];
-  const int64_t side = node.attributes.Int("blocksize"), area = Times(side, side);
-  const bool to_space = node.op->name == "DepthToSpace";
-  if (side < 1 || (to_space ? c % area != 0 : h % side != 0 || w % side != 0)) {
-    return Invalid(ToString(input), " does not divide into blocks of ", side);
-  }
-  const auto rearranged = [&](const Shape& split, const Ints& order, const Shape& merged) {
-    return Values{
-        builder.Reshape(builder.Transpose(builder.Reshape(node.inputs[0], split), order), merged)};
-  };
-  if (!to_space) {
-    return rearranged({n, c, h / side, side, w / side, side}, {0, 3, 5, 1, 2, 4},
-                      {n, Times(c, area), h / side, w / side});
-  }
-  MEMFIT_RETURN_IF_ERROR(CheckChoice(node.attributes, "mode", {"DCR", "CRD"}));
-  const Shape merged = {n, c / area, Times(h, side), Times(w, side)};
-  if (node.attributes.String("mode") == "DCR")
-    return rearranged({n, side, side, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged);
-  return rearranged({n, c / area, side, side, h, w}, {0, 1, 4, 2, 5, 3}, merged);
-}
-
 }  // namespace
 
 std::vector<Op> ResizeOps() {
@@ -272,7 +267,8 @@ std::vector<Op> ResizeOps() {
                       {"extrapolation_value", 0.0f},
                       {"keep_aspect_ratio_policy", "stretch"},
                       {"mode", "nearest"},
-                      {"nearest_mode", "round_prefer_floor"}},
+                      {"nearest_mode", "round_prefer_floor"},
+                      {"whole_extents", 1}},
        .expand = ExpandResize,
        .upgrade = UpgradeResize},
       {.name = "Upsample",
@@ -285,14 +281,6 @@ std::vector<Op> ResizeOps() {
        .attributes = {Required<int64_t>("axis")},
        .infer = InferResample,
        .in_onnx = false},
-      {.name = "DepthToSpace",
-       .inputs = {{"X"}},
-       .attributes = {Required<int64_t>("blocksize"), {"mode", "DCR"}},
-       .expand = ExpandBlocks},
-      {.name = "SpaceToDepth",
-       .inputs = {{"X"}},
-       .attributes = {Required<int64_t>("blocksize")},
-       .expand = ExpandBlocks},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/kernels.h"
+#include "memfit/kernels/cpu/simd/routines.h"
 
 namespace memfit {
 namespace cpu {
@@ -33,6 +34,8 @@ struct Tuned {
 };
 
 constexpr Tuned kTuned[] = {
+    {"ArgMax", cpu::ChooseArg, nullptr, true},
+    {"ArgMin", cpu::ChooseArg, nullptr, true},
     {"AveragePool", cpu::ChoosePooling},
     {"Concat", cpu::ChooseConcat, nullptr, true},
     {"Conv", cpu::ChooseConvolution, cpu::CanFuseIntoConvolution},
@@ -56,7 +59,7 @@ constexpr Tuned kElementwise = {"", cpu::ChooseElementwise, cpu::CanFuseElementw
 constexpr Tuned kView = {"", cpu::ChooseViewCopy, nullptr, true};
 
 const Tuned* FindTuned(const Op& op) {
-  if (op.elementwise) return &kElementwise;
+  if (op.elementwise) return cpu::FindMapRoutine(op.name) != nullptr ? &kElementwise : nullptr;
   if (op.view != nullptr) return &kView;
   const Tuned* found = std::ranges::find(kTuned, op.name, &Tuned::op);
   return found != std::end(kTuned) ? found : nullptr;
@@ -75,9 +78,7 @@ const Tuned* FindTuned(const Call& call) {
   return fits ? tuned : nullptr;
 }
 
-bool IsRowMajor(const Operand& operand) {
-  return SameStrides(operand.shape(), operand.strides, DenseStrides(operand.shape()));
-}
+bool IsPlain(const Operand& operand) { return IsRowMajor(operand.shape(), operand.strides); }
 
 }  // namespace
 
@@ -124,9 +125,9 @@ absl::StatusOr<std::vector<Literal>> CpuTarget::Evaluate(const Graph& graph, con
   const Node* const pointer = &node;
   Call call = CallFor(graph, {&pointer, 1});
   const std::optional<KernelChoice> choice = ChooseTuned(call);
-  if (choice && std::ranges::all_of(call.outputs, IsRowMajor) &&
+  if (choice && std::ranges::all_of(call.outputs, IsPlain) &&
       std::ranges::all_of(call.inputs,
-                          [](const auto& input) { return !input || IsRowMajor(*input); })) {
+                          [](const auto& input) { return !input || IsPlain(*input); })) {
     return LaunchOnce(call, *choice, arguments);
   }
   return reference_.Evaluate(graph, node, arguments);

@@ -27,6 +27,7 @@ Choice ChooseElementwise(Call& call, const Pool& pool);
 
 // Float32, with no empty operand.
 Choice ChooseResample(Call& call, const Pool& pool);
+Choice ChooseArg(Call& call, const Pool& pool);
 Choice ChooseReduce(Call& call, const Pool& pool);
 Choice ChooseSoftmax(Call& call, const Pool& pool);
 Choice ChooseRowNorm(Call& call, const Pool& pool);

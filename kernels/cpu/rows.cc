@@ -1,6 +1,7 @@
 // Reductions, softmax and norms. Each asks for a layout in which the axes that it combines lie
 // together, so that a tensor is a list of rows or of matrices.
 #include <algorithm>
+#include <cmath>
 
 #include "memfit/base/bytes.h"
 #include "memfit/graph/op.h"
@@ -56,22 +57,66 @@ bool IsOneRow(const Operand& operand, const Shape& shape, int64_t axis) {
           ElementCount(std::span(operand.shape()).first(std::max(leading, 0))) == 1);
 }
 
-}  // namespace
+// For each of `columns` neighbouring runs along an axis, the position of the extreme. NaN beats
+// all.
+void FindExtremes(const float* x, const Blocks& blocks, int64_t columns, float sign, bool last,
+                  int64_t* out) {
+  float best[kColumnsPerPart];
+  std::fill_n(best, columns, -INFINITY);
+  std::fill_n(out, columns, last ? blocks.length - 1 : 0);
+  for (int64_t step = 0; step < blocks.length; ++step) {
+    const int64_t position = last ? blocks.length - 1 - step : step;
+    for (int64_t i = 0; i < columns; ++i) {
+      const float value = sign * x[position * blocks.inner + i];
+      const bool wins = !(value <= best[i]) & !std::isnan(best[i]);
+      best[i] = wins ? value : best[i];
+      out[i] = wins ? position : out[i];
+    }
+  }
+}
 
-Choice ChooseReduce(Call& call, const Pool& pool) {
+// Gives a reduction's operands dense layouts in which `axes` lie together.
+Blocks ArrangeReduction(Call& call, const Ints& axes) {
   Operand &input = *call.inputs[0], &output = call.outputs[0];
-  const Ints& axes = call.attributes().List("axes");
   AxisOrder order = OrderOf(input.shape(), input.strides);
   if (!BlocksOf(input.shape(), order, axes).together) order = WithInnermost(order, axes);
   input.strides = DenseStrides(input.shape(), order);
   output.strides = ReducedStrides(input.shape(), order, axes, output.shape());
+  return BlocksOf(input.shape(), order, axes);
+}
 
+}  // namespace
+
+Choice ChooseArg(Call& call, const Pool& pool) {
+  if (call.inputs[0]->type.dtype != DType::kFloat32) return std::nullopt;
+  const Blocks blocks = ArrangeReduction(call, {call.attributes().Int("axis")});
+  const float sign = call.op().name == "ArgMax" ? 1 : -1;
+  const bool last = call.attributes().Int("select_last_index") != 0;
+  const int64_t strips = CeilDiv(blocks.inner, kColumnsPerPart);
+  return Ready("cpu/arg", [=](const Launch& launch) {
+    pool->Split(
+        blocks.outer * strips, blocks.outer * blocks.length * blocks.inner,
+        [&](int64_t begin, int64_t end) {
+          for (int64_t part = begin; part < end; ++part) {
+            const int64_t block = part / strips, first = part % strips * kColumnsPerPart;
+            FindExtremes(
+                AsFloats(launch.inputs[0]) + block * blocks.length * blocks.inner + first, blocks,
+                std::min(kColumnsPerPart, blocks.inner - first), sign, last,
+                reinterpret_cast<int64_t*>(launch.outputs[0]) + block * blocks.inner + first);
+          }
+        });
+    return absl::OkStatus();
+  });
+}
+
+Choice ChooseReduce(Call& call, const Pool& pool) {
   const std::string_view op = call.op().name;
   const Reduction kind = op == "ReduceMax"    ? Reduction::kMax
                          : op == "ReduceMin"  ? Reduction::kMin
                          : op == "ReduceProd" ? Reduction::kProduct
                                               : Reduction::kSum;
-  const auto [outer, length, inner, together] = BlocksOf(input.shape(), order, axes);
+  const auto [outer, length, inner, together] =
+      ArrangeReduction(call, call.attributes().List("axes"));
   const float divisor = op == "ReduceMean" ? length : 1;
   const int64_t strips = CeilDiv(inner, kColumnsPerPart);
   return Ready("cpu/reduce", [=, routines = FindRowRoutines()](const Launch& launch) {

@@ -98,10 +98,10 @@ absl::Status CheckPlacement(const Plan& plan, const Value& value, const Placemen
   return absl::OkStatus();
 }
 
-bool IsRowMajor(const Plan& plan, ValueId value) {
+bool LiesPlainly(const Plan& plan, ValueId value) {
   const Shape& shape = plan.graph.values[value].type.shape;
   const Layout& layout = plan.placements[value].layout;
-  return layout.offset == 0 && SameStrides(shape, layout.strides, DenseStrides(shape));
+  return layout.offset == 0 && IsRowMajor(shape, layout.strides);
 }
 
 // The graph's inputs or outputs, and the storages of that kind, must pair up.
@@ -111,7 +111,7 @@ absl::Status CheckBoundary(const Plan& plan, const Values& values, StorageKind k
     const Value& value = plan.graph.values[id];
     const StorageId storage = plan.placements[id].storage;
     if (!storage || plan.storages[storage].kind != kind || taken[storage] ||
-        plan.storages[storage].bytes != value.type.bytes() || !IsRowMajor(plan, id)) {
+        plan.storages[storage].bytes != value.type.bytes() || !LiesPlainly(plan, id)) {
       return Invalid("'", value.name,
                      "' does not fill a storage of the caller's, row-major and alone");
     }
@@ -261,7 +261,7 @@ absl::StatusOr<Roots> FindRoots(const Plan& plan, const IdVector<NodeId, bool>& 
     if (!storage || roots[id] != id) continue;
     const bool in_constant = plan.storages[storage].kind == StorageKind::kConstant;
     if (constant[id] != in_constant ||
-        (in_constant && (filled[storage] || !IsRowMajor(plan, id)))) {
+        (in_constant && (filled[storage] || !LiesPlainly(plan, id)))) {
       return Invalid("'", graph.values[id].name,
                      "': each constant, and nothing else, fills a constant storage");
     }

@@ -234,6 +234,65 @@ def test_resize_behind_a_convolution(model, mode):
     }}""").check(x=floats(1, 3, 5, 4), w=floats(6, 3, 1, 1))
 
 
+def test_fractional_corners_follow_pytorch_in_its_files_and_are_refused_in_others(model):
+    half = model("""g (float[5] x) => (float[] y) <float[1] scales = {0.5}> {
+      y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners"> (x, , scales)
+    }""")
+    x = floats(5)
+    assert "axis 0 comes to 2.5; give 'sizes'" in half.error("run", x=x)
+    half.proto.producer_name = "pytorch"
+    onnx.save(half.proto, half.path)
+    half.check(x=x, expected=[x[[0, 4]]])
+
+
+@pytest.mark.parametrize(("op", "last"), [("Max", 0), ("Max", 1), ("Min", 0), ("Min", 1)])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_arg_extremes_with_ties_infinities_and_nan(model, op, last, axis):
+    x = RANDOM.choice(np.float32([0, 1, 1, 2, np.inf, -np.inf, np.nan]), (3, 4, 37))
+    report = model(f"""g (float[3, 4, 37] x) => (int64[] y) {{
+      y = Arg{op} <axis = {axis}, select_last_index = {last}> (x)
+    }}""").check(x=x)
+    assert "reference_steps" not in report
+
+
+def test_a_loop_without_a_first_condition_still_ends_by_its_body(model):
+    model("""g (float x) => (float y) <int64 n = {9}, int64 two = {2}> {
+      y = Loop (n, , x) <body = b (int64 i, bool c, float v) => (bool d, float u) {
+        u = Add(v, v)
+        d = Less(i, two)
+      }>
+    }""").check(x=np.float32(1), expected=[np.float32(8)])
+
+
+def test_the_parts_of_a_float16_gemm_do_not_overflow(model):
+    a = np.full((1, 8), 128, np.float16)
+    model("""g (float16[1, 8] a) => (float16[] y) {
+      y = Gemm <alpha = 0.0009765625, transB = 1> (a, a)
+    }""").check(a=a, expected=[np.float16([[128]])])
+
+
+def test_steps_on_the_reference_kernels_are_reported(model):
+    sums = model("g (float[3] x) => (float[] y) <int64 a = {0}> { y = CumSum(x, a) }")
+    assert sums.report("plan")["reference_steps"] == {"CumSum": 1}
+
+
+def test_a_mixed_plan_takes_no_bounds_and_reports_the_weights_of_every_stage(model):
+    late = model("""g (float[N] x, int64[1] shape) => (float[] y) <float[3] w = {1, 2, 3}> {
+      r = Reshape(x, shape)
+      y = Mul(r, w)
+    }""")
+    assert "'r' depends on data" in late.error("plan", "--max-dim=N=3")
+    assert late.check(x=floats(3), shape=ints(3))["weight_bytes"] == 12
+
+
+def test_a_saved_plan_says_when_other_shapes_are_planned(model):
+    scores = model(SCORES)
+    scores.report("plan", "--dim=B=1", "--dim=N=4", f"-o{scores.path}.binpb")
+    scores.path = f"{scores.path}.binpb"
+    assert not scores.check(x=floats(1, 4, 8))["planned_again"]
+    assert scores.check(x=floats(1, 5, 8))["planned_again"]
+
+
 def test_old_opsets_keep_their_meaning(model):
     x = floats(2, 3, 4)
     powers = np.exp(np.pad(x.clip(-1, None), [(0, 0), (0, 0), (1, 0)], constant_values=2))

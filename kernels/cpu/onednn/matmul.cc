@@ -53,7 +53,7 @@ Desc Take(Operand& operand, const Shape& shape, bool as_it_lies) {
   // oneDNN reads meaning into the strides of an axis of one element.
   const bool degenerate = shape.back() == 1 || shape[shape.size() - 2] == 1;
   if (!as_it_lies || !strides || !IsPlain(shape, *strides) || degenerate ||
-      SameStrides(shape, *strides, DenseStrides(shape))) {
+      IsRowMajor(shape, *strides)) {
     operand.strides = DenseStrides(operand.shape());
     return DescOf(shape, DenseStrides(shape));
   }
