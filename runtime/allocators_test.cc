@@ -131,6 +131,18 @@ TEST(Pool, LendsLargeBlocksBrieflyWithinItsBound) {
   }
 }
 
+TEST(SpillArena, ForgetsOneOutsizedCycle) {
+  const auto arena = std::make_shared<SpillArena>(std::make_shared<AuditedAllocator>(), 1024);
+  for (int cycle = 0; cycle < 20; ++cycle) {
+    ASSERT_OK(Block::Allocate(arena, cycle == 0 ? 1 << 20 : 4096));
+    if (cycle == 5) {
+      EXPECT_EQ(arena->plane_bytes(), 1 << 20);
+    }
+    arena->EndCycle();
+  }
+  EXPECT_EQ(arena->plane_bytes(), 4096);
+}
+
 TEST(SpillArena, SpillsOnceThenFitsAndFreesEachBlockOnce) {
   const auto audit = std::make_shared<AuditedAllocator>();
   auto arena = std::make_shared<SpillArena>(audit, 1024);

@@ -94,11 +94,21 @@ absl::StatusOr<Block> Arena::Lease::Allocate(const Memory& memory, int64_t bytes
                                              int64_t alignment) {
   std::shared_ptr<Allocator> source = arena_.options_.host_allocator;
   if (source == nullptr || memory.place != Place{}) source = memory.direct;
-  if (auto block = Block::Allocate(source, bytes, alignment, memory.place); block.ok())
-    return block;
-  arena_.Release();
-  memory.Trim();
-  return Block::Allocate(source, bytes, alignment, memory.place);
+  absl::StatusOr<Block> block = Block::Allocate(source, bytes, alignment, memory.place);
+  if (!block.ok()) {
+    arena_.Release();
+    if (source == memory.direct && IsWorthTrimming(memory.direct->stats(), bytes)) memory.Trim();
+    block = Block::Allocate(source, bytes, alignment, memory.place);
+  }
+  if (block.ok()) arena_.refusals_ = 0;
+  return block;
+}
+
+// A run that falls back lives on the pool, so a refusal that lasts must not empty that every time.
+bool Arena::Lease::IsWorthTrimming(const AllocatorStats& stats, int64_t bytes) {
+  constexpr uint32_t kRunsBetweenTrims = 16;
+  if (bytes > stats.limit - stats.in_use) return bytes <= stats.limit;
+  return arena_.refusals_++ % kRunsBetweenTrims == 0;
 }
 
 }  // namespace memfit

@@ -6,6 +6,7 @@
 #ifndef MEMFIT_RUNTIME_ARENA_H_
 #define MEMFIT_RUNTIME_ARENA_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -62,7 +63,8 @@ class Arena {
   const ArenaOptions options_;
   mutable std::mutex mutex_;
   std::condition_variable returned_;
-  std::list<Copy> idle_;  // The most recently used first.
+  std::list<Copy> idle_;                // The most recently used first.
+  std::atomic<uint32_t> refusals_ = 0;  // In a row, of an allocation that was within the limit.
   int leased_ = 0;
   int64_t bytes_ = 0;
 };
@@ -85,6 +87,7 @@ class Arena::Lease {
  private:
   std::span<std::byte> Carve(size_t buffer, int64_t bytes, int64_t alignment);
   absl::StatusOr<Block> Allocate(const Memory& memory, int64_t bytes, int64_t alignment);
+  bool IsWorthTrimming(const AllocatorStats& stats, int64_t bytes);
 
   Arena& arena_;
   std::list<Copy> copy_;                    // Exactly one: moving a list's node allocates nothing.

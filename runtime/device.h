@@ -50,7 +50,8 @@ class Stream {
   // do the waiting: the host itself, or an event of another kind of device.
   virtual absl::Status Wait(Event& event) = 0;
 
-  // Blocks the host until the queue is empty, and reports any work that failed.
+  // Blocks the host until the queue is empty, and reports any work of this device that failed, on
+  // whichever stream: the executor synchronises only one stream of each device.
   virtual absl::Status Synchronize() = 0;
 };
 

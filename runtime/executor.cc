@@ -16,7 +16,7 @@ namespace {
 class Call {
  public:
   Call(const Program& program, Frame& frame, Arena& arena)
-      : program_(program), plan_(*program.plan), frame_(frame) {
+      : program_(program), plan_(*program.plan), frame_(frame), arena_(arena) {
     if (program.has_arena) lease_.emplace(arena);
   }
 
@@ -74,7 +74,7 @@ class Call {
   }
 
   void FreeWhatIsIdle() {
-    if (lease_) lease_->Release();
+    lease_ ? lease_->Release() : arena_.Release();
     for (const Memory& memory : program_.memories) memory.Trim();
   }
 
@@ -100,6 +100,7 @@ class Call {
   const Program& program_;
   const Plan& plan_;
   Frame& frame_;
+  Arena& arena_;
   std::optional<Arena::Lease> lease_;
   int64_t plane_bytes_ = 0;
   absl::Status fallback_;

@@ -212,6 +212,13 @@ TEST(Executor, MeetsAnyLimitThatItsFigureMeets) {
               FailsWith("16128 bytes (15.75 KiB) are needed and 16127 bytes"));
 }
 
+TEST(Executor, FreesAnotherPlansIdleArenaWhenItIsShort) {
+  const ExecutorOptions shared = OptionsOver(std::make_shared<AuditedAllocator>(), 4 * kBytes);
+  EXPECT_OK(TryRun(*Diamond(MemoryMode::kStatic).Prepare(shared)));
+  ASSERT_GT(shared.arena->bytes(), kBytes);
+  EXPECT_OK(TryRun(*Diamond(MemoryMode::kDynamic).Prepare(shared)));
+}
+
 TEST(Executor, SurvivesRunningOutAtEveryAllocation) {
   for (const MemoryMode mode : kModes) {
     int failures = 0;

@@ -134,9 +134,8 @@ absl::Status Frame::RunCounted(const Attempt& attempt) {
       return At(std::move(status), NameOfStep(plan_, step));
     }
     for (const StorageId id : counted) {
-      if (references_[id] > 0 && --references_[id] == 0) {
-        MEMFIT_RETURN_IF_ERROR(Release(id, attempt));
-      }
+      if (references_[id] == 0) continue;  // An output, which is not counted.
+      if (--references_[id] == 0) MEMFIT_RETURN_IF_ERROR(Release(id, attempt));
     }
   }
   MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));

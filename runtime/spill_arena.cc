@@ -32,7 +32,14 @@ void SpillArena::Free(std::byte* data, int64_t /*bytes*/, int64_t /*alignment*/)
 
 void SpillArena::EndCycle() {
   const std::lock_guard lock(mutex_);
-  wanted_ = std::max(wanted_, used_);
+  constexpr int kLeanCyclesToShrink = 16;
+  if (used_ > wanted_ / 2) {
+    wanted_ = std::max(wanted_, used_);
+    lean_ = {};
+  } else {
+    lean_ = {lean_.cycles + 1, std::max(lean_.most_used, used_)};
+    if (lean_.cycles == kLeanCyclesToShrink) wanted_ = std::exchange(lean_, {}).most_used;
+  }
   cursor_ = used_ = spilled_ = 0;
 }
 
@@ -61,7 +68,7 @@ bool SpillArena::ShouldReplacePlane() const {
   const auto end = live_.lower_bound(plane_.data() + plane_.size());
   for (auto it = live_.lower_bound(plane_.data()); it != end; ++it) survivors += it->second.bytes;
   if (survivors > 0) return 2 * survivors >= plane_.size() || wanted_ >= 2 * plane_.size();
-  return wanted_ > plane_.size() || PaddingBefore(plane_.data(), alignment_) != 0;
+  return wanted_ != plane_.size() || PaddingBefore(plane_.data(), alignment_) != 0;
 }
 
 std::byte* SpillArena::Bump(int64_t bytes, int64_t alignment) {

@@ -48,7 +48,11 @@ class SpillArena final : public Allocator {
   mutable std::mutex mutex_;
   Block plane_;
   std::map<std::byte*, Live> live_;
-  int64_t wanted_;  // The most that a cycle has used.
+  int64_t wanted_;  // The most that a recent cycle has used.
+  struct {
+    int cycles = 0;
+    int64_t most_used = 0;
+  } lean_;  // The latest cycles in a row that used at most half of that.
   int64_t alignment_ = kDefaultAlignment;
   int64_t cursor_ = 0;
   int64_t used_ = 0;  // What this cycle would have filled of an endless plane.

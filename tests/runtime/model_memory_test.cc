@@ -145,9 +145,9 @@ TEST(ModelMemory, FallsBackAndChecksWithTheSameBits) {
 }
 
 TEST(ModelMemory, EightThreadsRunOneModelFromCold) {
-  std::vector<std::vector<float>> expected;
+  std::vector<std::vector<float>> expected(8);
   const auto alone = Must(ResidualBlocks().Load({.threads = 2}));
-  for (int t = 0; t < 8; ++t) expected.push_back(RunModel(*alone, Image(t)));
+  for (int t = 0; t < 8; ++t) expected[t] = RunModel(*alone, Image(t));
   ASSERT_NE(expected[0], expected[1]);
   for (const MemoryMode mode : {MemoryMode::kAuto, MemoryMode::kDynamic}) {
     const auto model = Must(ResidualBlocks().Load({.threads = 2, .memory = mode}));
