@@ -67,7 +67,10 @@ void AcceptMiniMallocFlags(CLI::App& command) {
 
 CLI::App* AddPack(CLI::App& app, PackFlags& flags) {
   CLI::App& pack = *app.add_subcommand("pack", "Give offsets to a table of buffers");
-  pack.add_option("BUFFERS,--input", flags.input, "A CSV table: id,lower,upper,size")->required();
+  pack.option_defaults()->take_last();  // As MiniMalloc does with a flag that is repeated.
+  pack.add_option("BUFFERS,--input", flags.input, "A CSV table: id,lower,upper,size")
+      ->required()
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   pack.add_option("-o,--output", flags.output, "Write the table with an offset column");
   AddSize(pack, "--capacity", flags.capacity,
           "Stop at the first fit. Default: minimise the height");
@@ -234,7 +237,7 @@ int Main(int argc, char** argv) {
   if (pack->parsed()) return Finish(RunPack(pack_flags), kNoFit);
   if (!verify->parsed()) return Finish(ConvertGraph(flags.path, flags.output, flags.json));
   if (!IsTable(flags)) return Finish(VerifyPlan(flags.path, flags.json));
-  return Finish(RunVerifyTable(flags.path, flags.capacity, flags.json), kNoFit);
+  return Finish(RunVerifyTable(flags.path, flags.capacity, flags.json));
 }
 
 }  // namespace

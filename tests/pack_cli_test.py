@@ -42,6 +42,21 @@ def write_hard_table(path):
     path.write_text("\n".join(rows))
 
 
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ('a,0,2,4,"5 inch\nb,0,2,4,6 inch"\n', "a quote astray"),
+        ("a,0,2,4\nb,1,2,4\nSum,1,4,8\n", "total"),
+    ],
+)
+def test_no_row_is_swallowed_or_made_up(tmp_path, rows, message):
+    table = tmp_path / "table.csv"
+    table.write_text("id,lower,upper,size,note\n" + rows)
+    done = subprocess.run([MEMFIT, "pack", table], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert message in done.stderr
+
+
 def test_packs_and_verifies(tmp_path):
     result = json.loads(memfit("pack", "in.csv", "-o", "out.csv", "--json").stdout)
     assert (result["status"], result["height"], result["lower_bound"]) == ("optimal", 96, 96)

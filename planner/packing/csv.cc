@@ -51,6 +51,12 @@ absl::Status CsvCursor::ReadQuoted(std::string& cell) {
   } while (true);
   cell = absl::StrReplaceAll(std::string_view(start, rest_.data() - 1), {{"\"\"", "\""}});
   if (!ReadBare().empty()) return Invalid("text follows the closing quote");
+  const size_t line_end = cell.find_first_of("\r\n");
+  if (line_end != std::string::npos &&
+      std::count(cell.begin() + line_end, cell.end(), delimiter_) >= 3 &&
+      std::count_if(cell.begin() + line_end, cell.end(), absl::ascii_isdigit) >= 3) {
+    return Invalid("the quoted text runs over lines that look like rows; is a quote astray?");
+  }
   return absl::OkStatus();
 }
 

@@ -207,7 +207,11 @@ absl::StatusOr<Packing> PackChecked(std::span<const Buffer> buffers, const PackO
   }
 
   Offsets hints;
-  for (const Item& item : problem.items()) hints.push_back(buffers[item.buffer].hint.value_or(-1));
+  for (const Item& item : problem.items()) {
+    // The item's own alignment may be left to the problem's unit, which a hint does not know.
+    const Buffer& buffer = buffers[item.buffer];
+    hints.push_back(buffer.hint && *buffer.hint % buffer.alignment == 0 ? *buffer.hint : -1);
+  }
   const Standing best = Packer(problem, packing.lower_bound, options, interrupted).Run(hints);
   if (best.height == kTooHigh) return Invalid("every packing that was found overflows 64 bits");
   for (int32_t i = 0; i < problem.item_count(); ++i) {

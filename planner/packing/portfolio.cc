@@ -44,7 +44,8 @@ void RunInParallel(size_t count, int threads, absl::FunctionRef<void(size_t)> ru
   };
   std::vector<std::future<void>> helpers;
   while (helpers.size() + 1 < std::min<size_t>(threads, count)) {
-    helpers.push_back(std::async(std::launch::async, work));
+    // Deferred only if no thread can be started, and by then the others have done all the work.
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   }
   work();
   for (std::future<void>& helper : helpers) helper.get();

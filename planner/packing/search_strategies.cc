@@ -14,8 +14,9 @@ namespace {
 class SearchStrategy : public Strategy {
  public:
   struct Style {
-    int64_t aim;       // In 8ths of the way from the ceiling down to the goal.
-    int64_t patience;  // The failures in the shortest run.
+    int64_t aim;             // In 8ths of the way from the ceiling down to the goal.
+    int64_t patience;        // The failures in the shortest run.
+    bool past_goal = false;  // Takes the lower bound for the goal.
   };
 
   SearchStrategy(const Problem& problem, Style style, uint64_t seed)
@@ -27,7 +28,7 @@ class SearchStrategy : public Strategy {
         tight_(TightnessWeights(problem, 5)) {}
 
   void Advance(Standing& standing, Budget& budget) override {
-    if (!running_ || target_ > standing.ceiling() || target_ < standing.goal())
+    if (!running_ || target_ > standing.ceiling() || target_ < Goal(standing))
       Restart(standing, budget);
     const Outcome outcome = search_.Continue(budget);
     running_ = outcome == Outcome::kPaused;
@@ -38,10 +39,14 @@ class SearchStrategy : public Strategy {
   }
 
  private:
+  int64_t Goal(const Standing& standing) const {
+    return style_.past_goal ? standing.lower_bound : standing.goal();
+  }
+
   void Restart(const Standing& standing, Budget& budget) {
-    const int64_t gap = standing.ceiling() - standing.goal();
+    const int64_t gap = standing.ceiling() - Goal(standing);
     const int64_t target =
-        standing.goal() + gap / 8 * (8 - style_.aim) + (style_.aim == 0 ? gap % 8 : 0);
+        Goal(standing) + gap / 8 * (8 - style_.aim) + (style_.aim == 0 ? gap % 8 : 0);
     if (std::exchange(target_, target) != target) runs_ = 0;
     search_.Start(target, NextUrgencies(), style_.patience * Luby(++runs_));
     budget.Spend(20 * problem_.item_count());
@@ -127,9 +132,10 @@ class PairStrategy : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> MakeSearchStrategy(const Problem& problem, int variant) {
-  // Aiming at the goal prunes the most. Aiming at the ceiling, patiently, proves the best optimal.
-  constexpr SearchStrategy::Style kStyles[kSearchStyles] = {{8, 100}, {2, 100}, {4, 100},
-                                                            {8, 30},  {1, 100}, {0, 1000}};
+  // Aiming low prunes the most, even where a higher packing would do.
+  // Aiming at the ceiling, patiently, proves the best optimal.
+  constexpr SearchStrategy::Style kStyles[kSearchStyles] = {{8, 100},      {2, 100}, {4, 100},
+                                                            {8, 30, true}, {1, 100}, {0, 1000}};
   return std::make_unique<SearchStrategy>(problem, kStyles[variant % kSearchStyles], variant);
 }
 

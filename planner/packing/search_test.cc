@@ -111,6 +111,10 @@ TEST(SearchTest, AgreesWithBruteForce) {
   for (uint64_t seed = 0; seed < 4000; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::vector<Buffer> buffers = TinyProblem(seed, ShapeFor(seed, 2 + seed / 16 % 5));
+    Noise noise(seed);
+    for (Buffer& buffer : buffers) {
+      if (seed % 3 == 0) buffer.hint = noise.Below(24);
+    }
     const Packing packing = Must(Pack(buffers));
     if (packing.status == PackStatus::kInfeasible) {
       std::erase_if(buffers, [](const Buffer& buffer) { return !buffer.offset; });
@@ -132,6 +136,12 @@ TEST(SearchTest, AgreesWithBruteForce) {
   }
   EXPECT_GT(above_the_load, 1000);
   EXPECT_GT(clashes, 20);
+}
+
+TEST(SearchTest, IgnoresAMisalignedHintThatWouldFit) {
+  const Buffer buffers[] = {{.lower = 0, .upper = 2, .size = 64, .alignment = 64, .hint = 100},
+                            {.lower = 1, .upper = 3, .size = 64, .alignment = 64, .hint = 0}};
+  EXPECT_OK(VerifyPacking(buffers, Must(Pack(buffers, {.capacity = 1024})).offsets));
 }
 
 // Perfect packings are known to exist at sizes that brute force cannot reach, and leave no room for

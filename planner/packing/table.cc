@@ -208,9 +208,9 @@ absl::StatusOr<Buffer> ParseRow(const Header& header, const Record& cells) {
 // A spreadsheet's row of totals is well formed, and would be packed as a huge buffer.
 bool EndsWithTotals(const BufferTable& table) {
   const std::span<const Buffer> buffers = table.buffers();
-  if (buffers.size() < 3 || !absl::StartsWithIgnoreCase(table.id(buffers.size() - 1), "total")) {
-    return false;
-  }
+  if (buffers.size() < 3) return false;
+  const std::string name = absl::AsciiStrToLower(table.id(buffers.size() - 1));
+  if (!absl::StrContains(name, "total") && name != "sum") return false;
   absl::int128 lowers = 0;
   absl::int128 sizes = 0;
   for (const Buffer& buffer : buffers.first(buffers.size() - 1)) {
