@@ -39,7 +39,7 @@ absl::StatusOr<Values> Builder::AddNode(Node node, Types opaque_types) {
   MEMFIT_RETURN_IF_ERROR(CheckSequences(node));
   MEMFIT_RETURN_IF_ERROR(ReadParameters(node));
   MEMFIT_ASSIGN_OR_RETURN(Types types, InferTypes(graph_, node));
-  MEMFIT_ASSIGN_OR_RETURN(const Values rewritten, Rewrite(node, types));
+  MEMFIT_ASSIGN_OR_RETURN(Values rewritten, Rewrite(node, types));
   if (!rewritten.empty()) return rewritten;
 
   const bool opaque = node.op == &OpaqueOp();
@@ -144,7 +144,7 @@ ValueId Builder::Reissue(Node node) {
 }
 
 ValueId Builder::AddValue(Value value, Facts facts) {
-  facts_.Add(facts);
+  facts_.Add(std::move(facts));
   return graph_.values.Add(std::move(value));
 }
 

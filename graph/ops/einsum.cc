@@ -71,7 +71,7 @@ class Contraction {
       ellipsis += !absl::ascii_isalpha(label);
       if (absl::ascii_isalpha(label) && std::ranges::count(all_, label) == 1) implicit += label;
     }
-    MEMFIT_ASSIGN_OR_RETURN(const Labels labels, Spell(text.value_or(implicit), ellipsis));
+    MEMFIT_ASSIGN_OR_RETURN(Labels labels, Spell(text.value_or(implicit), ellipsis));
     for (const char label : labels) {
       if (!Has(all_, label) || labels.find(label) != labels.rfind(label)) {
         return Invalid("'", std::string(1, label), "' must be in an input, and once in the output");

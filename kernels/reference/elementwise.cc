@@ -70,7 +70,7 @@ absl::Status Extreme(const Job& job) {
 }
 
 Integer WrappingProduct(Integer x, Integer y) {
-  return uint64_t{static_cast<uint64_t>(x) * static_cast<uint64_t>(y)};
+  return static_cast<uint64_t>(x) * static_cast<uint64_t>(y);
 }
 
 std::optional<Integer> IntegerPower(Integer base, Integer exponent, const Point& /*unused*/) {

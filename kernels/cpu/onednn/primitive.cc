@@ -199,7 +199,7 @@ KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const Pool&
   }
   recipe.build = [=]() -> absl::StatusOr<Kernel> {
     Kernel kernel;
-    const absl::Status status = Guarded([&] {
+    absl::Status status = Guarded([&] {
       EngineFor(*pool);
       kernel = PrimitiveKernel(primitive, reorders, pool);
     });
