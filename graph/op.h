@@ -117,6 +117,9 @@ struct Op {
   // Settles the meaning of a node that was read from ONNX, which may be of an older opset.
   absl::Status (*upgrade)(const Origin&, Node&, Graph&) = nullptr;
 
+  // Its one output may lie on its first input, element for element, if the kernel tolerates that.
+  bool in_place = false;
+
   bool in_onnx = true;
 
   const AttributeSpec* FindAttribute(std::string_view attribute) const;

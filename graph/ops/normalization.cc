@@ -137,7 +137,8 @@ Op Softmax(std::string_view name) {
           .inputs = {{"X"}},
           .attributes = {{"axis", -1}, {"trailing", 0}},
           .infer = InferSoftmax,
-          .upgrade = UpgradeSoftmax};
+          .upgrade = UpgradeSoftmax,
+          .in_place = true};
 }
 
 }  // namespace
@@ -173,12 +174,14 @@ std::vector<Op> NormalizationOps() {
        .inputs = {{"X"}, {"scale"}, OptionalInput("B")},
        .attributes = {{"axis", -1}, epsilon, stash_type},
        .max_outputs = 3,
-       .infer = InferRowNorm},
+       .infer = InferRowNorm,
+       .in_place = true},
       {.name = "RMSNormalization",
        .types = kFloats,
        .inputs = {{"X"}, TypedInput("scale", kFloats)},
        .attributes = {{"axis", -1}, epsilon, stash_type},
-       .infer = InferRowNorm},
+       .infer = InferRowNorm,
+       .in_place = true},
       {.name = "LRN",
        .types = kFloats,
        .inputs = {{"X"}},

@@ -75,6 +75,12 @@ void FindExtremes(const float* x, const Blocks& blocks, int64_t columns, float s
   }
 }
 
+// For kernels that have read all they need of an element before they write over it.
+KernelChoice InPlace(KernelChoice choice) {
+  choice.may_overwrite = {0};
+  return choice;
+}
+
 // Gives a reduction's operands dense layouts in which `axes` lie together.
 Blocks ArrangeReduction(Call& call, const Ints& axes) {
   Operand &input = *call.inputs[0], &output = call.outputs[0];
@@ -146,13 +152,14 @@ Choice ChooseSoftmax(Call& call, const Pool& pool) {
   call.outputs[0].strides = input.strides = DenseStrides(input.shape(), order);
   const Blocks blocks = BlocksOf(input.shape(), order, axes);
   const bool logarithm = call.op().name == "LogSoftmax";
-  return Ready("cpu/softmax", [=, softmax = FindRowRoutines().softmax](const Launch& launch) {
+  return InPlace(Ready("cpu/softmax", [=,
+                                       softmax = FindRowRoutines().softmax](const Launch& launch) {
     pool->Split(blocks.outer, 4 * blocks.outer * blocks.length, [&](int64_t begin, int64_t end) {
       softmax(logarithm, AsFloats(launch.inputs[0]) + begin * blocks.length, end - begin,
               blocks.length, AsFloats(launch.outputs[0]) + begin * blocks.length);
     });
     return absl::OkStatus();
-  });
+  }));
 }
 
 Choice ChooseRowNorm(Call& call, const Pool& pool) {
@@ -172,16 +179,17 @@ Choice ChooseRowNorm(Call& call, const Pool& pool) {
   const int64_t rows = ElementCount(std::span(shape).first(axis)),
                 length = ElementCount(shape) / rows;
   const float epsilon = call.attributes().Float("epsilon");
-  return Ready("cpu/normalize", [=, normalize = FindRowRoutines().normalize](const Launch& launch) {
-    const float zero = 0;
-    const Rows scale{AsFloats(launch.inputs[1]), 0, one_scale};
-    const Rows shift{shifted ? AsFloats(launch.inputs[2]) : &zero, 0, one_shift};
-    pool->Split(rows, 2 * rows * length, [&](int64_t begin, int64_t end) {
-      normalize(centred, epsilon, AsFloats(launch.inputs[0]) + begin * length, scale, shift,
-                end - begin, length, AsFloats(launch.outputs[0]) + begin * length);
-    });
-    return absl::OkStatus();
-  });
+  return InPlace(
+      Ready("cpu/normalize", [=, normalize = FindRowRoutines().normalize](const Launch& launch) {
+        const float zero = 0;
+        const Rows scale{AsFloats(launch.inputs[1]), 0, one_scale};
+        const Rows shift{shifted ? AsFloats(launch.inputs[2]) : &zero, 0, one_shift};
+        pool->Split(rows, 2 * rows * length, [&](int64_t begin, int64_t end) {
+          normalize(centred, epsilon, AsFloats(launch.inputs[0]) + begin * length, scale, shift,
+                    end - begin, length, AsFloats(launch.outputs[0]) + begin * length);
+        });
+        return absl::OkStatus();
+      }));
 }
 
 }  // namespace memfit::cpu

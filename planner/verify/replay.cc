@@ -82,13 +82,14 @@ class Replayer {
     return absl::OkStatus();
   }
 
-  // Whether each element of the input is read by element-wise nodes alone, and then replaced by the
+  // Whether each element of the input is read only by nodes that allow it, and then replaced by the
   // output element of the same index.
   bool IsOverwrittenInPlace(const Step& step, size_t index) const {
     const Node& first = plan_.graph.nodes[step.nodes[0]];
     const ValueId input = step.inputs[index], output = step.outputs[0];
     const TensorType& type = plan_.graph.values[input].type;
-    return (first.op->elementwise || index >= first.inputs.size()) &&
+    return (first.op->elementwise || (first.op->in_place && index == 0) ||
+            index >= first.inputs.size()) &&
            type == plan_.graph.values[output].type &&
            ExtentOf(input).begin == ExtentOf(output).begin &&
            SameStrides(type.shape, plan_.placements[input].layout.strides,

@@ -355,6 +355,11 @@ g (float[B, N, 8] x) => (float[B, N, 8] y) {
 }"""
 
 
+def test_softmax_overwrites_its_scores(model):
+    report = model(SCORES).check("--threads=1", x=floats(1, 512, 8), tolerance=1e-4)
+    assert report["arena_bytes"] < 1.5 * 512 * 512 * 4
+
+
 @pytest.mark.parametrize("bounds", [(2, 9), (3, 70)])
 def test_one_figure_holds_for_every_shape_below_the_bounds(model, bounds):
     scores = model(SCORES)
