@@ -11,9 +11,15 @@ from pathlib import Path
 import rattler
 
 
+def match_spec(line: str) -> str:
+    """conda's NAME=VERSION=BUILD, in the spelling that rattler takes."""
+    name, *rest = line.split("=")
+    return " ".join([name, *[version + ".*" for version in rest[:1]], *rest[1:]])
+
+
 async def install(spec_file: Path, prefix: Path) -> None:
     lines = spec_file.read_text().splitlines()
-    specs = [line for line in lines if line and not line.startswith("#")]
+    specs = [match_spec(line) for line in lines if line and not line.startswith("#")]
     machine = rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
     await rattler.install(records, prefix, show_progress=False)

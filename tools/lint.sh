@@ -16,9 +16,9 @@ else
   listing=$(git -C "$root" ls-files --cached --others --exclude-standard)
 fi
 cd "$root"
-PATH=$(tools/prefix.sh tools/lint_env.txt)/bin:$PATH
 # The Python that runs the tests, which has the packages that mypy must see.
 python=$(tools/prefix.sh tools/env.txt)/bin/python3
+PATH=$(tools/prefix.sh tools/lint_env.txt)/bin:$PATH
 
 cpp=() protos=() starlark=() shell=() scripts=() typed=()
 while IFS= read -r file; do
