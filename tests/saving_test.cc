@@ -73,6 +73,7 @@ class SavedPlanTest : public SavingTest {
     const ValueId x = g.Input({4}), a = g("Softmax", {x}), b = g("LogSoftmax", {x});
     g.graph().values[x].declared->shape = {{.symbol = "N"}};
     g.Output(g("Sub", {g("Softmax", {a}), g("Softmax", {b})}));
+    g.Output(g("Add", {a, b}));  // So that not everything is done in place.
     plan = *RunRepeatedly(*ModelOf(g, {.threads = 1}), g.inputs()).plan;
   }
 
