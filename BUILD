@@ -1,4 +1,7 @@
-exports_files(["LICENSE", "docs/operators.md"])
+exports_files([
+    "LICENSE",
+    "docs/operators.md",
+])
 
 alias(
     name = "memfit",

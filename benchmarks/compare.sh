@@ -12,5 +12,5 @@ if [[ ! $peer/bin/ort_bytes -nt $root/benchmarks/ort_bytes.cc ]]; then
     -Wl,-rpath,"$peer/lib",--allow-shlib-undefined -o "$peer/bin/ort_bytes"
 fi
 (cd "$root" && ./bazelw build //:memfit)
-exec "$peer/bin/python" "$root/benchmarks/compare.py" \
+exec "$peer/bin/python" "$root/benchmarks/beside_ort.py" \
   --memfit "$root/bazel-bin/cli/memfit" --ort-bytes "$peer/bin/ort_bytes" "$@"

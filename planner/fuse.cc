@@ -86,9 +86,8 @@ class Fuser {
 
   // Whether no group runs between the two.
   bool Precedes(int earlier, int later) const {
-    while (--later > earlier && groups_[later].empty()) {
-    }
-    return later == earlier;
+    return std::all_of(groups_.rend() - later, groups_.rend() - earlier - 1,
+                       [](const Group& group) { return group.empty(); });
   }
 
   bool Merge(const std::vector<int>& slots, NodeId id, size_t into) {

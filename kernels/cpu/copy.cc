@@ -96,6 +96,7 @@ Choice ChooseViewCopy(Call& call, const Pool& pool) {
     layouts = view();
   }
   std::vector<Copy> copies;
+  copies.reserve(types.size());
   for (int i = 0; i < types.size(); ++i) {
     copies.push_back(MakeCopy(types[i].shape, i, {call.outputs[i].strides}, 0, (*layouts)[i]));
   }

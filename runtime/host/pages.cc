@@ -36,7 +36,7 @@ absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file) 
                           ? mprotect(data, length, kAccess) == 0
                           : mmap(data, length, kAccess, MAP_SHARED | MAP_FIXED, file, 0) == data;
   if (!mapped) {
-    const absl::Status status = Refused(bytes);
+    absl::Status status = Refused(bytes);
     munmap(range, length + slack);
     return status;
   }

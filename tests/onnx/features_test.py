@@ -124,8 +124,9 @@ BRANCHES = """
 g (float[N] x, float[N] w) => (float[?] y) <int64 three = {3}> {
   size = Size(x)
   long = Greater(size, three)
-  y = If (long) <then_branch = t () => (float[?] out) { out = Mul(x, w) },
-                 else_branch = e () => (float[?] out) { w2 = Neg(x) out = Concat <axis = 0> (x, w2) }>
+  y = If (long) <
+    then_branch = t () => (float[?] out) { out = Mul(x, w) },
+    else_branch = e () => (float[?] out) { w2 = Neg(x) out = Concat <axis = 0> (x, w2) }>
 }"""
 
 
@@ -221,14 +222,16 @@ def test_recursive_functions_and_unknown_ops_inside_them_are_refused(model):
 def test_einsum(model, equation, shapes):
     inputs = {f"x{i}": floats(*shape) for i, shape in enumerate(shapes)}
     ports = ", ".join(f"float[] {name}" for name in inputs)
-    text = f'g ({ports}) => (float[] y) {{ y = Einsum <equation = "{equation}"> ({", ".join(inputs)}) }}'
+    node = f'y = Einsum <equation = "{equation}"> ({", ".join(inputs)})'
+    text = f"g ({ports}) => (float[] y) {{ {node} }}"
     model(text).check(expected=[np.einsum(equation, *inputs.values())], **inputs)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 def test_resize_behind_a_convolution(model, mode):
     model(f"""
-    g (float[1, 3, 5, 4] x, float[6, 3, 1, 1] w) => (float[] y) <float[4] scales = {{1, 1, 2, 0.75}}> {{
+    g (float[1, 3, 5, 4] x, float[6, 3, 1, 1] w) => (float[] y)
+    <float[4] scales = {{1, 1, 2, 0.75}}> {{
       c = Conv(x, w)
       y = Resize <mode = "{mode}"> (c, , scales)
     }}""").check(x=floats(1, 3, 5, 4), w=floats(6, 3, 1, 1))
