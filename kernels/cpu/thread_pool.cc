@@ -35,6 +35,9 @@ ThreadPool::ThreadPool(int threads) {
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
     // The process may start no more threads, and those that it has can do all the parts.
   }
+  // A thread may allocate as it starts, which must not happen during a run.
+  unfinished_ += std::ssize(workers_);
+  SpinUntil([&] { return unfinished_ == 0; }, std::chrono::steady_clock::time_point::max());
 }
 
 ThreadPool::~ThreadPool() {
@@ -87,6 +90,7 @@ bool ThreadPool::TakePart() {
 
 void ThreadPool::Work() {
   in_job = true;
+  --unfinished_;
   const auto called = [&] { return unclaimed_.load(std::memory_order_relaxed) != 0; };
   while (unclaimed_.load(std::memory_order_relaxed) != kStop) {
     if (!TakePart() && !SpinUntil(called, std::chrono::steady_clock::now() + kSpinTime))
