@@ -117,7 +117,6 @@ absl::StatusOr<RunReport> Model::Run(std::span<const Tensor> inputs, std::span<T
 absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                          const RunOptions& options) const {
   MEMFIT_ASSIGN_OR_RETURN(const PlanCache::Entry entry, Obtain({.tensors = inputs}, true));
-  if (!entry.plan->remainder) return entry.executor->Run(inputs, outputs, options);
   return RunInStages(plans_, entry, plan_options_.optimize, inputs, outputs, options);
 }
 

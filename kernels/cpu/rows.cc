@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "memfit/base/bytes.h"
-#include "memfit/graph/op.h"
+#include "memfit/graph/ops/inference.h"
 #include "memfit/kernels/cpu/kernels.h"
 #include "memfit/kernels/cpu/simd/routines.h"
 
@@ -34,12 +34,6 @@ AxisOrder WithInnermost(AxisOrder order, const Ints& axes) {
   std::ranges::stable_partition(order,
                                 [&](int axis) { return std::ranges::count(axes, axis) == 0; });
   return order;
-}
-
-Ints AxesFrom(int64_t first, int64_t end) {
-  Ints axes;
-  while (first < end) axes.push_back(first++);
-  return axes;
 }
 
 // Strides for the output of a reduction, with its axes in the input's order.
@@ -147,7 +141,7 @@ Choice ChooseSoftmax(Call& call, const Pool& pool) {
   Operand& input = *call.inputs[0];
   const int64_t axis = call.attributes().Int("axis");
   const Ints axes =
-      AxesFrom(axis, call.attributes().Int("trailing") != 0 ? input.type.rank() : axis + 1);
+      AxisRange(axis, call.attributes().Int("trailing") != 0 ? input.type.rank() : axis + 1);
   const AxisOrder order = WithInnermost(OrderOf(input.shape(), input.strides), axes);
   call.outputs[0].strides = input.strides = DenseStrides(input.shape(), order);
   const Blocks blocks = BlocksOf(input.shape(), order, axes);
