@@ -1,5 +1,6 @@
 #include "memfit/runtime/dlpack.h"
 
+#include <cstdint>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -25,9 +26,11 @@ absl::StatusOr<DType> Decode(DLDataType type) {
                  " lanes is not supported");
 }
 
+// In DLPack the host's memory has the number 0, also where it is pinned for some device.
 DLDevice Encode(Place place) {
-  if (place.kind == DeviceKind::kCuda) return {place.pinned ? kDLCUDAHost : kDLCUDA, place.number};
-  return place.on_host() ? DLDevice{kDLCPU, 0} : DLDevice{kDLExtDev, place.number};
+  const bool cuda = place.kind == DeviceKind::kCuda;
+  if (place.on_host()) return {cuda ? kDLCUDAHost : kDLCPU, 0};
+  return {cuda ? kDLCUDA : kDLExtDev, place.number};
 }
 
 absl::StatusOr<Place> Decode(DLDevice device) {
@@ -52,6 +55,7 @@ absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor) {
   MEMFIT_ASSIGN_OR_RETURN(const DType dtype, Decode(tensor.dtype));
   TensorType type{dtype, Shape(tensor.shape, tensor.shape + tensor.ndim)};
   MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  // Before DLPack 1.2, no strides meant row-major ones.
   if (tensor.strides == nullptr || type.elements() == 0) return type;
   const Strides strides(tensor.strides, tensor.strides + tensor.ndim);
   if (!IsRowMajor(type.shape, strides)) {
@@ -67,6 +71,10 @@ absl::StatusOr<Tensor> Import(const DLTensor& tensor, bool read_only,
   std::span<std::byte> bytes;
   if (type.bytes() > 0) {
     if (tensor.data == nullptr) return Invalid("the address of ", ToString(type), " is null");
+    const uintptr_t room = UINTPTR_MAX - reinterpret_cast<uintptr_t>(tensor.data);
+    if (tensor.byte_offset > room || type.bytes() > room - tensor.byte_offset) {
+      return Invalid("the byte offset ", tensor.byte_offset, " is past the end of memory");
+    }
     bytes = std::span(static_cast<std::byte*>(tensor.data) + tensor.byte_offset, type.bytes());
   }
   return Tensor::View(

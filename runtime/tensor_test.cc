@@ -90,6 +90,8 @@ TEST(DLPack, ReadsAForeignTensorAndCallsItsDeleterOnce) {
   refuses("not row-major");
   managed.dl_tensor.byte_offset = 2;
   refuses("not a multiple of 4");
+  managed.dl_tensor.byte_offset = -4;
+  refuses("past the end of memory");
   managed.dl_tensor.dtype.code = kDLBfloat;
   refuses("code 4, 32 bits");
   managed.dl_tensor.device.device_type = kDLVulkan;
@@ -98,6 +100,17 @@ TEST(DLPack, ReadsAForeignTensorAndCallsItsDeleterOnce) {
   refuses("rank -1");
   managed.dl_tensor.data = nullptr;
   refuses("null");
+}
+
+TEST(DLPack, PinnedMemoryHasTheNumberZero) {
+  const auto host = std::make_shared<HostAllocator>();
+  for (const bool pinned : {false, true}) {
+    DLManagedTensorVersioned* const managed =
+        Must(ToDLPack(Must(Tensor::Allocate(Floats(1), host, {DeviceKind::kCuda, 2, pinned}))));
+    EXPECT_EQ(managed->dl_tensor.device.device_type, pinned ? kDLCUDAHost : kDLCUDA);
+    EXPECT_EQ(managed->dl_tensor.device.device_id, pinned ? 0 : 2);
+    EXPECT_EQ(Must(FromDLPack(managed)).place().on_host(), pinned);
+  }
 }
 
 Tensor Filled(Scope& scope, int64_t count, float value) {
