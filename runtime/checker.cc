@@ -93,6 +93,7 @@ class CheckedStep {
   std::byte* AddressOf(StorageId id) const { return const_cast<std::byte*>(addresses_[id]); }
 
   absl::Status PoisonWhere(StepId Program::StorageInfo::* end_of_life) {
+    if (program_.has_overlaps) return absl::OkStatus();
     for (const StorageId id : program_.steps[id_].counted) {
       if (program_.storages[id].*end_of_life != id_) continue;
       const std::vector<std::byte> poison = Poison(plan_.storages[id].bytes, 0);
@@ -147,15 +148,25 @@ class CheckedStep {
   absl::Status CopyOut(StorageId id, Shadow& shadow) {
     std::vector<std::byte> actual(shadow.expected.size());
     MEMFIT_RETURN_IF_ERROR(CopyNow(stream_, actual.data(), shadow.copy, actual.size()));
-    for (const Operand& operand : shadow.operands) {
-      if (operand.written) Accept(operand, shadow, actual);
-    }
+    AcceptAll(shadow, actual);
     if (actual != shadow.expected) {
       const int64_t index = std::ranges::mismatch(actual, shadow.expected).in1 - actual.begin();
       return Blame(shadow, index - shadow.IndexOf(0));
     }
     if (std::ranges::none_of(shadow.operands, &Operand::written)) return absl::OkStatus();
-    return CopyNow(stream_, AddressOf(id) + shadow.hull.begin, &actual[kGuardBytes], shadow.size());
+    std::byte* const real = AddressOf(id) + shadow.hull.begin;
+    if (program_.has_overlaps) {
+      // The step may have written another storage between these operands.
+      MEMFIT_RETURN_IF_ERROR(CopyNow(stream_, &shadow.expected[kGuardBytes], real, shadow.size()));
+      AcceptAll(shadow, actual);
+    }
+    return CopyNow(stream_, real, &shadow.expected[kGuardBytes], shadow.size());
+  }
+
+  void AcceptAll(Shadow& shadow, const std::vector<std::byte>& actual) const {
+    for (const Operand& operand : shadow.operands) {
+      if (operand.written) Accept(operand, shadow, actual);
+    }
   }
 
   // Takes what the kernel was meant to write as expected.

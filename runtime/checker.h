@@ -6,7 +6,8 @@
 // plan's own offsets stay in use, and a faulty kernel harms neither the weights nor the caller.
 //
 // Guards, and storages before their first step and after their last, hold signalling NaNs. So a
-// kernel that reads dead bytes shows it in its results.
+// kernel that reads dead bytes shows it in its results. Where a plan's live storages overlap, only
+// the guards do.
 #ifndef MEMFIT_RUNTIME_CHECKER_H_
 #define MEMFIT_RUNTIME_CHECKER_H_
 

@@ -45,6 +45,30 @@ TEST(Check, PassesARightPlanWithTheSameResultAndFigure) {
   }
 }
 
+// One step writes the even elements of one storage and the odd ones of another, at one offset.
+TEST(Check, LeavesAloneTheBytesThatLiveStoragesShare) {
+  PlanBuilder builder(MemoryMode::kStatic);
+  const ValueId x = builder.Input(2);
+  const ValueId even = builder.View(builder.Add(4), 2, 0, 2);
+  const ValueId odd = builder.View(builder.Add(4), 2, 1, 2);
+  builder.AddStep({x}, {even, odd}, [](const Launch& launch) {
+    for (const size_t i : {0, 1}) {
+      Floats(launch.outputs[0])[2 * i] = Floats(launch.inputs[0])[i];
+      Floats(launch.outputs[1])[2 * i] = 10 * Floats(launch.inputs[0])[i];
+    }
+    return absl::OkStatus();
+  });
+  const ValueId copy = builder.Add(2);
+  builder.AddSum({even}, copy);
+  builder.AddSum({copy, odd}, builder.Output(2));
+  const std::shared_ptr<Plan> plan = builder.Finish();
+  plan->storages[plan->placements[odd].storage].offset =
+      plan->storages[plan->placements[even].storage].offset;
+  const auto executor = Must(Executor::Prepare(plan, builder.kernels));
+  for (const bool check : {false, true})
+    EXPECT_THAT(RunOn(*executor, {1, 2}, {.check = check}), ElementsAre(11, 22));
+}
+
 TEST(Check, NamesTheStepAndTheValueOfEachPlantedFault) {
   const std::pair<void (*)(const Launch&), std::string> faults[] = {
       {[](const Launch& l) { Floats(l.outputs[0])[3] = 0; },

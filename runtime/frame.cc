@@ -214,12 +214,12 @@ bool Frame::InPlane(const Storage& storage) const {
 
 // Queued work runs after the counts have moved on, so only a plan without any is marked.
 void Frame::MarkPlanes(bool live) const {
-  if (program_.has_queues) return;
+  if (program_.has_queues || program_.has_overlaps) return;
   for (const std::span<std::byte> plane : planes_) MarkForAsan(plane, live);
 }
 
 void Frame::Mark(const Storage& storage, bool live) const {
-  if (program_.has_queues || !InPlane(storage)) return;
+  if (program_.has_queues || program_.has_overlaps || !InPlane(storage)) return;
   MarkForAsan(planes_[storage.space].subspan(storage.offset, storage.bytes), live);
 }
 

@@ -99,6 +99,26 @@ void FindSegments(Program& program) {
   }
 }
 
+bool HasOverlaps(const Program& program) {
+  std::map<std::pair<SpaceId, int64_t>, int64_t> live;  // From where each ends to where it starts.
+  for (const StepId step : program.steps.ids()) {
+    for (const bool starting : {true, false}) {
+      for (const StorageId id : program.steps[step].counted) {
+        const Storage& storage = program.plan->storages[id];
+        if (storage.kind != StorageKind::kArena || storage.bytes == 0) continue;
+        const std::pair end(storage.space, storage.offset + storage.bytes);
+        if (!starting && program.storages[id].last == step) live.erase(end);
+        if (!starting || program.storages[id].first != step) continue;
+        const auto next = live.upper_bound({storage.space, storage.offset});
+        if (next != live.end() && next->first.first == storage.space && next->second < end.second)
+          return true;
+        live[end] = storage.offset;
+      }
+    }
+  }
+  return false;
+}
+
 // The executor frees by these counts, so a plan that was never verified must not mislead it.
 absl::Status CheckReferences(const Program& program) {
   const Plan& plan = *program.plan;
@@ -149,6 +169,7 @@ absl::StatusOr<Program> Lower(std::shared_ptr<const Plan> shared_plan, const Con
   program.steps.resize(plan.steps.size());
   LowerSteps(program, context.host());
   FindSegments(program);
+  program.has_overlaps = HasOverlaps(program);
   MEMFIT_RETURN_IF_ERROR(CheckReferences(program));
   MEMFIT_RETURN_IF_ERROR(NumberOutputs(program));
   return program;

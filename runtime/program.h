@@ -65,9 +65,12 @@ struct Program {
   bool has_arena = false;    // Whether any storage is of that kind.
   bool has_dynamic = false;  // Likewise.
   bool has_queues = false;   // Whether any lane is not the host's.
+  // Whether two storages lie on each other while both are live, as they may in a plan that was made
+  // elsewhere if the values in them do not clash. The bytes of a dead one may then be in use.
+  bool has_overlaps = false;
 };
 
-// `places` is by the name of a space. Costs time linear in the plan.
+// `places` is by the name of a space. O(n log n) in the size of the plan.
 absl::StatusOr<Program> Lower(std::shared_ptr<const Plan> plan, const Context& context,
                               const std::map<std::string, Place>& places);
 

@@ -8,8 +8,10 @@
 namespace memfit {
 
 // A plan that passes computes its `graph`, touches no byte outside its storages, and has right
-// reference counts. Whether `graph` means the same as `source` is not checked here. A clash is
-// reported with the two values, the step and the bytes. O(n log n) in the size of the plan.
+// reference counts. Whether `graph` means the same as `source` is not checked here, nor what only a
+// kernel knows: its strides, and the sizes of its workspaces and packed constants. Restore compares
+// those. A clash is reported with the two values, the step and the bytes. O(n log n) in the size of
+// the plan.
 absl::Status Verify(const Plan& plan);
 
 }  // namespace memfit
