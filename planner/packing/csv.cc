@@ -12,10 +12,18 @@ namespace {
 
 bool EndsLine(char c) { return c == '\n' || c == '\r'; }
 
+bool HoldsRows(std::string_view cell, char delimiter) {
+  const auto line_end = std::ranges::find_if(cell, EndsLine);
+  return std::count(line_end, cell.end(), delimiter) >= 3 &&
+         std::count_if(line_end, cell.end(), absl::ascii_isdigit) >= 3;
+}
+
 }  // namespace
 
 absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
   cells.clear();
+  absl::Status astray;
+  bool all_quoted = true;  // Then a program wrote the record, and meant its quotes.
   do {
     const std::string_view start = rest_;
     const std::string_view bare = ReadBare();
@@ -24,10 +32,17 @@ absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
       const int64_t first_line = line_;
       const absl::Status status = ReadQuoted(cells.emplace_back());
       MEMFIT_RETURN_IF_ERROR(At(status, "line ", first_line, ", column ", cells.size()));
+      if (astray.ok() && HoldsRows(cells.back(), delimiter_)) {
+        astray =
+            Invalid("line ", first_line, ", column ", cells.size(),
+                    ": the quoted text runs over lines that look like rows; is a quote astray?");
+      }
     } else {
+      all_quoted = false;
       cells.emplace_back(bare);
     }
   } while (absl::ConsumePrefix(&rest_, {&delimiter_, 1}));
+  if (!all_quoted || cells.size() == 1) MEMFIT_RETURN_IF_ERROR(astray);
   ConsumeLineEnd();
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return absl::OkStatus();
@@ -51,12 +66,6 @@ absl::Status CsvCursor::ReadQuoted(std::string& cell) {
   } while (true);
   cell = absl::StrReplaceAll(std::string_view(start, rest_.data() - 1), {{"\"\"", "\""}});
   if (!ReadBare().empty()) return Invalid("text follows the closing quote");
-  const size_t line_end = cell.find_first_of("\r\n");
-  if (line_end != std::string::npos &&
-      std::count(cell.begin() + line_end, cell.end(), delimiter_) >= 3 &&
-      std::count_if(cell.begin() + line_end, cell.end(), absl::ascii_isdigit) >= 3) {
-    return Invalid("the quoted text runs over lines that look like rows; is a quote astray?");
-  }
   return absl::OkStatus();
 }
 
@@ -76,8 +85,10 @@ bool CsvCursor::ConsumeLineEnd() {
 }
 
 void AppendCsvRecord(std::span<const std::string> cells, std::string& text) {
+  const bool quote_all =
+      std::ranges::any_of(cells, [](const std::string& cell) { return HoldsRows(cell, ','); });
   for (const std::string& cell : cells) {
-    if (cell.find_first_of(",\"\r\n") == std::string::npos &&
+    if (!quote_all && cell.find_first_of(",\"\r\n") == std::string::npos &&
         absl::StripAsciiWhitespace(cell).size() == cell.size()) {
       text += cell;
     } else {

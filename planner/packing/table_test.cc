@@ -90,5 +90,11 @@ TEST(TableTest, WritesTheInputWithOffsets) {
             "id,offset,lower,upper,size\na,6,0,1,2\n");
 }
 
+TEST(TableTest, ReadsItsOwnOutputWhereANoteThenLooksLikeRows) {
+  const BufferTable table =
+      Must(BufferTable::Parse("id;lower;upper;size;note\na;0;2;8;\"was\n1,5 2,5 3,5\"\n"));
+  EXPECT_THAT(Read(table.Write(std::vector<int64_t>{4})), ElementsAre(Buffer{0, 2, 8, 1, 4}));
+}
+
 }  // namespace
 }  // namespace memfit
