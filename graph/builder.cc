@@ -206,6 +206,8 @@ ValueId Builder::AddSequence(Values items) {
 std::optional<double> Builder::NumberIn(ValueId value) {
   if (!IsKnown(value) || graph_.values[value].type.elements() != 1) return std::nullopt;
   const absl::StatusOr<Literal> literal = evaluator_.Get(value);
+  // A want of memory must not pass for a pattern that does not match, and so change the plan.
+  if (absl::IsResourceExhausted(literal.status())) emit_status_.Update(literal.status());
   return literal.ok() ? std::optional(literal->As<double>()[0]) : std::nullopt;
 }
 
