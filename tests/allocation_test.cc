@@ -10,19 +10,11 @@
 
 namespace {
 
-struct Tally {
-  std::atomic<int64_t> calls = 0, bytes = 0;
-};
-
 // Global, as the heap is.
-Tally own, onednn;
+std::atomic<int64_t> own = 0, onednn = 0;
 std::atomic<bool> in_onednn = false;
 
-void Count(size_t bytes) {
-  Tally& tally = in_onednn ? onednn : own;
-  ++tally.calls;
-  tally.bytes += bytes;
-}
+void Count() { ++(in_onednn ? onednn : own); }
 
 }  // namespace
 
@@ -40,7 +32,7 @@ dnnl_status_t __wrap_dnnl_primitive_execute(const_dnnl_primitive_t primitive, dn
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 
-void __sanitizer_malloc_hook(const volatile void* /*pointer*/, size_t bytes) { Count(bytes); }
+void __sanitizer_malloc_hook(const volatile void* /*pointer*/, size_t /*bytes*/) { Count(); }
 
 #else
 
@@ -50,13 +42,11 @@ void* __libc_calloc(size_t, size_t);
 void* __libc_realloc(void*, size_t);
 void* __libc_memalign(size_t, size_t);
 
-void* malloc(size_t bytes) noexcept { return Count(bytes), __libc_malloc(bytes); }
-void* calloc(size_t count, size_t bytes) noexcept {
-  return Count(count * bytes), __libc_calloc(count, bytes);
-}
-void* realloc(void* old, size_t bytes) noexcept { return Count(bytes), __libc_realloc(old, bytes); }
+void* malloc(size_t bytes) noexcept { return Count(), __libc_malloc(bytes); }
+void* calloc(size_t count, size_t bytes) noexcept { return Count(), __libc_calloc(count, bytes); }
+void* realloc(void* old, size_t bytes) noexcept { return Count(), __libc_realloc(old, bytes); }
 void* memalign(size_t alignment, size_t bytes) noexcept {
-  return Count(bytes), __libc_memalign(alignment, bytes);
+  return Count(), __libc_memalign(alignment, bytes);
 }
 void* aligned_alloc(size_t alignment, size_t bytes) noexcept { return memalign(alignment, bytes); }
 int posix_memalign(void** result, size_t alignment, size_t bytes) noexcept {
@@ -71,13 +61,13 @@ namespace memfit {
 namespace {
 
 struct Allocations {
-  int64_t own, onednn, onednn_bytes;
+  int64_t own, onednn;
 };
 
 Allocations During(absl::FunctionRef<void()> work) {
-  own.calls = onednn.calls = onednn.bytes = 0;
+  own = onednn = 0;
   work();
-  return {own.calls, onednn.calls, onednn.bytes};
+  return {own, onednn};
 }
 
 Allocations OfSteadyRun(const Model& model, const std::vector<Tensor>& inputs) {
