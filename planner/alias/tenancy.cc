@@ -43,8 +43,13 @@ Region Tenancy::RegionOf(ValueId value) const {
 bool Tenancy::CanMerge(StorageId from, StorageId into) const {
   const Storage &a = plan_.storages[from], &b = plan_.storages[into];
   if (from == into || a.kind != StorageKind::kArena || a.space != b.space) return false;
-  return b.kind == StorageKind::kArena ||
-         (b.kind == StorageKind::kOutput && a.bytes <= b.bytes && !sketch_.aligned.contains(from));
+  if (b.kind != StorageKind::kOutput) return b.kind == StorageKind::kArena;
+  // The caller aligns an output only for its own elements.
+  const auto is_wider = [&](ValueId value) {
+    return ByteWidth(plan_.graph.values[value].type.dtype) > b.alignment;
+  };
+  return a.bytes <= b.bytes && !sketch_.aligned.contains(from) &&
+         std::ranges::none_of(values_[from], is_wider);
 }
 
 Tenancy::Peaks Tenancy::Weigh(StorageId from, StorageId into) {
@@ -63,10 +68,9 @@ void Tenancy::Merge(StorageId from, StorageId into) {
   for (const StorageId id : {from, into}) Hold(id, -1);
   Storage& storage = plan_.storages[into];
   storage.bytes = std::max(storage.bytes, plan_.storages[from].bytes);
-  if (sketch_.aligned.contains(from)) {
+  if (storage.kind == StorageKind::kArena)
     storage.alignment = std::max(storage.alignment, plan_.storages[from].alignment);
-    sketch_.aligned.insert(into);
-  }
+  if (sketch_.aligned.contains(from)) sketch_.aligned.insert(into);
   const Lifetime old = std::exchange(lifetimes_[from], {});
   Lifetime& lifetime = lifetimes_[into];
   lifetime = {std::min(lifetime.begin, old.begin), std::max(lifetime.end, old.end)};
