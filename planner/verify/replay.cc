@@ -1,7 +1,9 @@
 #include "memfit/planner/verify/replay.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_map.h"
@@ -18,6 +20,13 @@ struct Extent {
   int64_t memory = 0;
   Region region{ByteRange()};
 };
+
+// Widens a range by up to a half, to round numbers. The tiles that interleave in one tensor have
+// nearly the same hull, and would otherwise each start a run that all the others occupy.
+ByteRange Coarsened(ByteRange range) {
+  const int64_t unit = std::bit_floor<uint64_t>((range.end - range.begin) / 4 | 1);
+  return {range.begin & -unit, (range.end + unit - 1) & -unit};
+}
 
 // Every write leaves a tenant, and damages the tenants that it lands on. A value is intact if the
 // tenants that it is a part of, or is joined from, have no damage where it lies.
@@ -44,6 +53,7 @@ class Replayer {
     std::optional<Extent> extent;  // Once it is written.
     StepId step;
     absl::InlinedVector<size_t, 2> damaged_by;
+    size_t compared_with = SIZE_MAX;  // The last write that came near it.
   };
 
   using Address = std::pair<int64_t, int64_t>;  // A memory, and a byte of it.
@@ -130,17 +140,20 @@ class Replayer {
   void Write(size_t tenant, const Extent& extent, StepId step) {
     tenants_[tenant].extent = extent;
     tenants_[tenant].step = step;
-    const Address begin = {extent.memory, extent.region.hull().begin},
-                  end = {extent.memory, extent.region.hull().end};
-    if (begin == end) return;
+    const ByteRange hull = extent.region.hull();
+    if (hull.begin == hull.end) return;
+    const ByteRange filed = IsSolid(tenant) ? hull : Coarsened(hull);
+    const Address begin = {extent.memory, filed.begin}, end = {extent.memory, filed.end};
     SplitAt(begin);
     SplitAt(end);
     const auto first = occupied_.find(begin), last = occupied_.find(end);
     for (auto run = first; run != last; ++run) {
       for (const size_t occupant : run->second) {
-        auto& [held, written, damaged_by] = tenants_[occupant];
-        const bool known = !damaged_by.empty() && damaged_by.back() == tenant;
-        if (!known && extent.region.MayOverlap(held->region)) damaged_by.push_back(tenant);
+        Tenant& old = tenants_[occupant];
+        if (std::exchange(old.compared_with, tenant) != tenant &&
+            extent.region.MayOverlap(old.extent->region)) {
+          old.damaged_by.push_back(tenant);
+        }
       }
       run->second.push_back(tenant);
     }
