@@ -37,10 +37,10 @@ std::vector<std::string_view> FloatOps(size_t inputs) {
             "Mod",  "Pow",        "PRelu", "Equal", "Greater", "GreaterOrEqual",
             "Less", "LessOrEqual"};
   }
-  return {"Abs",  "Ceil",        "Cos",        "Elu",   "Erf",   "Exp",       "Floor",
-          "Gelu", "HardSigmoid", "HardSwish",  "IsInf", "IsNaN", "LeakyRelu", "Log",
-          "Mish", "Neg",         "Reciprocal", "Relu",  "Round", "Selu",      "Sigmoid",
-          "Sign", "Sin",         "Softplus",   "Sqrt",  "Swish", "Tanh"};
+  return {"Abs",     "Atan", "Ceil",        "Cos",        "Elu",   "Erf",   "Exp",
+          "Floor",   "Gelu", "HardSigmoid", "HardSwish",  "IsInf", "IsNaN", "LeakyRelu",
+          "Log",     "Mish", "Neg",         "Reciprocal", "Relu",  "Round", "Selu",
+          "Sigmoid", "Sign", "Sin",         "Softplus",   "Sqrt",  "Swish", "Tanh"};
 }
 
 std::vector<std::pair<std::string_view, Attributes>> UnaryOps() {

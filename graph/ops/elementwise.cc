@@ -213,8 +213,8 @@ std::vector<Op> ElementwiseOps() {
        .expand = ExpandDropout,
        .upgrade = UpgradeDropout},
   };
-  for (const char* name : {"Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Mish", "Reciprocal",
-                           "Round", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh"}) {
+  for (const char* name : {"Atan", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Mish",
+                           "Reciprocal", "Round", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh"}) {
     ops.push_back(Unary(name, kFloats));
   }
   for (const char* name : {"Add", "Div", "Mul", "Sub"}) ops.push_back(Binary(name, kNumbers));

@@ -35,9 +35,9 @@ float Setting(const Stage& stage, size_t position) {
 }
 
 int64_t OperationsOf(const Stage& stage) {
-  constexpr std::string_view kTranscendental[] = {"Cos",      "Elu",   "Erf",  "Exp",     "Gelu",
-                                                  "Log",      "Mish",  "Selu", "Sigmoid", "Sin",
-                                                  "Softplus", "Swish", "Tanh"};
+  constexpr std::string_view kTranscendental[] = {"Atan", "Cos",      "Elu",   "Erf",  "Exp",
+                                                  "Gelu", "Log",      "Mish",  "Selu", "Sigmoid",
+                                                  "Sin",  "Softplus", "Swish", "Tanh"};
   return std::ranges::count(kTranscendental, stage.op->name) > 0 ? 16 : 3;
 }
 

@@ -18,6 +18,7 @@ struct Spelling {
 // clang-format off
 constexpr Spelling kSpellings[] = {
     {"Abs", Code::kAbs, true}, {"Add", Code::kAdd, true}, {"And", Code::kAnd, true},
+    {"Atan", Code::kAtan},
     {"Cast", Code::kSame, true}, {"Ceil", Code::kCeil}, {"Clip", Code::kAtLeast, true},
     {"Cos", Code::kCos}, {"Div", Code::kDiv}, {"Elu", Code::kElu}, {"Equal", Code::kEqual, true},
     {"Erf", Code::kErf}, {"Exp", Code::kExp}, {"Floor", Code::kFloor}, {"Gelu", Code::kGelu},

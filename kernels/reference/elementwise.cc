@@ -112,6 +112,7 @@ std::vector<Entry> ElementwiseKernels() {
       Kernel("Abs", MEMFIT_REAL(std::abs(p.x))),
       Kernel("Add", MEMFIT_REAL(p.x + p.y), MEMFIT_INTEGER(x + y)),
       Kernel("And", MEMFIT_REAL(p.x != 0 && p.y != 0)),
+      Kernel("Atan", MEMFIT_REAL(std::atan(double(p.x)))),
       Kernel("Cast", MEMFIT_REAL(p.x)),
       Kernel("Ceil", MEMFIT_REAL(std::ceil(p.x))),
       Kernel("Clip", MEMFIT_REAL(Clip(p.x, p.y, p.z))),

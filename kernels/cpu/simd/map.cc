@@ -113,6 +113,7 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Abs", 1, hn::Abs(x))
   MEMFIT_MAP("Add", 2, hn::Add(x, y))
   MEMFIT_MAP("And", 2, hn::And(x, y))
+  MEMFIT_MAP("Atan", 1, hn::Atan(d, x))
   MEMFIT_MAP("Ceil", 1, hn::Ceil(x))
   MEMFIT_MAP("Clip", 3, Clip(x, y, z))
   MEMFIT_MAP("Cos", 1, Cos(x))

@@ -14,9 +14,9 @@ enum class Code : uint8_t {
   // These push: the result of the step's first op, an operand, `alpha`, and the top again.
   kHead, kLoad, kNumber, kAgain,
   // These replace the top.
-  kAbs, kCeil, kCos, kElu, kErf, kExp, kFloor, kGelu, kGeluTanh, kHardSigmoid, kHardSwish, kIsInf,
-  kIsNaN, kLeakyRelu, kLog, kMish, kNeg, kNonZero, kNot, kReciprocal, kRelu, kRound, kSame, kSelu,
-  kSigmoid, kSign, kSin, kSoftplus, kSqrt, kSwish, kTanh,
+  kAbs, kAtan, kCeil, kCos, kElu, kErf, kExp, kFloor, kGelu, kGeluTanh, kHardSigmoid, kHardSwish,
+  kIsInf, kIsNaN, kLeakyRelu, kLog, kMish, kNeg, kNonZero, kNot, kReciprocal, kRelu, kRound, kSame,
+  kSelu, kSigmoid, kSign, kSin, kSoftplus, kSqrt, kSwish, kTanh,
   // These replace the top two.
   kAdd, kAnd, kAtLeast, kAtMost, kDiv, kEqual, kGreater, kGreaterOrEqual, kLess, kLessOrEqual, kMax,
   kMin, kMod, kMul, kOr, kPRelu, kPow, kSub, kXor,
@@ -85,6 +85,7 @@ MEMFIT_SHARED float Apply(const Instruction& op, float x, float y) {
   // clang-format off
   switch (op.code) {
     case Code::kAbs: return fabsf(y);
+    case Code::kAtan: return atanf(y);
     case Code::kCeil: return ceilf(y);
     case Code::kCos: return cosf(y);
     case Code::kElu: return y < 0 ? op.alpha * expm1f(y) : y;
