@@ -31,14 +31,17 @@ ValueId LikeFirstInput(Builder& builder, const Node& node, ValueId value, const 
                          {by_head[0], by_head[2], Times(by_head[1], by_head[3])});
 }
 
-// What is added to the scores, and where they count. Either may be none.
+// What is added to the scores, and where they count. Each may be none.
 struct Masks {
   ValueId bias, visible;
+  std::optional<int64_t> causal;  // Query i sees the keys up to i plus this.
 };
 
 // For scores of `shape`: [batch, heads, queries, keys].
-absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape& shape) {
+absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape& shape,
+                                int64_t past) {
   Masks masks;
+  if (node.attributes.Int("is_causal") != 0) masks.causal = past;
   if (ValueId mask = node.inputs[3]) {
     const TensorType type = builder.type(mask);
     if (type.rank() > 0 && type.shape.back() < shape[3]) {
@@ -54,24 +57,50 @@ absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape&
     }
   }
   if (const ValueId lengths = node.inputs[6]) {
-    const ValueId filled = builder.Emit(
-        "Less", {Count(builder, DType::kInt64, 0, shape[3]),
-                 builder.Reshape(builder.Cast(lengths, DType::kInt64), {shape[0], 1, 1, 1})});
+    ValueId ends = builder.Reshape(builder.Cast(lengths, DType::kInt64), {shape[0], 1, 1, 1});
+    if (masks.causal && !node.inputs[4]) {  // The last query is at the last key that is filled.
+      masks.causal.reset();
+      const ValueId behind = Count(builder, DType::kInt64, 1 - shape[2], 1);
+      ends = builder.Emit("Add", {ends, builder.Reshape(behind, {shape[2], 1})});
+    }
+    const ValueId filled = builder.Emit("Less", {Count(builder, DType::kInt64, 0, shape[3]), ends});
     masks.visible = masks.visible ? builder.Emit("And", {masks.visible, filled}) : filled;
   }
   return masks;
 }
 
-ValueId ApplyMasks(Builder& builder, ValueId scores, const Masks& masks,
-                   std::optional<int64_t> causal) {
+ValueId ApplyMasks(Builder& builder, ValueId scores, const Masks& masks) {
   const TensorType type = builder.type(scores);
   const auto keep_where = [&](ValueId visible) {
     scores = builder.Emit("Where", {visible, scores, builder.Scalar(type.dtype, -INFINITY)});
   };
   if (masks.bias) scores = builder.Emit("Add", {scores, masks.bias});
   if (masks.visible) keep_where(masks.visible);
-  if (causal && scores) keep_where(CausalMask(builder, type.shape[2], type.shape[3], *causal));
+  if (masks.causal && scores)
+    keep_where(CausalMask(builder, type.shape[2], type.shape[3], *masks.causal));
   return scores;
+}
+
+// Zeroes the rows of the queries that see no key. It goes by the first key that the masks leave, so
+// it needs nothing larger than they are, and a NaN from elsewhere stays.
+ValueId ZeroBlindRows(Builder& builder, ValueId rows, const Masks& masks, const Shape& shape) {
+  if ((!masks.bias && !masks.visible) || shape[3] == 0) return rows;
+  const DType position = shape[2] + shape[3] < 1 << 24 ? DType::kFloat32 : DType::kFloat64;
+  const ValueId never = builder.Scalar(position, INFINITY);
+  ValueId keys = Count(builder, position, 0, shape[3]);
+  if (masks.visible) keys = builder.Emit("Where", {masks.visible, keys, never});
+  if (masks.bias) {
+    const ValueId hidden = builder.Emit("IsInf", {masks.bias}, {{"detect_positive", 0}});
+    keys = builder.Emit("Where", {hidden, never, keys});
+  }
+  const ValueId first = builder.Emit("ReduceMin", {keys}, {{"axes", Ints{-1}}});
+  const ValueId last =
+      masks.causal
+          ? builder.Reshape(Count(builder, position, *masks.causal, *masks.causal + shape[2]),
+                            {shape[2], 1})
+          : builder.Scalar(position, shape[3]);
+  return builder.Emit("Where", {builder.Emit("LessOrEqual", {first, last}), rows,
+                                builder.Scalar(builder.type(rows).dtype, 0)});
 }
 
 // Its outputs are the result, the keys and values with their past, and the scores at some stage.
@@ -97,9 +126,7 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   const DType dtype = builder.type(query).dtype;
   const double scale = attributes.Has("scale") ? attributes.Float("scale") : 1 / std::sqrt(q[3]);
   const Shape shape = {q[0], q[1], q[2], k[2]}, by_head = {q[0], q[1], q[2], v[3]};
-  MEMFIT_ASSIGN_OR_RETURN(const Masks masks, ReadMasks(builder, node, shape));
-  std::optional<int64_t> causal;
-  if (attributes.Int("is_causal") != 0) causal = k[2] - new_keys;
+  MEMFIT_ASSIGN_OR_RETURN(const Masks masks, ReadMasks(builder, node, shape, k[2] - new_keys));
   const float cap = attributes.Float("softcap");
   const bool wide = attributes.Has("softmax_precision") &&
                     attributes.Int("softmax_precision") == static_cast<int>(DType::kFloat64);
@@ -107,9 +134,10 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   if (node.outputs.size() < 4 && !(cap > 0) && !wide && dtype != DType::kFloat64 &&
       builder.status().ok()) {
     Attributes settings = {{"scale", static_cast<float>(scale)}};
-    if (causal) settings.Set("causal", *causal);
-    const ValueId result =
+    if (masks.causal) settings.Set("causal", *masks.causal);
+    ValueId result =
         AttendInGroups(builder, {query, flipped, cast, masks.bias, masks.visible}, settings);
+    result = ZeroBlindRows(builder, result, masks, shape);
     return Values{LikeFirstInput(builder, node, result, by_head), key, value};
   }
 
@@ -123,10 +151,11 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   Values scores(4);
   scores[0] =
       builder.Reshape(builder.Emit("MatMul", {grouped(times(query, scale), q[3]), flipped}), shape);
-  scores[1] = ApplyMasks(builder, scores[0], masks, causal);
-  scores[2] = cap > 0 ? times(builder.Emit("Tanh", {times(scores[1], 1 / cap)}), cap) : scores[1];
+  scores[1] = cap > 0 ? times(builder.Emit("Tanh", {times(scores[0], 1 / cap)}), cap) : scores[0];
+  scores[2] = ApplyMasks(builder, scores[1], masks);
   scores[3] = builder.Cast(
       builder.Emit("Softmax", {builder.Cast(scores[2], wide ? DType::kFloat64 : dtype)}), dtype);
+  scores[3] = ZeroBlindRows(builder, scores[3], masks, shape);
   const ValueId mixed = builder.Emit("MatMul", {grouped(scores[3], k[2]), cast});
   return Values{LikeFirstInput(builder, node, builder.Reshape(mixed, by_head), by_head), key, value,
                 scores[shown]};

@@ -274,6 +274,60 @@ def test_the_parts_of_a_float16_gemm_do_not_overflow(model):
     }""").check(a=a, expected=[np.float16([[128]])])
 
 
+@pytest.mark.parametrize("cap", [0.0, 2.0])
+@pytest.mark.parametrize("shown", [None, 0, 1, 2, 3])
+@pytest.mark.parametrize("hides", ["bool mask", "float mask", "lengths"])
+def test_attention_caps_then_masks_and_zeroes_a_query_that_sees_nothing(model, cap, shown, hides):
+    q, k, v = floats(2, 2, 3, 4), floats(2, 2, 5, 4), floats(2, 2, 5, 4)
+    if hides == "lengths":
+        m, port, rest = ints(2, 4), "int64[2]", ", , , m"
+        seen = np.stack([np.tri(3, 5, length - 3, bool) for length in m])[:, None]
+    else:
+        m, port, rest = np.array([0, 1, 0, 1, 1], bool), "bool[5]", "m"
+        seen = m & np.tri(3, 5, dtype=bool)
+        if hides == "float mask":
+            m, port = np.where(m, 0, -np.inf).astype(np.float32), "float[5]"
+    q[1, 1, 2, 0] = np.nan
+    raw = q @ k.swapaxes(2, 3) / 2
+    capped = cap * np.tanh(raw / cap) if cap else raw
+    masked = np.where(seen, capped, -np.inf)
+    powers = np.exp(masked)
+    weights = powers / np.where(seen.any(-1, keepdims=True), powers.sum(-1, keepdims=True), 1)
+    if hides == "float mask":
+        masked += np.where(np.tri(3, 5, dtype=bool) & np.isnan(raw), np.float32(np.nan), 0)
+    scores = [] if shown is None else [[raw, capped, masked, weights][shown]]
+    text = f"""g (float[2, 2, 3, 4] q, float[2, 2, 5, 4] k, float[2, 2, 5, 4] v, {port} m)
+      => (float[2, 2, 3, 4] y {", float[2, 2, 3, 5] s" * len(scores)}) {{
+      y {", , , s" * len(scores)} = Attention
+        <is_causal = 1, softcap = {cap}, qk_matmul_output_mode = {shown or 0}> (q, k, v, {rest})
+    }}"""
+    model(text, opset=24).check(expected=[weights @ v, *scores], q=q, k=k, v=v, m=m)
+
+
+def test_an_output_of_narrow_elements_lends_its_bytes_to_no_wider_ones(model):
+    model("""
+    g (float[2] x, bool[3, 2] b) => (bool[5, 2] y) <int64[1] first = {0}> {
+      wide = Softmax(x)
+      signs = Greater(wide, x)
+      row = Unsqueeze(signs, first)
+      other = Not(row)
+      y = Concat <axis = 0> (row, b, other)
+    }""").check(x=np.array([-1, 2], np.float32), b=floats(3, 2) > 0)
+
+
+def test_thousands_of_interleaved_tiles_are_verified(model):
+    """The least budget cuts this into single pixels. A cubic verifier would time out."""
+    gated = model("""
+    g (float[1, 24, 82, 64] x, float[8, 24, 3, 3] w) => (float[1, 8, 82, 64] y) {
+      c = Conv <pads = [1, 1, 1, 1]> (x, w)
+      mean = GlobalAveragePool(c)
+      y = Mul(c, mean)
+    }""")
+    refusal = gated.call("plan", "--threads=1", "--budget=1").stderr
+    least = refusal.partition("would do is ")[2].split()[0]
+    assert gated.report("plan", "--threads=1", f"--budget={least}")["steps"] > 2000
+
+
 def test_steps_on_the_reference_kernels_are_reported(model):
     sums = model("g (double[3] x) => (double[] y) <int64 a = {0}> { y = CumSum(x, a) }")
     assert sums.report("plan")["reference_steps"] == {"CumSum": 1}
