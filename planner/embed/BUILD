@@ -4,10 +4,12 @@ memfit_library(
     name = "embed",
     srcs = [
         "c_header.cc",
+        "lowering.cc",
         "opaque_graph.cc",
     ],
     hdrs = [
         "c_header.h",
+        "lowering.h",
         "opaque_graph.h",
     ],
     visibility = ["//visibility:public"],
