@@ -2,7 +2,9 @@
 # Usage: compare.sh speed FOLDER [--threads N...] [--rounds N] [--only NAME...]
 #        compare.sh memory FOLDER [--budgets] [--rounds N] [--only NAME...]
 #        compare.sh sweep [--only OP...]
-# Measures memfit beside ONNX Runtime, on each .onnx file in FOLDER or on each op alone.
+#        compare.sh agree [--first SEED] [--count N]
+# Measures memfit beside ONNX Runtime, on each .onnx file in FOLDER or on each op alone, or compares
+# their outputs on random graphs.
 set -euo pipefail
 root=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/..
 peer=$("$root/tools/prefix.sh" "$root/benchmarks/env.txt")
@@ -22,5 +24,13 @@ case ${1:-} in
     compile -shared -fPIC "$root/benchmarks/probe.cc" -Wl,-rpath,"$toolchain/lib" -o "$peer/lib/probe.so"
     exec "$peer/bin/python" -B "$root/benchmarks/memory.py" "${programs[@]}" --probe "$peer/lib/probe.so" "${@:2}"
     ;;
-  *) echo "compare.sh: say speed, memory or sweep first" >&2 && exit 2 ;;
+  agree)
+    (cd "$root" && ./bazelw build //python:memfit/_memfit.so)
+    package=$(mktemp -d)
+    trap 'rm -r "$package"' EXIT
+    mkdir "$package/memfit"
+    ln -s "$root"/python/memfit/*.py "$root/bazel-bin/python/memfit/_memfit.so" "$package/memfit"
+    PYTHONPATH=$package "$peer/bin/python" -B "$root/benchmarks/random_graphs/agree.py" "${@:2}"
+    ;;
+  *) echo "compare.sh: say speed, memory, sweep or agree first" >&2 && exit 2 ;;
 esac

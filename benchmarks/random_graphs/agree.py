@@ -1,0 +1,148 @@
+"""Runs seeded random graphs on memfit and on ONNX Runtime, and compares their outputs.
+
+Each graph runs in every memory mode under both goals, and under the least budget that it can meet.
+Where the two differ, onnx's reference evaluator is asked too. Run it through compare.sh.
+"""
+
+import argparse
+import contextlib
+import itertools
+import re
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import memfit
+import network_recipes
+import numpy as np
+import onnx
+import onnx.reference
+import onnxruntime
+import tensor_recipes
+from growing import Array, Graph, Unfit, largest, session
+
+TOLERANCE = 1e-4  # Of an output's largest magnitude.
+MODES, GOALS = ("auto", "static", "dynamic", "no-reuse"), ("speed", "memory")
+
+
+def grow(seed: int) -> Graph:
+    """Three fifths are of small tensors of any kind, and the rest are like networks."""
+    g = Graph(seed)
+    theme, large, dtype = g.random(), g.chance(0.15), "float32"
+    common = tensor_recipes.ELEMENTWISE + tensor_recipes.MOVES
+    if theme < 0.6:
+        shape = [tensor_recipes.extent(g) for _ in range(g.choice([0, 1, 2, 2, 3, 3, 4, 4, 5]))]
+        while np.prod(shape) > (100_000 if large else 3000):
+            shape.pop()
+        if shape and g.chance(0.08):
+            shape[g.randrange(len(shape))] = 0
+        dtype = g.choice(tensor_recipes.TYPES) if g.chance(0.3) else dtype
+        recipes = tensor_recipes.RECIPES * 8 + network_recipes.ON_IMAGES
+    elif theme < 0.85:
+        rank = 2 if large else g.choice([1, 2, 2, 2, 2, 3])
+        spatial = [g.randint(40, 90) if large else g.randint(1, 60 // rank) for _ in range(rank)]
+        shape = [g.choice([1, 1, 1, 2, 3]), min(network_recipes.channels(g), 24), *spatial]
+        recipes = network_recipes.ON_IMAGES * 10 + common + tensor_recipes.OTHERS
+    else:
+        length = g.randint(100, 400) if large else g.randint(1, 40)
+        shape = [g.choice([1, 1, 2, 3]), length, network_recipes.channels(g)]
+        recipes = network_recipes.ON_TOKENS * 15 + common + tensor_recipes.OTHERS
+    g.values.append(g.input(g.draw(shape, dtype)))
+    nodes = g.randint(2, 24)
+    for _ in range(200):
+        with contextlib.suppress(Unfit):
+            g.choice(recipes)(g)
+        if len(g.nodes) >= nodes:
+            break
+    return g
+
+
+def difference(got: Sequence[Array], wanted: Sequence[Array]) -> str | None:
+    for i, (ours, theirs) in enumerate(zip(got, map(np.asarray, wanted), strict=True)):
+        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            return f"output {i} is {ours.dtype}{ours.shape}, not {theirs.dtype}{theirs.shape}"
+        if np.array_equal(ours, theirs):
+            continue
+        if ours.dtype.kind != "f":
+            return f"output {i} differs in {np.sum(ours != theirs)} of {ours.size} integers"
+        error = np.abs(ours - theirs).max()
+        if not error <= TOLERANCE * largest(theirs):
+            return f"output {i} is off by {error:.3g}, and its largest is {largest(theirs):.3g}"
+    return None
+
+
+def settings(path: Path, feed: dict[str, Array], threads: int) -> Iterator[dict[str, Any]]:
+    for memory, goal in itertools.product(MODES, GOALS):
+        yield {"threads": threads, "memory": memory, "goal": goal}
+    try:
+        memfit.Model(path, threads=threads, budget=1).run(feed)
+    except memfit.NoFitError as error:
+        (least,) = re.findall(r"the least that would do is\s+(\d+)", str(error))
+        yield {"threads": threads, "budget": int(least)}
+
+
+def is_tiled(path: Path, options: dict[str, Any], feed: dict[str, Array]) -> bool:
+    """Tiles are named like x[8:16]."""
+    dims = {f"n{n}": n for array in feed.values() for n in array.shape}
+    symbols = {n for port in memfit.Model(path).inputs for n in port.shape or ()}
+    saved = path.with_name("tiled.plan")
+    memfit.plan(path, save=saved, dims={n: dims[n] for n in dims if n in symbols}, **options)
+    return re.search(rb"v\d+\[\d+:\d+\]", saved.read_bytes()) is not None
+
+
+def judge(model: onnx.ModelProto, feed: dict[str, Array], path: Path, tally: Counter[str]) -> str:
+    """The verdict, and after a colon its reason."""
+    wanted, verdict = session(model).run(None, feed), "agree"
+    for options in settings(path, feed, threads=1 + int(path.stem) % 2):
+        got = memfit.Model(path, **options).run(feed)
+        tally["runs"] += 1
+        if found := difference(got, wanted):
+            try:
+                wanted = onnx.reference.ReferenceEvaluator(model).run(None, feed)
+            except Exception as error:  # It raises whatever NumPy does.
+                return f"differ: {found} with {options}; the reference evaluator raises {error!r}"
+            if difference(got, wanted):
+                return f"differ: {found} with {options}"
+            verdict = f"agree with the reference evaluator, where ONNX Runtime does not: {found}"
+        if "budget" in options:
+            tally["graphs with a budget"] += 1
+            tally["of which tiled"] += is_tiled(path, options, feed)
+    return verdict
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=10_000)
+    arguments = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="random_graphs_"))
+    print(
+        f"ONNX Runtime {onnxruntime.__version__}. A graph that fails or crashes stays in {folder}"
+    )
+    np.seterr(all="ignore")
+    verdicts, tally, ops = Counter[str](), Counter[str](), Counter[str]()
+    for seed in range(arguments.first, arguments.first + arguments.count):
+        model, feed = grow(seed).finish()
+        path = folder / f"{seed}.onnx"
+        onnx.save(model, path)
+        try:
+            verdict = judge(model, feed, path, tally)
+        except memfit.Error as error:
+            verdict = f"refused: {error}"
+        verdicts[verdict.partition(":")[0]] += 1
+        ops.update(node.op_type for node in model.graph.node)
+        if verdict == "agree":
+            path.unlink()
+        else:
+            print(f"seed {seed}: {verdict}", flush=True)
+    print(f"{ops.total()} nodes of {len(ops)} ops:", *(f"{op} {n}," for op, n in ops.most_common()))
+    for name, count in (tally + verdicts).items():
+        print(f"{count:8,} {name}")
+    sys.exit(verdicts["differ"] + verdicts["refused"] > 0)
+
+
+if __name__ == "__main__":
+    main()

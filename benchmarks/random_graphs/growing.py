@@ -1,0 +1,297 @@
+"""A graph that grows one node at a time, and takes only nodes on which two runtimes must agree.
+
+ONNX Runtime runs each node as it is offered, so a recipe sees real shapes and numbers. It runs it
+twice more on "shadows": the same values with made-up rounding errors. A node whose shadows drift
+far from its result is ill-conditioned, and is left out. So is a discontinuous op on anything that
+was ever rounded. memfit has no say in what is kept.
+"""
+
+import functools
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import DTypeLike, NDArray
+from onnx import helper, numpy_helper
+
+Array = NDArray[Any]
+
+ROUNDING = 4e-7  # Of a shadow, at each node.
+MOST_DRIFT = 2e-5  # Of the largest magnitude.
+MOST_MAGNITUDE = 1e4
+MOST_ELEMENTS = 600_000
+NOISE = np.random.default_rng(0).uniform(-ROUNDING, ROUNDING, 2 * MOST_ELEMENTS).astype(np.float32)
+
+
+def words(text: str) -> list[str]:
+    return text.split()
+
+
+DISCONTINUOUS = words(
+    """ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax IsInf IsNaN Less LessOrEqual
+    Mod NonZero Round Shrink Sign ThresholdedRelu TopK"""
+)
+NEVER_ROUND = DISCONTINUOUS + words(
+    """Abs Cast CastLike CenterCropPad Clip Concat ConstantOfShape DepthToSpace Dropout Expand
+    Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax
+    ReduceMin Relu Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where"""
+)
+# Their usual formulas err by a share of 1, however small the result.
+ERR_ABSOLUTELY = words(
+    """Celu Cos Elu Erf Gelu HardSigmoid HardSwish LogSoftmax Mish NegativeLogLikelihoodLoss Selu
+    Sigmoid Sin SoftmaxCrossEntropyLoss Softplus Swish Tanh"""
+)
+
+
+class Unfit(Exception):
+    """The node does not suit its operands or the opset. The recipe ends there."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Unfit
+
+
+@dataclass(eq=False)
+class Value:
+    name: str
+    array: Array
+    shadows: tuple[Array, ...] = ()  # None if it was never rounded.
+
+    @property
+    def shape(self) -> list[int]:
+        return list(self.array.shape)
+
+    @property
+    def rank(self) -> int:
+        return self.array.ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    def port(self, shape: Sequence[int | str | None] | None) -> onnx.ValueInfoProto:
+        element = helper.np_dtype_to_tensor_dtype(self.dtype)
+        return helper.make_tensor_value_info(self.name, element, shape)
+
+
+def largest(array: Array) -> float:
+    """The largest finite magnitude."""
+    magnitudes = np.abs(array.astype(np.float32) if array.dtype.kind != "f" else array)
+    most = float(magnitudes.max(initial=0))
+    return most if np.isfinite(most) else float(magnitudes[np.isfinite(array)].max(initial=0))
+
+
+def session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    """Runs the graph as it is written."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+@functools.cache
+def signature(op: str, opset: int) -> tuple[list[str], set[str]]:
+    """The names of the inputs and of the attributes, or none if the opset lacks the op."""
+    if not onnx.defs.has(op, opset):
+        return [], set()
+    schema = onnx.defs.get_schema(op, opset)
+    return [each.name for each in schema.inputs], set(schema.attributes)
+
+
+class Graph(random.Random):
+    """It is also the source of its recipes' choices."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self.numbers = np.random.default_rng(seed)
+        self.opset = self.choice([9, 10, 11, 12, 13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 23, 24])
+        self.nodes: list[onnx.NodeProto] = []
+        self.inputs: list[Value] = []
+        self.constants: list[Value] = []
+        self.values: list[Value] = []  # Those that recipes may pick, and the graph may give.
+        self.captured: set[str] = set()
+        self.names = 0
+
+    def chance(self, probability: float) -> bool:
+        return self.random() < probability
+
+    def maybe(self, value: Any) -> Any:
+        return value if self.chance(0.5) else None
+
+    def axis(self, rank: int) -> int:
+        require(rank > 0)
+        return self.spell(self.randrange(rank), rank)
+
+    def axes(self, rank: int) -> list[int]:
+        require(rank > 0)
+        return [self.spell(a, rank) for a in self.sample(range(rank), self.randint(1, rank))]
+
+    def spell(self, axis: int, rank: int) -> int:
+        return axis - rank if self.opset >= 11 and self.chance(0.3) else axis
+
+    def name(self) -> str:
+        self.names += 1
+        return f"v{self.names}"
+
+    def draw(self, shape: Sequence[int], dtype: DTypeLike = np.float32, scale: float = 1) -> Array:
+        require(np.prod(shape) <= MOST_ELEMENTS)
+        kind = np.dtype(dtype).kind
+        if kind != "f":
+            low, high = {"b": (0, 2), "u": (0, 10), "i": (-9, 10)}[kind]
+            return np.asarray(self.numbers.integers(low, high, shape), dtype)
+        array = np.asarray(self.numbers.standard_normal(shape, np.float32))
+        with_ties = np.round(array * 2) / 2 if self.chance(0.15) else array
+        return np.asarray(with_ties * scale, dtype)
+
+    def input(self, array: Array) -> Value:
+        self.inputs.append(Value(self.name(), array))
+        return self.inputs[-1]
+
+    def constant(self, array: Any, dtype: DTypeLike | None = None) -> Value:
+        self.constants.append(Value(self.name(), np.asarray(array, dtype)))
+        return self.constants[-1]
+
+    def given(self, array: Array, fed: float = 0.3) -> Value:
+        return self.input(np.asarray(array)) if self.chance(fed) else self.constant(array)
+
+    def weights(self, shape: Sequence[int], like: Value, scale: float = 1) -> Value:
+        return self.given(self.draw(shape, like.dtype, scale), fed=0.1)
+
+    def operand(self, shape: Sequence[int], dtype: DTypeLike) -> Value:
+        """An earlier value of this type, or a new one."""
+        old = [v for v in self.values if v.shape == list(shape) and v.dtype == dtype]
+        return (
+            self.choice(old) if old and self.chance(0.75) else self.given(self.draw(shape, dtype))
+        )
+
+    def pick(self, suits: Callable[[Value], object] = lambda _: True, kinds: str = "fiub") -> Value:
+        """Most often the latest that suits, so that chains form."""
+        found = [v for v in self.values if v.dtype.kind in kinds and suits(v)]
+        require(found)
+        return found[-1] if self.chance(0.7) else self.choice(found)
+
+    def __call__(self, op: str, *inputs: Value | None, **settings: Any) -> Value:
+        return self.add(op, *inputs, **settings)[0]
+
+    def add(
+        self,
+        op: str,
+        *inputs: Value | None,
+        results: int = 1,
+        hidden: bool = False,
+        captures: Sequence[Value] = (),
+        **settings: Any,
+    ) -> list[Value]:
+        """A setting becomes an attribute or an input, as the opset has it.
+
+        A hidden result may be huge or infinite, and is for its recipe alone. `captures` are what the
+        node's subgraphs read.
+        """
+        operands, attributes = self._arrange(op, list(inputs), settings)
+        names = [self.name() for _ in range(results)]
+        node = helper.make_node(op, [v.name if v else "" for v in operands], names, **attributes)
+        values = self._evaluate(node, list(dict.fromkeys(v for v in (*operands, *captures) if v)))
+        for value in values:
+            require(value.array.size <= MOST_ELEMENTS and value.rank <= 6)
+            if not hidden:
+                self._require_tame(value)
+        self.nodes.append(node)
+        self.captured |= {v.name for v in captures}
+        if not hidden:
+            self.values += values
+        return values
+
+    def _arrange(
+        self, op: str, operands: list[Value | None], settings: dict[str, Any]
+    ) -> tuple[list[Value | None], dict[str, Any]]:
+        input_names, attribute_names = signature(op, self.opset)
+        require(input_names)
+        attributes = {}
+        for key, setting in settings.items():
+            if setting is None:
+                continue
+            if key in attribute_names:
+                require(not isinstance(setting, list) or setting)
+                attributes[key] = setting.item() if isinstance(setting, np.generic) else setting
+            else:
+                require(key in input_names)
+                operands += [None] * (input_names.index(key) + 1 - len(operands))
+                dtype = None if isinstance(setting, (np.ndarray, np.generic)) else np.int64
+                operands[input_names.index(key)] = self.constant(setting, dtype)
+        while operands[-1] is None:
+            operands.pop()
+        return operands, attributes
+
+    def _evaluate(self, node: onnx.NodeProto, operands: list[Value]) -> list[Value]:
+        ports = [v.port(v.shape) for v in operands]
+        outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
+        try:
+            alone = session(self.wrap(helper.make_graph([node], "node", ports, outputs)))
+            arrays = alone.run(None, {v.name: v.array for v in operands})
+        except Exception as error:  # ONNX Runtime's have no narrower base.
+            raise Unfit from error
+        # Before opset 22, ONNX's shapes and its runtime differ on a last window that is all padding.
+        require("Pool" not in node.op_type or alone.get_outputs()[0].shape == [*arrays[0].shape])
+        values = [Value(*each) for each in zip(node.output, arrays, strict=True)]
+        rounded = any(v.shadows for v in operands)
+        if rounded and node.op_type not in ("Shape", "Size"):
+            require(node.op_type not in DISCONTINUOUS)
+            require(all(v.dtype in (np.float32, np.float64) for v in values))
+        rounds = node.op_type not in NEVER_ROUND
+        if values[0].dtype.kind != "f" or not (rounds or rounded):
+            return values
+        require(values[0].dtype != np.float16)  # One of its roundings is past the tolerance.
+        data = node.input[:1] if node.op_type in ("Pow", "Resize", "Upsample") else node.input
+        for i in range(2):
+            feed = {v.name: v.shadows[i] if v.shadows else v.array for v in operands}
+            if rounds:
+                feed |= {name: self._blur(feed[name], 0) for name in data if name}
+            for value, array in zip(values, alone.run(None, feed), strict=True):
+                require(array.shape == value.array.shape and array.size <= MOST_ELEMENTS)
+                floor = 1 if node.op_type in ERR_ABSOLUTELY else min(largest(array), 4)
+                value.shadows += (self._blur(array, floor) if rounds else array,)
+        return values
+
+    def _blur(self, array: Array, floor: float) -> Array:
+        if array.dtype.kind != "f":
+            return array
+        noise = NOISE[self.randrange(MOST_ELEMENTS) :][: array.size].reshape(array.shape)
+        return np.asarray(array + noise * (np.minimum(np.abs(array), 1e9) + floor), array.dtype)
+
+    def _require_tame(self, value: Value) -> None:
+        most = largest(value.array)
+        require(np.isfinite(value.array).all() and (most == 0 or 1e-6 < most < MOST_MAGNITUDE))
+        for shadow in value.shadows:
+            require(np.abs(shadow - value.array).max(initial=0) <= MOST_DRIFT * most)
+
+    def wrap(self, graph: onnx.GraphProto) -> onnx.ModelProto:
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+    def finish(self) -> tuple[onnx.ModelProto, dict[str, Array]]:
+        """The model and its inputs. Most ends are outputs, and so are a few other values."""
+        read = {name for node in self.nodes for name in node.input} | self.captured
+        outputs = [v for v in self.values if self.chance(0.04 if v.name in read else 0.95)]
+        outputs = list(dict.fromkeys([*outputs, self.values[-1]]))
+        self.shuffle(outputs)
+        read |= {v.name for v in outputs}
+        inputs = [v for v in self.inputs if v.name in read or self.chance(0.1)]
+        nodes, initializers = [], []
+        for value in self.constants:
+            if value.name in read:
+                tensor = numpy_helper.from_array(value.array, value.name)
+                if self.chance(0.2):
+                    nodes.append(helper.make_node("Constant", [], [value.name], value=tensor))
+                else:
+                    initializers.append(tensor)
+        symbolic = 0.5 if self.chance(0.2) else 0
+        ports = [v.port([f"n{n}" if self.chance(symbolic) else n for n in v.shape]) for v in inputs]
+        ends = [v.port([None] * v.rank) for v in outputs]
+        graph = helper.make_graph(nodes + self.nodes, "random", ports, ends, initializers)
+        return self.wrap(graph), {v.name: v.array for v in inputs}
