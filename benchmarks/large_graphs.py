@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -19,22 +20,32 @@ ROWS, WIDTH = 64, 64
 
 
 class Writer:
-    """Adds nodes whose results are all [ROWS, WIDTH], as the input "x" and the weights "w" are."""
+    """Adds nodes. There are always an input "x" and weights "w", both [ROWS, WIDTH]."""
 
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
+        self.inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [ROWS, WIDTH])]
+        self.constants = [numpy_helper.from_array(np.eye(WIDTH, dtype=np.float32), "w")]
+        self.random = np.random.default_rng(0)
 
-    def __call__(self, op: str, *inputs: str) -> str:
+    def __call__(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = f"v{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [name]))
+        self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
+        return name
+
+    def input(self, *shape: int) -> str:
+        name = f"x{len(self.inputs)}"
+        self.inputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+        return name
+
+    def weights(self, *shape: int) -> str:
+        name, array = f"w{len(self.constants)}", self.random.random(shape, np.float32) - 0.5
+        self.constants.append(numpy_helper.from_array(array / 20, name))
         return name
 
     def save(self, outputs: list[str], path: Path) -> None:
-        def port(name: str) -> onnx.ValueInfoProto:
-            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [ROWS, WIDTH])
-
-        weights = numpy_helper.from_array(np.eye(WIDTH, dtype=np.float32), "w")
-        graph = helper.make_graph(self.nodes, "g", [port("x")], list(map(port, outputs)), [weights])
+        ends = [onnx.ValueInfoProto(name=name) for name in outputs]
+        graph = helper.make_graph(self.nodes, "g", self.inputs, ends, self.constants)
         onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
 
 
