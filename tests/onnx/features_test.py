@@ -306,19 +306,18 @@ def test_attention_caps_then_masks_and_zeroes_a_query_that_sees_nothing(model, c
 
 def test_an_output_of_narrow_elements_lends_its_bytes_to_no_wider_ones(model):
     model("""
-    g (float[2] x, bool[3, 2] b) => (bool[5, 2] y) <int64[1] first = {0}> {
+    g (float[4] x, bool[28] b) => (bool[32] y) {
       wide = Softmax(x)
-      signs = Greater(wide, x)
-      row = Unsqueeze(signs, first)
-      other = Not(row)
-      y = Concat <axis = 0> (row, b, other)
-    }""").check(x=np.array([-1, 2], np.float32), b=floats(3, 2) > 0)
+      below = Less(x, wide)
+      y = Concat <axis = 0> (b, below)
+    }""").check(x=np.array([-1, 2, 3, -4], np.float32), b=floats(28) > 0)
 
 
 def test_thousands_of_interleaved_tiles_are_verified(model):
     """The least budget cuts this into single pixels. A cubic verifier would time out."""
     gated = model("""
-    g (float[1, 24, 82, 64] x, float[8, 24, 3, 3] w) => (float[1, 8, 82, 64] y) {
+    g (float[1, 24, 82, 64] x) => (float[1, 8, 82, 64] y) <int64[4] shape = {8, 24, 3, 3}> {
+      w = ConstantOfShape(shape)
       c = Conv <pads = [1, 1, 1, 1]> (x, w)
       mean = GlobalAveragePool(c)
       y = Mul(c, mean)
@@ -326,6 +325,17 @@ def test_thousands_of_interleaved_tiles_are_verified(model):
     refusal = gated.call("plan", "--threads=1", "--budget=1").stderr
     least = refusal.partition("would do is ")[2].split()[0]
     assert gated.report("plan", "--threads=1", f"--budget={least}")["steps"] > 2000
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_a_max_pool_tells_minus_infinity_from_the_lowest_float(model, rank):
+    x = np.full([2, 3] + [5] * rank, -np.inf, np.float32)
+    x[RANDOM.random(x.shape) < 0.1] = np.finfo(np.float32).min
+    padded = np.pad(x, [(0, 0)] * 2 + [(1, 0)] * rank, constant_values=-np.inf)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, [2] * rank, tuple(range(2, x.ndim)))
+    model(f"""g (float{list(x.shape)} x) => (float{list(x.shape)} y) {{
+      y = MaxPool <kernel_shape = {[2] * rank}, pads = {[1] * rank + [0] * rank}> (x)
+    }}""").check(expected=[windows.max(tuple(range(-rank, 0)))], x=x)
 
 
 def test_steps_on_the_reference_kernels_are_reported(model):

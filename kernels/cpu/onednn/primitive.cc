@@ -50,7 +50,10 @@ class Execution {
       : primitive_(desc.get()),
         engine_(desc.get_engine()),
         descs_(std::move(arguments)),
-        adapter_(std::make_shared<PoolAdapter>(std::move(pool))) {}
+        adapter_(std::make_shared<PoolAdapter>(std::move(pool))) {
+    if (desc.scratchpad_desc().get_size() > 0)
+      descs_.emplace_back(DNNL_ARG_SCRATCHPAD, desc.scratchpad_desc());
+  }
   Execution(const Execution& other)
       : primitive_(other.primitive_),
         engine_(other.engine_),
@@ -58,7 +61,7 @@ class Execution {
         adapter_(other.adapter_) {}
   Execution& operator=(const Execution&) = delete;
 
-  // `address` gives that of each argument, by its position.
+  // `address` gives that of each argument, by its position, and after them the scratchpad's.
   void Run(absl::FunctionRef<const void*(size_t)> address) {
     if (!stream_) Bind();
     for (size_t i = 0; i < memories_.size(); ++i)
@@ -87,12 +90,35 @@ class Execution {
   std::vector<dnnl_exec_arg_t> arguments_;
 };
 
-Execution Reorder(const Desc& from, const Desc& to, const Pool& pool) {
-  const dnnl::engine& engine = EngineFor(*pool);
-  return {dnnl::reorder::primitive_desc(engine, from, engine, to),
-          {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}},
-          pool};
-}
+// Copies weights into a primitive's layout. Like any primitive it is safe on other threads than its
+// maker's only with a scratchpad of ours.
+class Reorder {
+ public:
+  Reorder(const Desc& from, const Desc& to, const Pool& pool)
+      : Reorder(Describe(from, to, *pool), pool) {}
+
+  static int64_t ScratchpadBytes(const Desc& from, const Desc& to, const ThreadPool& pool) {
+    return Describe(from, to, pool).scratchpad_desc().get_size();
+  }
+
+  void Run(const void* from, void* to, void* scratchpad) {
+    execution_.Run([&](size_t i) { return i == 0 ? from : i == 1 ? to : scratchpad; });
+  }
+
+ private:
+  using Described = dnnl::reorder::primitive_desc;
+
+  static Described Describe(const Desc& from, const Desc& to, const ThreadPool& pool) {
+    const dnnl::engine& engine = EngineFor(pool);
+    return {engine, from, engine, to, BaseAttributes()};
+  }
+
+  Reorder(const Described& desc, const Pool& pool)
+      : execution_(desc, {{DNNL_ARG_FROM, desc.src_desc()}, {DNNL_ARG_TO, desc.dst_desc()}}, pool) {
+  }
+
+  Execution execution_;
+};
 
 std::string FormatName(const Desc& from, const Desc& to) {
   const auto list = [](const Dims& dims) { return absl::StrJoin(dims, ","); };
@@ -105,25 +131,22 @@ std::string FormatName(const Desc& from, const Desc& to) {
 class PrimitiveKernel {
  public:
   PrimitiveKernel(const Primitive& primitive, bool reorders, const Pool& pool)
-      : execution_(primitive.desc, ArgumentsOf(primitive), pool) {
+      : execution_(primitive.desc, ArgumentsOf(primitive), pool), mend_(primitive.mend) {
     for (const Primitive::Input& input : primitive.inputs) inputs_.push_back(input.input);
     if (primitive.weights) inputs_.push_back(primitive.weights->input);
-    if (reorders)
-      reorder_.emplace(Reorder(primitive.weights->desc, primitive.desc.weights_desc(), pool));
+    if (reorders) reorder_.emplace(primitive.weights->desc, primitive.desc.weights_desc(), pool);
   }
 
   absl::Status operator()(const Launch& launch) {
     return Guarded([&] {
-      if (reorder_) {
-        reorder_->Run([&](size_t i) -> const void* {
-          return i == 0 ? launch.inputs[inputs_.back()] : launch.workspaces[1];
-        });
-      }
+      if (reorder_)
+        reorder_->Run(launch.inputs[inputs_.back()], launch.workspaces[1], launch.workspaces[0]);
       execution_.Run([&](size_t i) -> const void* {
         if (reorder_ && i + 1 == inputs_.size()) return launch.workspaces[1];
         if (i < inputs_.size()) return launch.inputs[inputs_[i]];
         return i == inputs_.size() ? launch.outputs[0] : launch.workspaces[0];
       });
+      if (mend_) mend_(launch);
     });
   }
 
@@ -134,13 +157,12 @@ class PrimitiveKernel {
       arguments.emplace_back(input.argument, input.desc);
     if (primitive.weights) arguments.emplace_back(DNNL_ARG_WEIGHTS, primitive.desc.weights_desc());
     arguments.emplace_back(DNNL_ARG_DST, primitive.desc.dst_desc());
-    const Desc scratchpad = primitive.desc.scratchpad_desc();
-    if (scratchpad.get_size() > 0) arguments.emplace_back(DNNL_ARG_SCRATCHPAD, scratchpad);
     return arguments;
   }
 
   Execution execution_;
-  std::optional<Execution> reorder_;
+  std::function<void(const Launch&)> mend_;
+  std::optional<Reorder> reorder_;
   std::vector<int> inputs_;
 };
 
@@ -188,16 +210,21 @@ KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const Pool&
   KernelRecipe recipe;
   const int64_t scratchpad = primitive.desc.scratchpad_desc().get_size();
   const bool reorders = primitive.weights && !call.inputs[primitive.weights->input]->constant;
-  if (scratchpad > 0 || reorders) choice.workspaces.push_back({scratchpad});
+  const Desc from = primitive.weights ? primitive.weights->desc : Desc(),
+             to = primitive.desc.weights_desc();
   if (reorders) {
-    choice.workspaces.push_back({static_cast<int64_t>(primitive.desc.weights_desc().get_size())});
-  } else if (primitive.weights) {
-    const Desc from = primitive.weights->desc, to = primitive.desc.weights_desc();
+    choice.workspaces = {{std::max(scratchpad, Reorder::ScratchpadBytes(from, to, *pool))},
+                         {static_cast<int64_t>(to.get_size())}};
+  } else if (scratchpad > 0) {
+    choice.workspaces = {{scratchpad}};
+  }
+  if (primitive.weights && !reorders) {
     choice.packed = PackedInput{primitive.weights->input, FormatName(from, to),
                                 static_cast<int64_t>(to.get_size())};
     recipe.pack = [=](const Literal& constant, std::byte* packed) {
       return Guarded([&] {
-        Reorder(from, to, pool).Run([&](size_t i) { return i == 0 ? constant.data() : packed; });
+        std::vector<std::byte> room(Reorder::ScratchpadBytes(from, to, *pool));
+        Reorder(from, to, pool).Run(constant.data(), packed, room.data());
       });
     };
   }

@@ -2,6 +2,7 @@
 #ifndef MEMFIT_KERNELS_CPU_ONEDNN_PRIMITIVE_H_
 #define MEMFIT_KERNELS_CPU_ONEDNN_PRIMITIVE_H_
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +40,9 @@ struct Primitive {
   // Weights that are row-major as `desc` says, and that the primitive wants in its own layout.
   // Constant ones are packed once, and others are reordered into a workspace by each launch.
   std::optional<Input> weights;
+
+  // Runs after the primitive, where its result is not quite the op's.
+  std::function<void(const Launch&)> mend;
 };
 
 KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const Pool& pool);

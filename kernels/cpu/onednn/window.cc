@@ -1,5 +1,7 @@
 // Convolutions and pools, on channels-last tensors.
 #include <algorithm>
+#include <limits>
+#include <span>
 
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/cost.h"
@@ -80,6 +82,41 @@ Choice Convolution(Call& call, const Pool& pool) {
   return choice;
 }
 
+// oneDNN starts a maximum from the lowest finite float, so a window of -infinity gives that.
+struct RestoreInfinities {
+  static constexpr float kLowest = std::numeric_limits<float>::lowest();
+
+  void operator()(const Launch& launch) const {
+    const auto* const from = reinterpret_cast<const float*>(launch.inputs[0]);
+    const std::span to(reinterpret_cast<float*>(launch.outputs[0]), output.type.elements());
+    for (size_t i = 0; i < to.size(); ++i) {
+      if (to[i] != kLowest) continue;
+      const int64_t corner = IndexOf(i, 0) * input.strides[0] + IndexOf(i, 1) * input.strides[1];
+      if (!HoldsLowest(from + corner, i, 0)) to[i] = -std::numeric_limits<float>::infinity();
+    }
+  }
+
+  int64_t IndexOf(int64_t element, size_t axis) const {
+    return element / output.strides[axis] % output.shape()[axis];
+  }
+
+  // Of the window of an output element, from the spatial axis `i` inward.
+  bool HoldsLowest(const float* from, int64_t element, size_t i) const {
+    if (i == window.kernel.size()) return *from == kLowest;
+    const int64_t start = IndexOf(element, 2 + i) * window.strides[i] - window.before[i];
+    for (int64_t at = start; at < start + window.reach(i); at += window.dilations[i] + 1) {
+      if (at >= 0 && at < input.shape()[2 + i] &&
+          HoldsLowest(from + at * input.strides[2 + i], element, i + 1)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Window window;
+  Operand input, output;  // Both dense.
+};
+
 Choice Pooling(Call& call, const Pool& pool) {
   Window window(call.attributes());
   const bool average = call.op().name == "AveragePool";
@@ -103,7 +140,9 @@ Choice Pooling(Call& call, const Pool& pool) {
   const dnnl::pooling_forward::primitive_desc desc(
       EngineFor(*pool), kInference, kind, source, result, window.strides, window.kernel,
       window.dilations, window.before, window.after, BaseAttributes());
-  KernelChoice choice = ChoiceFor({desc, {{DNNL_ARG_SRC, 0, source}}}, call, pool);
+  Primitive primitive{desc, {{DNNL_ARG_SRC, 0, source}}};
+  if (!average) primitive.mend = RestoreInfinities{window, *call.inputs[0], call.outputs[0]};
+  KernelChoice choice = ChoiceFor(primitive, call, pool);
   const double taps = ElementCount(window.kernel);
   choice.nanoseconds = LibraryTime(taps * call.outputs[0].type.elements(), 0, pool->threads());
   return choice;
