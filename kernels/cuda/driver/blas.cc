@@ -8,9 +8,10 @@ namespace {
 
 absl::Status Check(cublasStatus_t status, std::string_view function) {
   if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
-  return {status == CUBLAS_STATUS_NOT_SUPPORTED ? absl::StatusCode::kUnimplemented
-                                                : absl::StatusCode::kInternal,
-          absl::StrCat(function, ": ", cublasLtGetStatusString(status))};
+  const std::string message = absl::StrCat(function, ": ", cublasLtGetStatusString(status));
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return absl::UnimplementedError(message);
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) return absl::ResourceExhaustedError(message);
+  return absl::InternalError(message);
 }
 
 // The type of `value` must be the one that cublasLt.h gives for the attribute.

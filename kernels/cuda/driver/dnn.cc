@@ -17,10 +17,14 @@ bool IsBrokenInstall(cudnnStatus_t status) {
 
 absl::Status Check(cudnnStatus_t status, std::string_view function) {
   if (status == CUDNN_STATUS_SUCCESS) return absl::OkStatus();
-  return {CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED && !IsBrokenInstall(status)
-              ? absl::StatusCode::kUnimplemented
-              : absl::StatusCode::kInternal,
-          absl::StrCat(function, ": ", cudnnGetErrorString(status))};
+  const std::string message = absl::StrCat(function, ": ", cudnnGetErrorString(status));
+  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED && !IsBrokenInstall(status))
+    return absl::UnimplementedError(message);
+  if (status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
+      status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) {
+    return absl::ResourceExhaustedError(message);
+  }
+  return absl::InternalError(message);
 }
 
 // The default would let float32 be rounded to TF32.
