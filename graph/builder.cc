@@ -5,13 +5,19 @@
 
 #include "absl/log/check.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/validate.h"
 
 namespace memfit {
 namespace {
 
 constexpr int64_t kMaxReadBytes = int64_t{256} << 20;
+constexpr int64_t kMaxParameterElements = 1 << 20;
 
 absl::StatusOr<Attribute> ToAttribute(const Literal& literal, const Attribute& example) {
+  if (literal.type().elements() > kMaxParameterElements) {
+    return Invalid("it is ", ToString(literal.type()), ", above the limit of ",
+                   kMaxParameterElements, " elements");
+  }
   if (std::holds_alternative<Floats>(example)) return literal.As<float>();
   if (std::holds_alternative<ConstantPtr>(example)) {
     return MakeConstant(literal.type(), absl::Cord(literal.bytes()));
@@ -26,7 +32,7 @@ absl::StatusOr<Attribute> ToAttribute(const Literal& literal, const Attribute& e
 }  // namespace
 
 Builder::Builder(Options options)
-    : options_(std::move(options)), evaluator_(graph_, options_.evaluate, kMaxReadBytes) {
+    : options_(std::move(options)), evaluator_(graph_, Rationed(options_.evaluate), kMaxReadBytes) {
   for (const Op& op : AllOps()) {
     // What would only be expanded again is not worth finding.
     if (options_.recognize && op.recognize != nullptr &&
@@ -36,7 +42,8 @@ Builder::Builder(Options options)
 }
 
 absl::StatusOr<Values> Builder::AddNode(Node node, Types opaque_types) {
-  MEMFIT_RETURN_IF_ERROR(CountWork(1));
+  MEMFIT_RETURN_IF_ERROR(
+      CountWork(SizeInNodes(node) + node.outputs.size() * (stem_.size() / kBytesPerNode)));
   MEMFIT_RETURN_IF_ERROR(CheckSignature(node));
   if (node.op == &CopyOp() && facts_[node.inputs[0]].items) return node.inputs;
   MEMFIT_RETURN_IF_ERROR(CheckSequences(node));
@@ -61,8 +68,9 @@ absl::StatusOr<Values> Builder::AddNode(Node node, Types opaque_types) {
 
 absl::Status Builder::CountWork(int64_t nodes) {
   work_ += nodes;
-  return work_ <= kMaxNodes ? absl::OkStatus()
-                            : Invalid("the graph grows past ", kMaxNodes, " nodes");
+  const int64_t limit = std::min<int64_t>(GrowthLimit(*source_), kMaxNodes);
+  return work_ <= limit ? absl::OkStatus()
+                        : Invalid("the graph grows past the limit of ", limit, " nodes");
 }
 
 absl::Status Builder::CheckSequences(const Node& node) const {
@@ -83,7 +91,7 @@ absl::Status Builder::ReadParameters(Node& node) {
     MEMFIT_ASSIGN_OR_RETURN(const Literal literal, Read(std::exchange(input, {})));
     MEMFIT_ASSIGN_OR_RETURN(Attribute attribute, ToAttribute(literal, spec.value));
     node.attributes.Set(spec.name, std::move(attribute));
-    return absl::OkStatus();
+    return CountWork(literal.type().elements() * int64_t{sizeof(int64_t)} / kBytesPerNode);
   };
   absl::Status status;
   for (size_t i = 0; i < std::min(node.inputs.size(), node.op->inputs.size()); ++i) {

@@ -6,6 +6,7 @@
 #include "memfit/graph/bindings.h"
 #include "memfit/graph/builder.h"
 #include "memfit/graph/prune.h"
+#include "memfit/graph/validate.h"
 
 namespace memfit {
 
@@ -116,6 +117,7 @@ absl::Status Builder::InlineNode(const Graph& body, const Node& source,
 
 // Gives a node's result what the source graph says about it.
 absl::Status Builder::Adopt(const Value& source, ValueId value, ValueId first_new) {
+  MEMFIT_RETURN_IF_ERROR(CountWork(source.name.size() / kBytesPerNode));
   Value& bound = graph_.values[value];
   if (value >= first_new) {
     bound.name = source.name;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memfit/graph/op.h"
+#include "memfit/graph/validate.h"
 
 namespace memfit {
 namespace {
@@ -47,7 +48,7 @@ void Folding::FindConstants(const Graph& graph) {
 }
 
 void Folding::ReadScalars(const Graph& graph, const Target& target) {
-  Evaluator evaluator(graph, target.evaluator(), kLeastAllowance);
+  Evaluator evaluator(graph, Rationed(target.evaluator()), kLeastAllowance);
   for (const Node& node : graph.nodes) {
     if (IsFolded(node)) continue;
     for (const ValueId input : node.inputs) {
