@@ -16,39 +16,61 @@
 namespace memfit {
 namespace {
 
-absl::StatusOr<GraphFile> Holding(absl::StatusOr<Graph> graph) {
-  if (!graph.ok()) return graph.status();
-  return GraphFile{std::make_shared<Graph>(*std::move(graph))};
+absl::StatusOr<std::vector<FileContents>> Encode(proto::Document document, const Graph& source,
+                                                 const std::string& path) {
+  // Any other name gets binary, but these would promise something else.
+  for (const char* foreign : {".onnx", ".pb", ".npy", ".npz", ".csv", ".html", ".h"}) {
+    if (ExtensionOf(path) != foreign) continue;
+    return Invalid(
+        path, ": memfit writes a graph or a plan as .binpb, .txtpb or .json, and not as ", foreign);
+  }
+  MEMFIT_RETURN_IF_ERROR(At(CheckOutputNames(source), path));
+  return EncodeDocument(std::move(document), path);
 }
 
-absl::Status Write(proto::Document document, const std::string& path) {
-  if (ExtensionOf(path) == ".onnx")
-    return Invalid(path, ": memfit writes .binpb, .txtpb and .json, but not ONNX");
-  return WriteDocument(std::move(document), path);
+absl::Status Write(const absl::StatusOr<std::vector<FileContents>>& files) {
+  return files.ok() ? WriteFiles(*files) : files.status();
 }
 
 }  // namespace
 
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path) {
-  if (ExtensionOf(path) == ".onnx") return Holding(ReadOnnx(path));
-  MEMFIT_ASSIGN_OR_RETURN(const proto::Document document, ReadDocument(path));
-  if (!document.has_plan()) return Holding(At(FromProto(document.graph(), path), path));
-  MEMFIT_ASSIGN_OR_RETURN(Plan plan, PlanFromDocument(document, path));
-  GraphPtr source = plan.source;
-  return GraphFile{std::move(source), std::move(plan)};
+  GraphFile file;
+  Graph graph;
+  if (ExtensionOf(path) == ".onnx") {
+    MEMFIT_ASSIGN_OR_RETURN(graph, ReadOnnx(path, &file.side_files));
+  } else {
+    MEMFIT_ASSIGN_OR_RETURN(const proto::Document document, ReadDocument(path));
+    if (document.has_plan()) {
+      MEMFIT_ASSIGN_OR_RETURN(file.plan, PlanFromDocument(document, path, &file.side_files));
+    } else {
+      MEMFIT_ASSIGN_OR_RETURN(
+          graph, At(FromProto(document.graph(), path, nullptr, &file.side_files), path));
+    }
+  }
+  file.graph = file.plan ? file.plan->source : std::make_shared<Graph>(std::move(graph));
+  return file;
+}
+
+absl::StatusOr<std::vector<FileContents>> FilesOf(const Graph& graph, const std::string& path) {
+  proto::Document document;
+  *document.mutable_graph() = ToProto(graph);
+  return Encode(std::move(document), graph, path);
+}
+
+absl::StatusOr<std::vector<FileContents>> FilesOf(const Plan& plan, const std::string& path) {
+  if (ExtensionOf(path) != ".h") return Encode(ToDocument(plan), *plan.source, path);
+  MEMFIT_ASSIGN_OR_RETURN(std::string header,
+                          At(CHeaderOf(plan, std::filesystem::path(path).stem().string()), path));
+  return std::vector<FileContents>{{path, absl::Cord(std::move(header))}};
 }
 
 absl::Status WriteGraph(const Graph& graph, const std::string& path) {
-  proto::Document document;
-  *document.mutable_graph() = ToProto(graph);
-  return Write(std::move(document), path);
+  return Write(FilesOf(graph, path));
 }
 
 absl::Status WritePlan(const Plan& plan, const std::string& path) {
-  if (ExtensionOf(path) != ".h") return Write(ToDocument(plan), path);
-  MEMFIT_ASSIGN_OR_RETURN(std::string header,
-                          At(CHeaderOf(plan, std::filesystem::path(path).stem().string()), path));
-  return WriteFile(path, absl::Cord(std::move(header)));
+  return Write(FilesOf(plan, path));
 }
 
 absl::StatusOr<Literal> ReadTensorFile(const std::string& path) {

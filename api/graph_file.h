@@ -5,8 +5,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "memfit/base/file.h"
 #include "memfit/graph/graph.h"
 #include "memfit/planner/plan.h"
 
@@ -15,6 +17,7 @@ namespace memfit {
 struct GraphFile {
   GraphPtr graph;            // Valid.
   std::optional<Plan> plan;  // If the file is a saved plan. Verified, and `graph` is its source.
+  std::vector<std::string> side_files;  // Those that were read.
 };
 
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path);
@@ -22,6 +25,10 @@ absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path);
 // These write the file whole or not at all. It holds its constants, so it stands alone.
 absl::Status WriteGraph(const Graph& graph, const std::string& path);
 absl::Status WritePlan(const Plan& plan, const std::string& path);
+
+// What those would write, for a caller with more files that belong together. The last is `path`.
+absl::StatusOr<std::vector<FileContents>> FilesOf(const Graph& graph, const std::string& path);
+absl::StatusOr<std::vector<FileContents>> FilesOf(const Plan& plan, const std::string& path);
 
 // A .npy file, or an ONNX TensorProto in a .pb file.
 absl::StatusOr<Literal> ReadTensorFile(const std::string& path);

@@ -14,7 +14,10 @@ memfit_library(
 
 memfit_library(
     name = "file",
-    srcs = ["file.cc"],
+    srcs = [
+        "file.cc",
+        "file_writer.cc",
+    ],
     hdrs = ["file.h"],
     deps = [":base"],
 )

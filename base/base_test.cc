@@ -49,6 +49,17 @@ TEST(File, WritesThroughALink) {
   EXPECT_EQ(Must(ReadFile(real)), "new");
 }
 
+TEST(File, OfSeveralNoneIsWrittenIfOneCannotBe) {
+  const std::string old = testing::TempDir() + "/old", fresh = testing::TempDir() + "/fresh";
+  ASSERT_OK(WriteFile(old, absl::Cord("old")));
+  const FileContents files[] = {
+      {old, absl::Cord("new")}, {fresh, {}}, {"/dev/full", absl::Cord("x")}};
+  EXPECT_THAT(WriteFiles(files), FailsWith("No space left"));
+  EXPECT_THAT(WriteFiles(std::span(files).first(2), [] { return true; }), FailsWith("interrupted"));
+  EXPECT_EQ(Must(ReadFile(old)), "old");
+  EXPECT_FALSE(std::filesystem::exists(fresh));
+}
+
 TEST(File, ErrorsNameThePath) {
   EXPECT_THAT(ReadFile("/no/such"), FailsWith("/no/such: No such file"));
   EXPECT_THAT(ReadFile("/"), FailsWith("/: Is a directory"));

@@ -7,9 +7,18 @@ memfit_library(
 )
 
 memfit_library(
-    name = "report_file",
-    srcs = ["report_file.cc"],
-    hdrs = ["report_file.h"],
+    name = "output",
+    srcs = [
+        "held_signals.cc",
+        "notice.cc",
+        "output_files.cc",
+    ],
+    hdrs = [
+        "held_signals.h",
+        "notice.h",
+        "output_files.h",
+    ],
+    copts = ["-O1"],
     deps = [
         "//base:file",
         "//report",
@@ -22,7 +31,7 @@ memfit_library(
     hdrs = ["pack_command.h"],
     deps = [
         ":json",
-        ":report_file",
+        ":output",
         "//base:file",
         "//planner/packing",
         "//planner/packing:table",
@@ -48,7 +57,7 @@ memfit_library(
     copts = ["-O1"],
     deps = [
         ":json",
-        ":report_file",
+        ":output",
         "//api:model",
         "//report:remedies",
     ],
@@ -62,6 +71,7 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":graph_commands",
+        ":output",
         ":pack_command",
         "//api:option_names",
         "//base",

@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/log/check.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -14,8 +15,9 @@
 #include "memfit/base/bytes.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
+#include "memfit/cli/held_signals.h"
 #include "memfit/cli/json.h"
-#include "memfit/cli/report_file.h"
+#include "memfit/cli/output_files.h"
 #include "memfit/planner/packing/pack.h"
 #include "memfit/planner/packing/table.h"
 #include "memfit/planner/packing/verify.h"
@@ -23,29 +25,6 @@
 
 namespace memfit {
 namespace {
-
-// While it lives, an interrupt waits to be polled instead of ending the program.
-class HeldInterrupt {
- public:
-  HeldInterrupt() {
-    sigemptyset(&interrupt_);
-    sigaddset(&interrupt_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &interrupt_, &before_);
-  }
-  ~HeldInterrupt() {
-    Poll();
-    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-  }
-
-  bool Poll() {
-    const timespec no_wait = {};
-    return sigtimedwait(&interrupt_, nullptr, &no_wait) == SIGINT;
-  }
-
- private:
-  sigset_t interrupt_ = {};
-  sigset_t before_ = {};
-};
 
 // One line on a terminal, which appears only when the search is long, and is wiped at its end.
 class ProgressLine {
@@ -73,7 +52,8 @@ class ProgressLine {
 };
 
 absl::StatusOr<Packing> PackInterruptibly(const BufferTable& table, const PackFlags& flags) {
-  HeldInterrupt interrupt;
+  HeldSignals interrupt = {SIGINT};
+  const absl::Cleanup forget_a_late_one = [&] { interrupt.Take(); };
   ProgressLine line;
   std::stop_source stop;
   return Pack(table.buffers(), {.capacity = flags.capacity,
@@ -83,7 +63,7 @@ absl::StatusOr<Packing> PackInterruptibly(const BufferTable& table, const PackFl
                                 .threads = flags.threads,
                                 .stop = stop.get_token(),
                                 .progress = [&](const PackProgress& progress) {
-                                  if (interrupt.Poll()) stop.request_stop();
+                                  if (interrupt.Take()) stop.request_stop();
                                   line.Show(progress);
                                 }});
 }
@@ -172,19 +152,21 @@ absl::Status RunPack(const PackFlags& flags) {
   if (packing.fits()) CHECK_OK(Verify(table, packing.offsets, flags.capacity).status());
   const std::string failure =
       packing.fits() ? "" : ExplainNoFit(table, packing, flags.capacity.value_or(0));
-  const auto report = [&] {
+  OutputFiles files(flags.input);
+  if (!flags.report.empty()) {
     Report report = ReportOn(table, packing, flags.capacity);
     report.failure = failure;
-    return report;
-  };
-  MEMFIT_RETURN_IF_ERROR(WriteWithReport(flags.report, flags.input, flags.output, report, [&] {
-    if (!packing.fits() || flags.output.empty()) return absl::OkStatus();
-    return WriteFile(flags.output, absl::Cord(table.Write(packing.offsets)));
-  }));
+    MEMFIT_RETURN_IF_ERROR(files.AddReport(flags.report, std::move(report)));
+  }
+  if (packing.fits() && !flags.output.empty()) {
+    MEMFIT_RETURN_IF_ERROR(
+        files.AddResult({{flags.output, absl::Cord(table.Write(packing.offsets))}}));
+  }
+  MEMFIT_RETURN_IF_ERROR(files.Write());
   if (flags.json) {
     PrintJson(ToJson(table, packing, elapsed));
   } else if (packing.fits()) {
-    (flags.output == "/dev/stdout" ? std::cerr : std::cout) << Summarize(table, packing, elapsed);
+    std::cout << Summarize(table, packing, elapsed);
   }
   if (packing.fits()) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat(flags.input, ": ", failure));

@@ -2,7 +2,7 @@
 #include "memfit/api/graph_file.h"
 #include "memfit/base/status.h"
 #include "memfit/cli/graph_commands.h"
-#include "memfit/cli/report_file.h"
+#include "memfit/cli/output_files.h"
 #include "memfit/cli/summary.h"
 #include "memfit/report/plan_report.h"
 #include "memfit/report/remedies.h"
@@ -11,11 +11,10 @@ namespace memfit {
 namespace {
 
 // Binds the dimension to the largest extent that fits.
-absl::Status Maximize(const std::string& symbol, GraphFlags& flags, Summary& summary) {
-  MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(flags.path));
+absl::Status Maximize(const GraphFile& file, const std::string& symbol, GraphFlags& flags,
+                      Summary& summary) {
   if (file.plan) return Invalid(flags.path, ": --maximize takes a graph, and this is a saved plan");
-  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model,
-                          At(Model::Create(std::move(file), OptionsOf(flags)), flags.path));
+  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(file, flags));
   MEMFIT_ASSIGN_OR_RETURN(const Maximum maximum, At(model->Maximize(symbol), flags.path));
   const auto [extent, next] = maximum;
   flags.dimensions[symbol] = extent;
@@ -38,17 +37,23 @@ Report ReportWithRemedies(const Plan& plan, const GraphFlags& flags) {
 
 absl::Status PlanGraph(PlanFlags flags) {
   Summary summary;
-  if (flags.maximize) MEMFIT_RETURN_IF_ERROR(Maximize(*flags.maximize, flags, summary));
-  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, LoadModel(flags));
+  MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(flags.path));
+  OutputFiles files(flags.path, file.side_files);
+  if (flags.maximize) MEMFIT_RETURN_IF_ERROR(Maximize(file, *flags.maximize, flags, summary));
+  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(std::move(file), flags));
   MEMFIT_ASSIGN_OR_RETURN(const std::vector<TensorType> inputs,
                           At(model->InputTypes(), flags.path));
   const absl::Time start = absl::Now();
   MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan,
                           At(model->PlanFor(inputs), flags.path));
   const double plan_ms = absl::ToDoubleMilliseconds(absl::Now() - start);
-  MEMFIT_RETURN_IF_ERROR(WriteWithReport(
-      flags.report, flags.path, flags.output, [&] { return ReportWithRemedies(*plan, flags); },
-      [&] { return flags.output.empty() ? absl::OkStatus() : WritePlan(*plan, flags.output); }));
+  if (!flags.report.empty())
+    MEMFIT_RETURN_IF_ERROR(files.AddReport(flags.report, ReportWithRemedies(*plan, flags)));
+  if (!flags.output.empty()) {
+    MEMFIT_ASSIGN_OR_RETURN(std::vector<FileContents> saved, FilesOf(*plan, flags.output));
+    MEMFIT_RETURN_IF_ERROR(files.AddResult(std::move(saved)));
+  }
+  MEMFIT_RETURN_IF_ERROR(files.Write());
   summary.AddMemory(*plan);
   summary.AddCeiling(*model);
   summary.AddPasses(*plan);
@@ -70,8 +75,11 @@ absl::Status VerifyPlan(const std::string& path, bool json) {
 
 absl::Status ConvertGraph(const std::string& path, const std::string& output, bool json) {
   MEMFIT_ASSIGN_OR_RETURN(const GraphFile file, ReadGraphFile(path));
-  MEMFIT_RETURN_IF_ERROR(file.plan ? WritePlan(*file.plan, output)
-                                   : WriteGraph(*file.graph, output));
+  MEMFIT_ASSIGN_OR_RETURN(std::vector<FileContents> saved,
+                          file.plan ? FilesOf(*file.plan, output) : FilesOf(*file.graph, output));
+  OutputFiles files(path, file.side_files);
+  MEMFIT_RETURN_IF_ERROR(files.AddResult(std::move(saved)));
+  MEMFIT_RETURN_IF_ERROR(files.Write());
   Summary summary;
   summary.json() = {{"file", output}, {"nodes", file.graph->nodes.size()}};
   summary.AddLine("wrote", absl::StrCat(output, ", ", file.graph->nodes.size(), " nodes",

@@ -2,29 +2,12 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
-#include "memfit/base/file.h"
-#include "memfit/graph/op.h"
+#include "memfit/graph/validate.h"
 #include "memfit/kernels/cpu/peak.h"
 #include "memfit/report/tenants.h"
 
 namespace memfit {
 namespace {
-
-// Those of the op's definition, so that a kernel that saves some can pass the peak.
-double FlopsOf(const Graph& graph, const Node& node) {
-  const auto input = [&](int i) -> const TensorType& { return graph.values[node.inputs[i]].type; };
-  const TensorType& output = graph.values[node.outputs[0]].type;
-  const double results = output.elements();
-  const std::string_view op = node.op->name;
-  if (results == 0) return 0;
-  if (op == "MatMul") return 2 * results * input(0).shape.back();
-  if (op == "Attend") return 2 * (results + input(0).elements()) * input(1).shape.back();
-  if (op == "Conv" || op == "ConvTranspose") {
-    return 2 * (op == "Conv" ? results : input(0).elements()) *
-           ElementCount(std::span(input(1).shape).subspan(1));
-  }
-  return node.op->elementwise ? results : 0;
-}
 
 // Each operand counts once, however often the kernel reads it.
 double BytesOf(const Graph& graph, const Step& step) {
@@ -101,7 +84,7 @@ void Profile::Report(int threads, Summary& summary) const {
   for (const auto& [kernel, totals] : kernels) add("kernel", {.kernel = kernel, .totals = totals});
 }
 
-absl::Status Profile::WriteTrace(const std::string& path) const {
+std::string Profile::Trace() const {
   Json events = Json::array();
   for (const auto& [row, flops, bytes, start, end] : last_run_) {
     using Microseconds = std::chrono::duration<double, std::micro>;
@@ -114,7 +97,7 @@ absl::Status Profile::WriteTrace(const std::string& path) const {
                       {"tid", 1},
                       {"args", {{"flops", flops}, {"bytes", bytes}}}});
   }
-  return WriteFile(path, absl::Cord(Dump({{"traceEvents", std::move(events)}})));
+  return Dump({{"traceEvents", std::move(events)}});
 }
 
 }  // namespace memfit

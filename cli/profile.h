@@ -29,7 +29,7 @@ class Profile {
   void Report(int threads, Summary& summary) const;
 
   // The last run, in the Trace Event Format, which Perfetto opens.
-  absl::Status WriteTrace(const std::string& path) const;
+  std::string Trace() const;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -8,6 +8,7 @@
 #include "memfit/api/samples.h"
 #include "memfit/base/status.h"
 #include "memfit/cli/graph_commands.h"
+#include "memfit/cli/notice.h"
 #include "memfit/cli/profile.h"
 #include "memfit/cli/summary.h"
 #include "memfit/cli/tensor_files.h"
@@ -113,7 +114,7 @@ int64_t GpuArenaBytes(const Plan& plan) {
 }
 
 absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatch& loading,
-                       Profile& profile, Summary& summary) {
+                       Profile& profile, OutputFiles& files, Summary& summary) {
   const Stopwatch reading;
   const bool samples = flags.inputs.empty() && model.graph().fed_count() > 0;
   std::vector<Tensor> inputs;
@@ -140,10 +141,13 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   MEMFIT_ASSIGN_OR_RETURN(const Outcome outcome, TimeRuns(model, inputs, flags, profile));
   if (outcome.report.fell_back())
     Notice(absl::StrCat("ran without the arena: ", outcome.report.fallback.message()));
-  std::vector<std::string> files;
+  std::vector<std::string> paths;
   if (!flags.output_dir.empty()) {
-    MEMFIT_ASSIGN_OR_RETURN(files, WriteOutputs(model.graph(), outcome.outputs, flags.output_dir));
+    MEMFIT_ASSIGN_OR_RETURN(
+        paths, AddOutputFiles(model.graph(), outcome.outputs, flags.output_dir, files));
   }
+  if (!flags.trace.empty())
+    MEMFIT_RETURN_IF_ERROR(files.Add({flags.trace, absl::Cord(profile.Trace())}));
   summary.AddMemory(*plan, Measured{outcome.report, model.weight_bytes()});
   summary.AddCeiling(model);
   summary.json().update({{"load_ms", load_ms},
@@ -159,9 +163,9 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   summary.AddLine("load", absl::StrFormat("%7.2f ms", load_ms));
   summary.AddLine("run", absl::StrFormat("%7.2f ms  the median of %d, after a warm-up",
                                          outcome.median_ms, flags.repeat));
-  AddOutputs(model.graph(), outcome.outputs, files, summary);
+  AddOutputs(model.graph(), outcome.outputs, paths, summary);
   if (flags.profile) profile.Report(plan->threads, summary);
-  return flags.trace.empty() ? absl::OkStatus() : profile.WriteTrace(flags.trace);
+  return files.Write();
 }
 
 }  // namespace
@@ -171,12 +175,15 @@ absl::Status RunGraph(const RunFlags& flags) {
   Profile profile;
   ExecutorOptions executor;
   if (flags.profile || !flags.trace.empty()) {
-    if (flags.device != Place{}) return Invalid("--profile and --trace time only the CPU's plans");
     executor.instrument = std::bind_front(&Profile::Instrument, &profile);
   }
-  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, LoadModel(flags, executor));
+  MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(flags.path));
+  OutputFiles files(flags.path, file.side_files);
+  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model,
+                          CreateModel(std::move(file), flags, executor));
   Summary summary;
-  MEMFIT_RETURN_IF_ERROR(At(RunLoaded(flags, *model, loading, profile, summary), flags.path));
+  MEMFIT_RETURN_IF_ERROR(
+      At(RunLoaded(flags, *model, loading, profile, files, summary), flags.path));
   summary.Print(flags.json);
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
+#include "memfit/cli/notice.h"
 #include "memfit/graph/op.h"
 
 namespace memfit {
@@ -128,8 +129,6 @@ void Summary::Print(bool as_json) const {
   std::cout << lines_;
 }
 
-void Notice(std::string_view text) { std::cerr << "memfit: " << text << '\n'; }
-
 ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor) {
   return {.threads = flags.threads,
           .memory = flags.memory,
@@ -143,10 +142,11 @@ ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor)
           .tf32 = flags.tf32};
 }
 
-absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GraphFlags& flags,
-                                                 const ExecutorOptions& executor) {
-  MEMFIT_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
-                          Model::Load(flags.path, OptionsOf(flags, executor)));
+absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFlags& flags,
+                                                   const ExecutorOptions& executor) {
+  MEMFIT_ASSIGN_OR_RETURN(
+      std::unique_ptr<Model> model,
+      At(Model::Create(std::move(file), OptionsOf(flags, executor)), flags.path));
   if (model->planned_again()) {
     Notice(absl::StrCat(flags.path,
                         ": planned again, because the saved steps are not those for its graph, "

@@ -44,14 +44,11 @@ class Summary {
   std::string lines_;
 };
 
-// Tells the user something on standard error.
-void Notice(std::string_view text);
-
 ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor = {});
 
-// Loads the model, and gives notice if it is a saved plan that was made anew.
-absl::StatusOr<std::unique_ptr<Model>> LoadModel(const GraphFlags& flags,
-                                                 const ExecutorOptions& executor = {});
+// Gives notice if `file` is a saved plan that was made anew.
+absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFlags& flags,
+                                                   const ExecutorOptions& executor = {});
 
 }  // namespace memfit
 

@@ -5,13 +5,17 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "memfit/api/graph_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/npy.h"
+#include "utf8_validity.h"
 
 namespace memfit {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr size_t kMaxStemBytes = 200;
 
@@ -25,19 +29,16 @@ std::optional<size_t> FindInput(const std::vector<std::string>& names, std::stri
   return found;
 }
 
+// UTF-8, so that the JSON can give it exactly.
 std::string FileStem(std::string name) {
-  const auto is_continuation = [](char c) { return (c & 0xc0) == 0x80; };
-  if (name.size() > kMaxStemBytes) {
-    size_t end = kMaxStemBytes;
-    while (end > 1 && is_continuation(name[end])) --end;
-    name.resize(end);
-  }
+  const bool utf8 = utf8_range::IsStructurallyValid(name);
   std::ranges::replace_if(
       name,
-      [](char c) {
-        return absl::ascii_isascii(c) && !absl::ascii_isalnum(c) && c != '.' && c != '-';
+      [&](char c) {
+        return absl::ascii_isascii(c) ? !absl::ascii_isalnum(c) && c != '.' && c != '-' : !utf8;
       },
       '_');
+  name.resize(utf8_range::SpanStructurallyValid(name.substr(0, kMaxStemBytes)));
   if (name[0] == '.' || name[0] == '-') name[0] = '_';
   return name;
 }
@@ -53,7 +54,9 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
   std::vector<Tensor> tensors(names.size());
   for (const std::string& argument : arguments) {
     const std::optional<size_t> named = FindInput(names, argument);
-    if (!named && (names.size() != 1 || argument.find('=') != std::string::npos)) {
+    std::error_code ignored;
+    const bool is_path = !absl::StrContains(argument, '=') || fs::exists(argument, ignored);
+    if (!named && (names.size() != 1 || !is_path)) {
       return Invalid("--input ", argument,
                      " does not start with NAME= for one of the graph's inputs: ",
                      names.empty() ? "it has none" : absl::StrJoin(names, ", "));
@@ -61,7 +64,8 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
     const size_t index = named.value_or(0);
     if (tensors[index]) return Invalid("the input '", names[index], "' is given twice");
     MEMFIT_ASSIGN_OR_RETURN(const Literal literal,
-                            ReadTensorFile(argument.substr(named ? names[index].size() + 1 : 0)));
+                            At(ReadTensorFile(argument.substr(named ? names[index].size() + 1 : 0)),
+                               "input '", names[index], "'"));
     tensors[index] = Tensor::Share(literal);
   }
   std::vector<std::string_view> missing;
@@ -72,25 +76,25 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
   return tensors;
 }
 
-absl::StatusOr<std::vector<std::string>> WriteOutputs(const Graph& graph,
-                                                      std::span<const Tensor> outputs,
-                                                      const std::string& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) return absl::ErrnoToStatus(error.value(), folder);
+absl::StatusOr<std::vector<std::string>> AddOutputFiles(const Graph& graph,
+                                                        std::span<const Tensor> outputs,
+                                                        const std::string& folder,
+                                                        OutputFiles& files) {
+  files.AddFolder(folder);
   std::set<std::string> taken;  // In lower case, for file systems that ignore it.
   std::vector<std::string> paths;
   for (size_t i = 0; i < outputs.size(); ++i) {
     std::string stem = FileStem(graph.outputs[i].name);
     while (!taken.insert(absl::AsciiStrToLower(stem)).second) absl::StrAppend(&stem, "_", i);
-    const std::string path = std::filesystem::path(folder) / (stem + ".npy");
+    const std::string path = fs::path(folder) / (stem + ".npy");
+    std::error_code ignored;
+    if (fs::is_symlink(path, ignored) || IsStream(path))
+      return Invalid(path,
+                     ": this is a link or a device, which would take the output out of its folder");
     const std::span<const std::byte> bytes = outputs[i].bytes();
-    absl::Status status = WriteNpy(path, outputs[i].type(),
-                                   {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    if (!status.ok()) {
-      for (const std::string& written : paths) std::filesystem::remove(written, error);
-      return status;
-    }
+    MEMFIT_RETURN_IF_ERROR(
+        files.Add({path, EncodeNpy(outputs[i].type(),
+                                   {reinterpret_cast<const char*>(bytes.data()), bytes.size()})}));
     paths.push_back(path);
   }
   return paths;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "memfit/cli/output_files.h"
 #include "memfit/graph/graph.h"
 #include "memfit/runtime/tensor.h"
 
@@ -17,12 +18,12 @@ namespace memfit {
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments);
 
-// Writes a .npy file for each output, and returns their paths. A file's name is the output's, with
-// what does not belong in one replaced, so that it always lies in `folder`. After a failure
-// none of these files is left.
-absl::StatusOr<std::vector<std::string>> WriteOutputs(const Graph& graph,
-                                                      std::span<const Tensor> outputs,
-                                                      const std::string& folder);
+// Adds a .npy file for each output, which must outlive `files`, and returns their paths. A file's
+// name is the output's, with what does not belong in one replaced, so that it lies in `folder`.
+absl::StatusOr<std::vector<std::string>> AddOutputFiles(const Graph& graph,
+                                                        std::span<const Tensor> outputs,
+                                                        const std::string& folder,
+                                                        OutputFiles& files);
 
 }  // namespace memfit
 

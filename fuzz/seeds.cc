@@ -156,7 +156,7 @@ std::vector<File> DataFiles(const SeedOptions& options) {
   const std::string path = options.folder + "/seed.npy";
   for (const DType dtype : kDTypes) {
     for (const TensorType& type : {TensorType{dtype, {}}, TensorType{dtype, {2, 1, 3}}}) {
-      CHECK_OK(WriteNpy(path, type, std::string(type.bytes(), '\1')));
+      CHECK_OK(WriteFile(path, EncodeNpy(type, std::string(type.bytes(), '\1'))));
       files.push_back(Read(path));
       files.push_back(
           {".npy", absl::StrReplaceAll(files.back().bytes, {{"False", "True "}, {"'<", "'>"}})});

@@ -36,10 +36,14 @@ class PlanReader {
  public:
   PlanReader(const proto::Plan& message, Plan& plan) : message_(message), plan_(plan) {}
 
-  absl::Status Read(const std::string& path) {
-    MEMFIT_RETURN_IF_ERROR(ReadGraph(path));
-    for (const proto::Binding& binding : message_.bindings())
-      plan_.bindings[binding.symbol()] = binding.extent();
+  absl::Status Read(const std::string& path, std::vector<std::string>* side_files) {
+    MEMFIT_RETURN_IF_ERROR(ReadGraph(path, side_files));
+    for (const proto::Binding& binding : message_.bindings()) {
+      if (binding.extent() < 0)
+        return Invalid("the dimension '", binding.symbol(), "' is ", binding.extent());
+      if (!plan_.bindings.emplace(binding.symbol(), binding.extent()).second)
+        return Invalid("the dimension '", binding.symbol(), "' is bound twice");
+    }
     if (!proto::MemoryMode_IsValid(message_.memory())) return Invalid("its memory mode is unknown");
     plan_.memory = static_cast<MemoryMode>(message_.memory());
     if (!proto::Goal_IsValid(message_.goal())) return Invalid("its goal is unknown");
@@ -69,8 +73,9 @@ class PlanReader {
   }
 
  private:
-  absl::Status ReadGraph(const std::string& path) {
-    MEMFIT_ASSIGN_OR_RETURN(plan_.graph, FromProto(message_.graph(), path, plan_.source.get()));
+  absl::Status ReadGraph(const std::string& path, std::vector<std::string>* side_files) {
+    MEMFIT_ASSIGN_OR_RETURN(plan_.graph,
+                            FromProto(message_.graph(), path, plan_.source.get(), side_files));
     for (const ValueId id : plan_.graph.values.ids()) {
       Value& value = plan_.graph.values[id];
       if (!value.declared) return Invalid("the value '", value.name, "' has no type");
@@ -150,12 +155,14 @@ proto::Document ToDocument(const Plan& plan) {
   return document;
 }
 
-absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, const std::string& path) {
+absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, const std::string& path,
+                                      std::vector<std::string>* side_files) {
   if (!document.has_plan()) return Invalid(path, ": this is a graph, and not a plan");
-  MEMFIT_ASSIGN_OR_RETURN(Graph source, At(FromProto(document.graph(), path), path));
+  MEMFIT_ASSIGN_OR_RETURN(Graph source,
+                          At(FromProto(document.graph(), path, nullptr, side_files), path));
   Plan plan{.source = std::make_shared<Graph>(std::move(source))};
   MEMFIT_RETURN_IF_ERROR(
-      At(PlanReader(document.plan(), plan).Read(path), path, ": the plan is damaged"));
+      At(PlanReader(document.plan(), plan).Read(path, side_files), path, ": the plan is damaged"));
   MEMFIT_RETURN_IF_ERROR(At(Verify(plan), path, ": the plan is wrong"));
   return plan;
 }

@@ -3,6 +3,7 @@
 #define MEMFIT_PLANNER_PLAN_FILE_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "memfit/planner/plan.h"
@@ -14,7 +15,9 @@ namespace memfit {
 proto::Document ToDocument(const Plan& plan);
 
 // Returns a verified plan, which has no kernel recipes. `path` is where the document came from.
-absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, const std::string& path);
+// `side_files` gains those that are read.
+absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, const std::string& path,
+                                      std::vector<std::string>* side_files = nullptr);
 
 }  // namespace memfit
 

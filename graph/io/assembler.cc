@@ -1,5 +1,6 @@
 #include "memfit/graph/io/assembler.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/twins.h"
@@ -50,6 +51,11 @@ absl::StatusOr<Graph> Assembler::Finish() && {
   MEMFIT_RETURN_IF_ERROR(SortNodes(graph_));
   ShareEqualConstants(graph_);
   return std::move(graph_);
+}
+
+void Unsupported::Add(std::string op) {
+  // A stray space would not show.
+  ops_.insert(absl::StripAsciiWhitespace(op) == op ? std::move(op) : absl::StrCat("'", op, "'"));
 }
 
 absl::Status Unsupported::status() const {

@@ -2,6 +2,7 @@
 #ifndef MEMFIT_GRAPH_IO_ASSEMBLER_H_
 #define MEMFIT_GRAPH_IO_ASSEMBLER_H_
 
+#include <cmath>
 #include <set>
 #include <string>
 #include <string_view>
@@ -9,12 +10,39 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "memfit/base/status.h"
 #include "memfit/graph/graph.h"
 
 namespace memfit {
 
 // Of one node. No op takes nearly as many.
 inline constexpr int kMaxAttributes = 256;
+
+template <typename Messages>
+absl::Status CheckAttributeNames(const Messages& attributes) {
+  if (attributes.size() > kMaxAttributes)
+    return Invalid("it has ", attributes.size(), " attributes, above the limit of ",
+                   kMaxAttributes);
+  std::set<std::string_view> names;
+  for (const auto& attribute : attributes) {
+    if (!names.insert(attribute.name()).second)
+      return Invalid("attribute '", attribute.name(), "' is given twice");
+  }
+  return absl::OkStatus();
+}
+
+// Files list elements in a wider type than their own. A float may round, but not to infinity.
+template <typename Numbers>
+absl::Status CheckFit(const Numbers& numbers, DType dtype) {
+  return VisitDType(dtype, [&]<typename T>(T) {
+    for (const auto number : numbers) {
+      const auto held = static_cast<long double>(static_cast<T>(number));
+      if (IsFloat(dtype) ? std::isinf(held) && !std::isinf(number) : held != number)
+        return Invalid(number, " does not fit in ", Name(dtype));
+    }
+    return absl::OkStatus();
+  });
+}
 
 class Assembler {
  public:
@@ -51,7 +79,7 @@ class Assembler {
 // Collects what a file needs and memfit lacks, so that one message can name it all.
 class Unsupported {
  public:
-  void Add(std::string op) { ops_.insert(std::move(op)); }
+  void Add(std::string op);
   absl::Status status() const;
 
  private:

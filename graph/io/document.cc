@@ -1,9 +1,11 @@
 #include "memfit/graph/io/document.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <limits>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
@@ -19,6 +21,12 @@ namespace memfit {
 namespace {
 
 namespace pb = google::protobuf;
+
+// Protobuf's limits.
+constexpr size_t kMaxFileBytes = std::numeric_limits<int>::max();
+constexpr int kMaxMessageDepth = 100;
+// A subgraph lies three messages deep. JSON counts the two lists between them as well.
+constexpr int kMaxNesting = 31, kMaxJsonNesting = 18;
 
 enum class Encoding : uint8_t { kBinary, kText, kJson };
 
@@ -38,53 +46,103 @@ class FirstError : public pb::io::ErrorCollector {
   absl::Status status;
 };
 
-absl::Status Decode(absl::Cord bytes, Encoding encoding, proto::Document& document) {
-  if (bytes.empty()) return Invalid("the file is empty");
-  if (bytes.size() > std::numeric_limits<int>::max()) {
-    return Invalid("the file is above the limit of 2 GiB; put the constants in a side file");
-  }
-  if (encoding == Encoding::kBinary) {
-    if (document.ParseFromString(bytes)) return absl::OkStatus();
-    return Invalid("not a memfit graph or plan in binary, or cut short. ",
-                   "Text needs a name that ends in .txtpb or .json, and ONNX one in .onnx");
-  }
-  const std::string_view text = absl::StripPrefix(bytes.Flatten(), "\xef\xbb\xbf");
-  if (text.find('\0') != std::string_view::npos)
-    return Invalid("not UTF-8 text; is it UTF-16, or binary?");
-  if (encoding == Encoding::kJson) return pb::json::JsonStringToMessage(text, &document);
-  FirstError errors;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&errors);
-  parser.SetRecursionLimit(100);
-  if (!parser.ParseFromString(text, &document)) errors.status.Update(Invalid("not a text graph"));
-  return errors.status;
-}
+using Fields = std::vector<const pb::FieldDescriptor*>;
 
-// ONNX lets a name hold any bytes. Protobuf would write such a name, and then refuse to read it.
-absl::Status CheckUtf8(const pb::Message& message) {
+// Calls `check` on the message and on each one inside it, with the fields that are set.
+absl::Status CheckEach(const pb::Message& message,
+                       absl::FunctionRef<absl::Status(const pb::Message&, const Fields&)> check) {
   const pb::Reflection& reflection = *message.GetReflection();
-  std::vector<const pb::FieldDescriptor*> fields;
+  Fields fields;
   reflection.ListFields(message, &fields);
+  MEMFIT_RETURN_IF_ERROR(check(message, fields));
   for (const pb::FieldDescriptor* field : fields) {
+    if (field->type() != pb::FieldDescriptor::TYPE_MESSAGE) continue;
     const bool many = field->is_repeated();
     for (int i = 0; i < (many ? reflection.FieldSize(message, field) : 1); ++i) {
-      if (field->type() == pb::FieldDescriptor::TYPE_MESSAGE) {
-        MEMFIT_RETURN_IF_ERROR(CheckUtf8(many ? reflection.GetRepeatedMessage(message, field, i)
-                                              : reflection.GetMessage(message, field)));
-      } else if (field->type() == pb::FieldDescriptor::TYPE_STRING) {
-        const std::string text = many ? reflection.GetRepeatedString(message, field, i)
-                                      : reflection.GetString(message, field);
-        if (utf8_range::IsStructurallyValid(text)) continue;
-        return Invalid("the name '", absl::CHexEscape(text),
-                       "' is not UTF-8, so it cannot be saved");
-      }
+      MEMFIT_RETURN_IF_ERROR(CheckEach(many ? reflection.GetRepeatedMessage(message, field, i)
+                                            : reflection.GetMessage(message, field),
+                                       check));
     }
   }
   return absl::OkStatus();
 }
 
+// The parsers of text refuse a field that they do not know. That of binary sets it aside, and the
+// graph would silently mean something else.
+absl::Status CheckKnown(const pb::Message& message, const Fields& /*fields*/) {
+  const pb::UnknownFieldSet& unknown = message.GetReflection()->GetUnknownFields(message);
+  if (unknown.empty()) return absl::OkStatus();
+  return Invalid("a ", message.GetDescriptor()->name(), " has no such field as number ",
+                 unknown.field(0).number(), "; the file is damaged, or is not memfit's");
+}
+
+// ONNX lets a name hold any bytes. Protobuf would write such a name, and then refuse to read it.
+absl::Status CheckUtf8(const pb::Message& message, const Fields& fields) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  for (const pb::FieldDescriptor* field : fields) {
+    if (field->type() != pb::FieldDescriptor::TYPE_STRING) continue;
+    const bool many = field->is_repeated();
+    for (int i = 0; i < (many ? reflection.FieldSize(message, field) : 1); ++i) {
+      const std::string text = many ? reflection.GetRepeatedString(message, field, i)
+                                    : reflection.GetString(message, field);
+      if (utf8_range::IsStructurallyValid(text)) continue;
+      return Invalid("the name '", absl::CHexEscape(text), "' is not UTF-8, so it cannot be saved");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DecodeJson(std::string_view text, proto::Document& document) {
+  const absl::Status status = pb::json::JsonStringToMessage(text, &document);
+  if (status.ok()) return status;
+  std::string message(status.message());
+  absl::RemoveExtraAsciiWhitespace(&message);  // Protobuf scatters spaces on purpose.
+  return Invalid(message);
+}
+
+absl::Status Decode(absl::Cord bytes, Encoding encoding, proto::Document& document) {
+  if (bytes.empty()) return Invalid("the file is empty");
+  if (bytes.size() > kMaxFileBytes) {
+    return Invalid("the file is above the limit of 2 GiB; put the constants in a side file");
+  }
+  if (encoding == Encoding::kBinary) {
+    const absl::Status status = document.ParseFromString(bytes)
+                                    ? CheckEach(document, CheckKnown)
+                                    : Invalid("not a memfit graph or plan in binary, or cut short");
+    if (status.ok()) return status;
+    return Invalid(status.message(),
+                   ". Text needs a name that ends in .txtpb or .json, and ONNX one in .onnx");
+  }
+  const std::string_view text = absl::StripPrefix(bytes.Flatten(), "\xef\xbb\xbf");
+  if (text.find('\0') != std::string_view::npos)
+    return Invalid("not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  if (encoding == Encoding::kJson) return DecodeJson(text, document);
+  FirstError errors;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  parser.SetRecursionLimit(kMaxMessageDepth);
+  if (!parser.ParseFromString(text, &document)) errors.status.Update(Invalid("not a text graph"));
+  return errors.status;
+}
+
+int NestingOf(const proto::Graph& graph) {
+  int nesting = 0;
+  for (const proto::Node& node : graph.nodes()) {
+    for (const proto::Attribute& attribute : node.attributes()) {
+      if (attribute.has_graph()) nesting = std::max(nesting, 1 + NestingOf(attribute.graph()));
+    }
+  }
+  return nesting;
+}
+
 absl::StatusOr<absl::Cord> Encode(const proto::Document& document, Encoding encoding) {
-  MEMFIT_RETURN_IF_ERROR(CheckUtf8(document));
+  const int nesting = NestingOf(document.graph()),
+            limit = encoding == Encoding::kJson ? kMaxJsonNesting : kMaxNesting;
+  if (nesting > limit) {
+    return Invalid("functions and subgraphs are nested ", nesting, " deep, above the limit of ",
+                   limit, " for this encoding");
+  }
+  MEMFIT_RETURN_IF_ERROR(CheckEach(document, CheckUtf8));
   if (encoding == Encoding::kBinary) {
     absl::Cord bytes;
     if (document.SerializeToString(&bytes)) return bytes;
@@ -101,21 +159,28 @@ absl::StatusOr<absl::Cord> Encode(const proto::Document& document, Encoding enco
     if (!printer.PrintToString(document, &text))
       return Invalid("the graph cannot be written as text");
   }
+  if (text.size() > kMaxFileBytes) return Invalid("as text it is above the limit of 2 GiB");
   return absl::Cord(std::move(text));
 }
 
-// Returns the bytes of the side file.
-absl::Cord MoveConstantsOut(proto::Graph& graph, const std::string& side_name) {
-  absl::Cord side;
-  for (proto::Tensor& tensor : *graph.mutable_constants()) {
-    if (tensor.data().size() < 1024) continue;
-    const int64_t offset = AlignUp(side.size(), 64);
-    side.Append(std::string(offset - side.size(), '\0'));
-    side.Append(tensor.data());
-    tensor.mutable_side_file()->set_path(side_name);
-    tensor.mutable_side_file()->set_offset(offset);
+void MoveOut(proto::Tensor& tensor, FileContents& side) {
+  if (tensor.data().size() < 1024) return;
+  const int64_t offset = AlignUp(side.bytes.size(), 64);
+  side.bytes.Append(std::string(offset - side.bytes.size(), '\0'));
+  side.bytes.Append(tensor.data());
+  tensor.mutable_side_file()->set_path(std::filesystem::path(side.path).filename().string());
+  tensor.mutable_side_file()->set_offset(offset);
+}
+
+void MoveOut(proto::Graph& graph, FileContents& side) {
+  for (proto::Tensor& tensor : *graph.mutable_constants()) MoveOut(tensor, side);
+  for (proto::State& state : *graph.mutable_states()) MoveOut(*state.mutable_initial(), side);
+  for (proto::Node& node : *graph.mutable_nodes()) {
+    for (proto::Attribute& attribute : *node.mutable_attributes()) {
+      if (attribute.has_tensor()) MoveOut(*attribute.mutable_tensor(), side);
+      if (attribute.has_graph()) MoveOut(*attribute.mutable_graph(), side);
+    }
   }
-  return side;
 }
 
 }  // namespace
@@ -141,19 +206,23 @@ absl::StatusOr<proto::Document> ReadDocument(const std::string& path) {
   return document;
 }
 
-absl::Status WriteDocument(proto::Document document, const std::string& path) {
+absl::StatusOr<std::vector<FileContents>> EncodeDocument(proto::Document document,
+                                                         const std::string& path) {
   document.set_format_version(kFormatVersion);
   const Encoding encoding = EncodingOf(path);
   // Text takes up to four characters for a byte, and every encoding must stay under 2 GiB.
   const size_t limit = encoding == Encoding::kBinary ? 2'000'000'000 : 500'000'000;
-  const std::string side_path = path + ".data";
-  absl::Cord side;
+  FileContents side{path + ".data"};
   if (document.ByteSizeLong() > limit) {
-    side = MoveConstantsOut(*document.mutable_graph(), std::filesystem::path(side_path).filename());
+    if (IsStream(path)) return Invalid(path, ": so large a graph needs a file, and a side file");
+    MoveOut(*document.mutable_graph(), side);
+    if (document.has_plan()) MoveOut(*document.mutable_plan()->mutable_graph(), side);
   }
-  MEMFIT_ASSIGN_OR_RETURN(const absl::Cord bytes, At(Encode(document, encoding), path));
-  if (!side.empty()) MEMFIT_RETURN_IF_ERROR(WriteFile(side_path, side));
-  return WriteFile(path, bytes);
+  MEMFIT_ASSIGN_OR_RETURN(absl::Cord bytes, At(Encode(document, encoding), path));
+  std::vector<FileContents> files;
+  if (!side.bytes.empty()) files.push_back(std::move(side));
+  files.push_back({path, std::move(bytes)});
+  return files;
 }
 
 }  // namespace memfit

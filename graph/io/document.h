@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "memfit/base/file.h"
 #include "memfit/proto/document.pb.h"
 
 namespace memfit {
@@ -18,8 +20,10 @@ std::string ExtensionOf(const std::string& path);
 // The path's extension chooses the encoding. Errors start with the path.
 absl::StatusOr<proto::Document> ReadDocument(const std::string& path);
 
-// Sets the version. Constants too large for one message go to a side file beside `path`.
-absl::Status WriteDocument(proto::Document document, const std::string& path);
+// The file for `path`, with the version set. Constants too large for one message go to a side file,
+// which comes before it. Refuses what ReadDocument could not read back.
+absl::StatusOr<std::vector<FileContents>> EncodeDocument(proto::Document document,
+                                                         const std::string& path);
 
 }  // namespace memfit
 

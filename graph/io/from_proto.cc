@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "memfit/base/status.h"
+#include "memfit/graph/bindings.h"
 #include "memfit/graph/io/assembler.h"
 #include "memfit/graph/io/side_files.h"
 #include "memfit/graph/op.h"
@@ -12,6 +14,8 @@
 
 namespace memfit {
 namespace {
+
+constexpr int kMaxSpaces = 256;
 
 absl::StatusOr<DType> ReadDType(proto::DType number) {
   if (const std::optional<DType> dtype = DTypeFromNumber(number)) return *dtype;
@@ -44,20 +48,32 @@ absl::StatusOr<ConstantPtr> ReadNumbers(const proto::Tensor& message, const Tens
   if (!message.reals().empty()) {
     if (!IsFloat(type.dtype))
       return Invalid("the elements of ", Name(type.dtype), " go in 'integers'");
+    MEMFIT_RETURN_IF_ERROR(CheckFit(message.reals(), type.dtype));
     return MakeFloats(type, {message.reals().data(), size_t(count)});
   }
-  for (const int64_t number : message.integers()) {
-    const bool fits = VisitDType(type.dtype, [&]<typename T>(T) {
-      return IsFloat(type.dtype) || static_cast<__int128>(static_cast<T>(number)) == number;
-    });
-    if (!fits) return Invalid(number, " does not fit in ", Name(type.dtype));
-  }
+  MEMFIT_RETURN_IF_ERROR(CheckFit(message.integers(), type.dtype));
   return MakeInts(type, {message.integers().data(), size_t(count)});
+}
+
+// What `values` says must be about a value that exists, and agree with a constant's own type.
+absl::Status CheckDeclarations(const proto::Graph& message, Assembler& assembler) {
+  const std::vector<std::string> unassigned = assembler.Unassigned();
+  const std::set<std::string_view> dangling(unassigned.begin(), unassigned.end());
+  for (const proto::Value& declaration : message.values()) {
+    const Value& value = assembler.graph().values[assembler.Find(declaration.name())];
+    if (dangling.contains(value.name))
+      return Invalid("the value '", value.name, "' is declared, but nothing makes it");
+    if (!value.constant || !value.declared) continue;
+    Bindings bindings;
+    MEMFIT_RETURN_IF_ERROR(
+        At(Match(*value.declared, value.constant->type, bindings), "constant '", value.name, "'"));
+  }
+  return absl::OkStatus();
 }
 
 class Reader {
  public:
-  Reader(const std::string& path, const Graph* source) : side_files_(path) {
+  Reader(SideFiles side_files, const Graph* source) : side_files_(std::move(side_files)) {
     if (source == nullptr) return;
     for (const Value& value : source->values) {
       if (value.constant) source_constants_.emplace(value.name, value.constant);
@@ -76,6 +92,8 @@ class Reader {
     Assembler assembler;
     Graph& graph = assembler.graph();
     graph.name = message.name();
+    if (message.spaces_size() > kMaxSpaces)
+      return Invalid("it has ", message.spaces_size(), " spaces, above the limit of ", kMaxSpaces);
     if (!message.spaces().empty()) graph.spaces = {};
     for (const proto::Space& space : message.spaces()) {
       if (FindSpace(graph, space.name()).ok())
@@ -108,6 +126,7 @@ class Reader {
       MEMFIT_RETURN_IF_ERROR(
           At(ReadState(state, assembler), "state '", state.initial().name(), "'"));
     }
+    MEMFIT_RETURN_IF_ERROR(CheckDeclarations(message, assembler));
     return std::move(assembler).Finish();
   }
 
@@ -142,7 +161,7 @@ class Reader {
 
   absl::Status ReadNode(const proto::Node& message, Assembler& assembler) {
     if (message.op().empty()) return Invalid("it has no op");
-    if (message.attributes_size() > kMaxAttributes) return Invalid("it has too many attributes");
+    MEMFIT_RETURN_IF_ERROR(CheckAttributeNames(message.attributes()));
     Node node{message.name(),
               FindOp(message.op()),
               {},
@@ -150,7 +169,6 @@ class Reader {
               assembler.FindAll(message.outputs())};
     for (const proto::Attribute& attribute : message.attributes()) {
       const std::string place = absl::StrCat("attribute '", attribute.name(), "'");
-      if (node.attributes.Has(attribute.name())) return Invalid(place, " is given twice");
       MEMFIT_ASSIGN_OR_RETURN(Attribute value, At(ReadAttribute(attribute), place));
       node.attributes.Set(attribute.name(), std::move(value));
     }
@@ -224,8 +242,21 @@ class Reader {
 }  // namespace
 
 absl::StatusOr<Graph> FromProto(const proto::Graph& message, const std::string& path,
-                                const Graph* source) {
-  return Reader(path, source).Read(message);
+                                const Graph* source, std::vector<std::string>* side_files) {
+  absl::StatusOr<Graph> graph = Reader(SideFiles(path, side_files), source).Read(message);
+  // A plan's own outputs are known by their places.
+  if (graph.ok() && source == nullptr) MEMFIT_RETURN_IF_ERROR(CheckOutputNames(*graph));
+  return graph;
+}
+
+absl::Status CheckOutputNames(const Graph& graph) {
+  absl::flat_hash_map<std::string_view, ValueId> values;
+  for (const auto& [name, value] : std::span(graph.outputs).first(graph.result_count())) {
+    if (name.empty()) return Invalid("an output has no name");
+    if (values.emplace(name, value).first->second != value)
+      return Invalid("two different outputs are called '", name, "'");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace memfit

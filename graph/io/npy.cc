@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -24,10 +26,66 @@ std::string TypeCode(DType dtype) {
   return absl::StrCat(Name(dtype).substr(0, 1), ByteWidth(dtype));
 }
 
-// The text after a key of the header, which is a Python dictionary.
-std::string_view After(std::string_view header, std::string_view key) {
-  const size_t colon = header.find(':', header.find(key));
-  return colon == header.npos ? "" : absl::StripLeadingAsciiWhitespace(header.substr(colon + 1));
+// Moves past `token`, and the spaces before it.
+bool Consume(std::string_view& text, std::string_view token) {
+  text = absl::StripLeadingAsciiWhitespace(text);
+  return absl::ConsumePrefix(&text, token);
+}
+
+// Takes a string or a tuple, without what encloses it, or else True or False.
+std::optional<std::string_view> TakeLiteral(std::string_view& text) {
+  for (const std::string_view ends : {"''", "\"\"", "()"}) {
+    if (!Consume(text, ends.substr(0, 1))) continue;
+    const std::string_view inside = text.substr(0, text.find(ends[1]));
+    text.remove_prefix(inside.size());
+    return Consume(text, ends.substr(1)) ? std::optional(inside) : std::nullopt;
+  }
+  for (const std::string_view word : {"True", "False"}) {
+    if (Consume(text, word)) return word;
+  }
+  return std::nullopt;
+}
+
+// The header is a Python dictionary of three keys, in any order.
+absl::StatusOr<std::map<std::string_view, std::string_view>> ParseDictionary(
+    std::string_view text) {
+  const auto damaged = [&] {
+    return Invalid("its header is damaged at '", absl::CHexEscape(text.substr(0, 20)), "'");
+  };
+  if (!Consume(text, "{")) return damaged();
+  std::map<std::string_view, std::string_view> entries;
+  for (bool more = true; !Consume(text, "}"); more = Consume(text, ",")) {
+    const std::optional<std::string_view> key = more ? TakeLiteral(text) : std::nullopt;
+    if (!key || !Consume(text, ":")) return damaged();
+    if (Consume(text, "[")) return Invalid("arrays of records are not supported");
+    const std::optional<std::string_view> value = TakeLiteral(text);
+    if (!value || !entries.emplace(*key, *value).second || entries.size() > 3) return damaged();
+  }
+  for (const char* key : {"descr", "fortran_order", "shape"}) {
+    if (!entries.contains(key)) return Invalid("its header has no '", key, "'");
+  }
+  return entries;
+}
+
+absl::StatusOr<DType> ParseType(std::string_view descr) {
+  const bool has_order = descr.find_first_of("<>|=") == 0;
+  const std::string_view code = descr.substr(has_order ? 1 : 0);
+  for (const DType dtype : kDTypes) {
+    if (TypeCode(dtype) == (code == "?" ? "b1" : code)) return dtype;
+  }
+  return Invalid("the element type '", descr.substr(0, 40), "' is not supported");
+}
+
+absl::StatusOr<Shape> ParseShape(std::string_view tuple) {
+  Shape shape;
+  const std::string_view extents = absl::StripSuffix(absl::StripAsciiWhitespace(tuple), ",");
+  if (extents.empty()) return shape;
+  for (const std::string_view extent : absl::StrSplit(extents, ',')) {
+    // Python 2 wrote 3L.
+    if (!absl::SimpleAtoi(absl::StripSuffix(extent, "L"), &shape.emplace_back()))
+      return Invalid("its shape (", tuple.substr(0, 80), ") is not of 64-bit whole numbers");
+  }
+  return shape;
 }
 
 struct Header {
@@ -37,20 +95,13 @@ struct Header {
 };
 
 absl::StatusOr<Header> ParseHeader(std::string_view text) {
-  std::string_view code = After(text, "descr"), shape = After(text, "shape");
-  if (code.size() < 2 || !absl::ConsumePrefix(&shape, "(")) return Invalid("its header is damaged");
-  code = code.substr(1, code.find(code[0], 1) - 1);
-  const auto* dtype = std::ranges::find_if(
-      kDTypes, [&](DType each) { return !code.empty() && code.substr(1) == TypeCode(each); });
-  if (dtype == std::end(kDTypes))
-    return Invalid("the element type '", code.substr(0, 40), "' is not supported");
-  Header header{{*dtype}, code[0] == '>', After(text, "fortran_order").starts_with("True")};
-  for (const std::string_view extent :
-       absl::StrSplit(shape.substr(0, shape.find(')')), ',', absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(absl::StripSuffix(extent, "L"), &header.type.shape.emplace_back())) {
-      return Invalid("its header is damaged");
-    }
-  }
+  MEMFIT_ASSIGN_OR_RETURN(auto entries, ParseDictionary(text));
+  const std::string_view order = entries["fortran_order"];
+  if (order != "True" && order != "False")
+    return Invalid("its 'fortran_order' is neither True nor False");
+  Header header{.big_endian = entries["descr"].starts_with('>'), .fortran_order = order == "True"};
+  MEMFIT_ASSIGN_OR_RETURN(header.type.dtype, ParseType(entries["descr"]));
+  MEMFIT_ASSIGN_OR_RETURN(header.type.shape, ParseShape(entries["shape"]));
   return header;
 }
 
@@ -73,7 +124,13 @@ absl::StatusOr<Literal> Decode(absl::Cord file) {
   const std::string_view bytes = file.Flatten();
   if (bytes.starts_with("PK"))
     return Invalid("this is an .npz archive; save the one array with numpy.save");
-  if (!bytes.starts_with(kMagic) || bytes.size() < 12) return Invalid("not a .npy file");
+  if (bytes.empty()) return Invalid("the file is empty");
+  if (!bytes.starts_with(kMagic))
+    return Invalid("not a .npy file; an ONNX TensorProto needs a name that ends in .pb");
+  if (bytes.size() < 12) return Invalid("it is cut short");
+  if (const int major = uint8_t(bytes[6]), minor = uint8_t(bytes[7]);
+      major < 1 || major > 3 || minor != 0)
+    return Invalid("its version is ", major, ".", minor, ", and memfit reads 1.0, 2.0 and 3.0");
   const size_t length_bytes = bytes[6] == 1 ? 2 : 4;
   size_t length = 0;
   std::memcpy(&length, &bytes[8], length_bytes);
@@ -97,7 +154,7 @@ absl::StatusOr<Literal> ReadNpy(const std::string& path) {
   return At(Decode(std::move(file)), path);
 }
 
-absl::Status WriteNpy(const std::string& path, const TensorType& type, std::string_view elements) {
+absl::Cord EncodeNpy(const TensorType& type, std::string_view elements) {
   std::string header =
       absl::StrCat("{'descr': '", ByteWidth(type.dtype) == 1 ? "|" : "<", TypeCode(type.dtype),
                    "', 'fortran_order': False, 'shape': (", absl::StrJoin(type.shape, ", "),
@@ -108,7 +165,7 @@ absl::Status WriteNpy(const std::string& path, const TensorType& type, std::stri
   const char version_and_length[] = {1, 0, char(header.size() & 0xff), char(header.size() >> 8)};
   absl::Cord file(absl::StrCat(kMagic, std::string_view(version_and_length, 4), header));
   file.Append(absl::MakeCordFromExternal(elements, [] {}));
-  return WriteFile(path, file);
+  return file;
 }
 
 }  // namespace memfit

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "memfit/graph/literal.h"
 
 namespace memfit {
@@ -13,8 +14,8 @@ namespace memfit {
 // Takes either byte order, and C or Fortran order.
 absl::StatusOr<Literal> ReadNpy(const std::string& path);
 
-// `elements` are row-major.
-absl::Status WriteNpy(const std::string& path, const TensorType& type, std::string_view elements);
+// The bytes of a file. They borrow `elements`, which are row-major.
+absl::Cord EncodeNpy(const TensorType& type, std::string_view elements);
 
 }  // namespace memfit
 

@@ -1,14 +1,13 @@
 #include "memfit/graph/io/onnx_reader.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "memfit/base/bytes.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/builder.h"
 #include "memfit/graph/io/assembler.h"
 #include "memfit/graph/io/onnx.pb.h"
 #include "memfit/graph/io/onnx_tensor.h"
@@ -23,17 +22,20 @@ using List = google::protobuf::RepeatedPtrField<T>;
 
 bool IsStandard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-// Zero for a model that uses no standard operator.
+// Zero for a model that uses no standard operator. Of several imports the highest counts.
 absl::StatusOr<int> StandardOpset(const List<onnx::OperatorSetIdProto>& imports) {
+  int opset = 0;
   for (const onnx::OperatorSetIdProto& import : imports) {
     if (!IsStandard(import.domain())) continue;
-    if (import.version() >= 1 && import.version() <= kNewestOpset) return import.version();
-    return Invalid("opset ", import.version(), " is not supported; the newest is ", kNewestOpset);
+    if (import.version() < 1 || import.version() > kNewestOpset)
+      return Invalid("opset ", import.version(), " is not supported; the newest is ", kNewestOpset);
+    opset = std::max<int>(opset, import.version());
   }
-  return 0;
+  return opset;
 }
 
 absl::StatusOr<std::optional<DeclaredType>> ReadType(const onnx::TypeProto& message) {
+  if (message.value_case() == onnx::TypeProto::VALUE_NOT_SET) return Invalid("it has no type");
   if (!message.has_tensor_type()) return absl::UnimplementedError("only tensors are supported");
   DeclaredType type;
   MEMFIT_ASSIGN_OR_RETURN(type.dtype, ReadOnnxDType(message.tensor_type().elem_type()));
@@ -49,6 +51,34 @@ absl::StatusOr<std::optional<DeclaredType>> ReadType(const onnx::TypeProto& mess
 
 constexpr int kMaxDepth = 64;
 
+// Each call reads its function anew. That may come to so much, and to a multiple of the file.
+constexpr int64_t kInlinedBytes = 128 << 20, kInlinedPerFileByte = 8;
+constexpr int64_t kBytesPerName = 64;  // What a node or a value counts for, beyond its text.
+
+std::string PlaceOf(const onnx::NodeProto& node) {
+  if (node.name().empty() && node.output_size() > 0)
+    return absl::StrCat("the ", node.op_type(), " node that makes '", node.output(0), "'");
+  return absl::StrCat("node '", node.name(), "' (", node.op_type(), ")");
+}
+
+// A writer may leave out a value of zero, but may not put one in the field of another kind.
+absl::Status CheckKind(const onnx::AttributeProto& message) {
+  using Proto = onnx::AttributeProto;
+  if (message.type() == Proto::UNDEFINED) return Invalid("it does not say of which kind it is");
+  const std::pair<Proto::AttributeType, bool> fields[] = {
+      {Proto::INT, message.i() != 0},
+      {Proto::FLOAT, message.f() != 0},
+      {Proto::STRING, !message.s().empty()},
+      {Proto::INTS, message.ints_size() > 0},
+      {Proto::FLOATS, message.floats_size() > 0}};
+  for (const auto& [kind, set] : fields) {
+    if (!set || kind == message.type()) continue;
+    return Invalid("its kind is ", Proto::AttributeType_Name(message.type()),
+                   ", but it has a value of the kind ", Proto::AttributeType_Name(kind));
+  }
+  return absl::OkStatus();
+}
+
 std::string FullName(std::string_view domain, std::string_view name, std::string_view overload) {
   return absl::StrCat(IsStandard(domain) ? "" : domain, IsStandard(domain) ? "" : ".", name,
                       overload.empty() ? "" : ":", overload);
@@ -58,8 +88,9 @@ std::string FullName(std::string_view domain, std::string_view name, std::string
 struct Scope {
   int opset = 0;
   int depth = 0;
+  bool in_function = false;
   // The call's attributes. A graph among them is read under this scope.
-  std::map<std::string, const onnx::AttributeProto*> arguments;
+  std::map<std::string_view, const onnx::AttributeProto*> arguments;
 };
 
 // The attribute itself, or the one of the enclosing call that it refers to. Null if that has none.
@@ -71,11 +102,17 @@ const onnx::AttributeProto* Dereference(const onnx::AttributeProto& attribute, c
 
 class Reader {
  public:
-  explicit Reader(const std::string& path) : side_files_(path) {}
+  Reader(SideFiles side_files, int64_t file_bytes)
+      : side_files_(std::move(side_files)),
+        inline_limit_(kInlinedBytes + kInlinedPerFileByte * file_bytes) {}
 
   absl::StatusOr<Graph> Read(const onnx::ModelProto& model) {
     for (const onnx::FunctionProto& function : model.functions()) {
-      functions_[FullName(function.domain(), function.name(), function.overload())] = &function;
+      const std::string name = FullName(function.domain(), function.name(), function.overload());
+      const onnx::FunctionProto& first = *functions_.emplace(name, &function).first->second;
+      // Merging two models repeats the functions that they share.
+      if (&first != &function && first.SerializeAsString() != function.SerializeAsString())
+        return Invalid("the function '", name, "' is defined twice, in different ways");
     }
     producer_ = model.producer_name();
     Scope scope;
@@ -150,18 +187,44 @@ class Reader {
                          Assembler& assembler) {
     if (scope.depth > kMaxDepth)
       return Invalid("functions and subgraphs are nested more than ", kMaxDepth, " deep");
-    nodes_read_ += nodes.size();
-    if (nodes_read_ > kMaxNodes) return Invalid("the graph has more than ", kMaxNodes, " nodes");
     for (const onnx::NodeProto& message : nodes) {
+      if (scope.in_function) {
+        MEMFIT_RETURN_IF_ERROR(
+            CountInlined(kBytesPerName * (1 + message.input_size() + message.output_size())));
+      }
       Node node{message.name(),
                 OpOf(message),
                 {},
                 assembler.FindAll(message.input()),
                 assembler.FindAll(message.output())};
-      const absl::Status status = node.op != nullptr ? ReadOperator(message, scope, assembler, node)
-                                                     : ReadCall(message, scope, node);
-      if (!status.ok()) return At(status, "node '", message.name(), "' (", message.op_type(), ")");
+      absl::Status status = CheckAttributes(message, scope);
+      if (status.ok()) {
+        status = node.op != nullptr ? ReadOperator(message, scope, assembler, node)
+                                    : ReadCall(message, scope, node);
+      }
+      if (!status.ok()) return At(status, PlaceOf(message));
       assembler.graph().nodes.Add(std::move(node));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CountInlined(int64_t bytes) {
+    inlined_ += bytes;
+    if (inlined_ <= inline_limit_) return absl::OkStatus();
+    return Invalid("with its functions inlined, the model grows past the limit of ",
+                   FormatBytes(inline_limit_));
+  }
+
+  absl::Status CheckAttributes(const onnx::NodeProto& message, const Scope& scope) {
+    MEMFIT_RETURN_IF_ERROR(CheckAttributeNames(message.attribute()));
+    for (const onnx::AttributeProto& written : message.attribute()) {
+      if (written.ref_attr_name().empty()) continue;
+      if (!scope.in_function) {
+        return Invalid("attribute '", written.name(), "' refers to '", written.ref_attr_name(),
+                       "', outside any function");
+      }
+      if (const onnx::AttributeProto* given = Dereference(written, scope))
+        MEMFIT_RETURN_IF_ERROR(CountInlined(given->ByteSizeLong()));
     }
     return absl::OkStatus();
   }
@@ -169,7 +232,6 @@ class Reader {
   absl::Status ReadOperator(const onnx::NodeProto& message, const Scope& scope,
                             Assembler& assembler, Node& node) {
     if (scope.opset == 0) return Invalid("the model does not say which opset it uses");
-    if (message.attribute_size() > kMaxAttributes) return Invalid("it has too many attributes");
     // An optional output at the end may have an empty name.
     while (node.op->max_outputs != kAnyCount && !node.outputs.empty() && !node.outputs.back())
       node.outputs.pop_back();
@@ -177,7 +239,7 @@ class Reader {
     for (const onnx::AttributeProto& written : message.attribute()) {
       const onnx::AttributeProto* attribute = Dereference(written, scope);
       if (attribute != nullptr && attribute->has_g()) {
-        const Scope inner{scope.opset, scope.depth + 1, scope.arguments};
+        const Scope inner{scope.opset, scope.depth + 1, scope.in_function, scope.arguments};
         MEMFIT_RETURN_IF_ERROR(
             At(ReadGraph(attribute->g(), inner, subgraphs[written.name()]), written.name()));
       } else if (attribute != nullptr) {
@@ -219,7 +281,11 @@ class Reader {
     const auto found = functions_.find(NameOf(message));
     if (found == functions_.end()) return absl::UnimplementedError("it is not supported");
     const onnx::FunctionProto& function = *found->second;
-    Scope scope{.depth = outer.depth + 1};
+    MEMFIT_RETURN_IF_ERROR(CheckAttributeNames(function.attribute_proto()));
+    MEMFIT_RETURN_IF_ERROR(
+        CountInlined(function.ByteSizeLong() +
+                     kBytesPerName * (1 + function.input_size() + function.output_size())));
+    Scope scope{.depth = outer.depth + 1, .in_function = true};
     MEMFIT_ASSIGN_OR_RETURN(scope.opset, StandardOpset(function.opset_import()));
     if (scope.opset == 0) scope.opset = outer.opset;
     for (const onnx::AttributeProto& fallback : function.attribute_proto())
@@ -244,6 +310,7 @@ class Reader {
   }
 
   absl::StatusOr<Attribute> ReadAttribute(const onnx::AttributeProto& message) {
+    MEMFIT_RETURN_IF_ERROR(CheckKind(message));
     switch (message.type()) {
       case onnx::AttributeProto::INT:
         return message.i();
@@ -267,25 +334,19 @@ class Reader {
   SideFiles side_files_;
   std::map<std::string, const onnx::FunctionProto*> functions_;
   std::string_view producer_;
-  int64_t nodes_read_ = 0;
+  int64_t inline_limit_, inlined_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadOnnx(const std::string& path) {
+absl::StatusOr<Graph> ReadOnnx(const std::string& path, std::vector<std::string>* side_files) {
   MEMFIT_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadFile(path));
-  if (bytes.empty()) return Invalid(path, ": the file is empty");
-  if (bytes.StartsWith("version https://git-lfs")) {
-    return Invalid(path, ": this is a Git LFS pointer, and the model itself was not fetched");
-  }
-  if (bytes.size() > std::numeric_limits<int>::max()) {
-    return Invalid(path, ": the file is above the limit of 2 GiB; save it with external data");
-  }
+  MEMFIT_RETURN_IF_ERROR(At(CheckOnnxFile(bytes), path));
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes) || !model.has_graph()) {
     return Invalid(path, ": not an ONNX model, or cut short");
   }
-  return At(Reader(path).Read(model), path);
+  return At(Reader(SideFiles(path, side_files), bytes.size()).Read(model), path);
 }
 
 }  // namespace memfit

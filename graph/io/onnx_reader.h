@@ -3,6 +3,7 @@
 #define MEMFIT_GRAPH_IO_ONNX_READER_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "memfit/graph/graph.h"
@@ -13,8 +14,9 @@ inline constexpr int kNewestOpset = 25;
 
 // Returns a valid graph whose nodes have the meaning of the newest opset. Weights stay in the
 // mapped file. Errors start with the path, and one of them names all the operators that memfit
-// lacks.
-absl::StatusOr<Graph> ReadOnnx(const std::string& path);
+// lacks. `side_files` gains those that are read.
+absl::StatusOr<Graph> ReadOnnx(const std::string& path,
+                               std::vector<std::string>* side_files = nullptr);
 
 }  // namespace memfit
 

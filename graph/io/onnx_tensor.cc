@@ -1,9 +1,12 @@
 #include "memfit/graph/io/onnx_tensor.h"
 
+#include <limits>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/io/assembler.h"
 #include "memfit/graph/io/onnx.pb.h"
 
 namespace memfit {
@@ -12,34 +15,35 @@ namespace {
 // ONNX widens narrow elements to those of a list. On a little-endian machine the first bytes of
 // each are the element.
 template <typename List>
-absl::Cord Narrow(const List& list, size_t width) {
+absl::StatusOr<absl::Cord> Narrow(const List& list, DType dtype) {
+  if (!IsFloat(dtype)) MEMFIT_RETURN_IF_ERROR(CheckFit(list, dtype));
+  const size_t width = ByteWidth(dtype);
   std::string bytes;
   bytes.reserve(list.size() * width);
   for (const auto& number : list) bytes.append(reinterpret_cast<const char*>(&number), width);
   return absl::Cord(std::move(bytes));
 }
 
-absl::Cord ListedBytes(const onnx::TensorProto& message, DType dtype) {
-  const size_t width = ByteWidth(dtype);
+absl::StatusOr<absl::Cord> ListedBytes(const onnx::TensorProto& message, DType dtype) {
   switch (dtype) {
     case DType::kFloat32:
-      return Narrow(message.float_data(), width);
+      return Narrow(message.float_data(), dtype);
     case DType::kFloat64:
-      return Narrow(message.double_data(), width);
+      return Narrow(message.double_data(), dtype);
     case DType::kInt64:
-      return Narrow(message.int64_data(), width);
+      return Narrow(message.int64_data(), dtype);
     case DType::kUint32:
     case DType::kUint64:
-      return Narrow(message.uint64_data(), width);
+      return Narrow(message.uint64_data(), dtype);
     default:
-      return Narrow(message.int32_data(), width);
+      return Narrow(message.int32_data(), dtype);
   }
 }
 
 absl::StatusOr<absl::Cord> ExternalBytes(const onnx::TensorProto& message, const TensorType& type,
                                          SideFiles& side_files) {
   std::string location;
-  int64_t offset = 0, length = type.bytes();
+  int64_t offset = 0, length = 0;  // ONNX's own loader takes a length of 0 as none.
   for (const onnx::StringStringEntryProto& entry : message.external_data()) {
     if (entry.key() == "location") location = entry.value();
     int64_t* number = entry.key() == "offset"   ? &offset
@@ -50,10 +54,19 @@ absl::StatusOr<absl::Cord> ExternalBytes(const onnx::TensorProto& message, const
                      "' is not a count of bytes");
     }
   }
-  return side_files.Read(location, offset, length);
+  return side_files.Read(location, offset, length == 0 ? type.bytes() : length);
 }
 
 }  // namespace
+
+absl::Status CheckOnnxFile(const absl::Cord& bytes) {
+  if (bytes.empty()) return Invalid("the file is empty");
+  if (bytes.StartsWith("version https://git-lfs"))
+    return Invalid("this is a Git LFS pointer, and the file itself was not fetched");
+  if (bytes.size() > std::numeric_limits<int>::max())
+    return Invalid("the file is above the limit of 2 GiB; save it with external data");
+  return absl::OkStatus();
+}
 
 absl::StatusOr<DType> ReadOnnxDType(int64_t number) {
   if (const std::optional<DType> dtype = DTypeFromNumber(number)) return *dtype;
@@ -71,17 +84,21 @@ absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::TensorProto& message,
   TensorType type{.shape = Shape(message.dims().begin(), message.dims().end())};
   MEMFIT_ASSIGN_OR_RETURN(type.dtype, ReadOnnxDType(message.data_type()));
   MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  if (message.has_segment())
+    return absl::UnimplementedError("tensors in segments are not supported");
+  absl::Cord bytes = message.raw_data();
   if (message.data_location() == onnx::TensorProto::EXTERNAL) {
-    MEMFIT_ASSIGN_OR_RETURN(absl::Cord bytes, ExternalBytes(message, type, side_files));
-    return MakeConstant(type, std::move(bytes));
+    MEMFIT_ASSIGN_OR_RETURN(bytes, ExternalBytes(message, type, side_files));
+  } else if (!message.has_raw_data()) {
+    MEMFIT_ASSIGN_OR_RETURN(bytes, ListedBytes(message, type.dtype));
   }
-  return MakeConstant(
-      type, message.has_raw_data() ? message.raw_data() : ListedBytes(message, type.dtype));
+  return MakeConstant(type, std::move(bytes));
 }
 
 absl::StatusOr<ConstantPtr> ReadOnnxTensorFile(const std::string& path) {
   MEMFIT_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadFile(path));
   onnx::TensorProto message;
+  MEMFIT_RETURN_IF_ERROR(At(CheckOnnxFile(bytes), path));
   if (!message.ParseFromString(bytes) || !message.has_data_type()) {
     return Invalid(path, ": not an ONNX TensorProto, or cut short");
   }

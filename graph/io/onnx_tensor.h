@@ -14,6 +14,9 @@ namespace onnx {
 class TensorProto;
 }
 
+// Names the reasons for which a model's or a tensor's file cannot even be parsed.
+absl::Status CheckOnnxFile(const absl::Cord& bytes);
+
 // Refuses, by name, the element types that memfit lacks.
 absl::StatusOr<DType> ReadOnnxDType(int64_t number);
 

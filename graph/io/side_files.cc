@@ -32,16 +32,19 @@ absl::StatusOr<absl::Cord> SideFiles::Read(const std::string& path, int64_t offs
 }
 
 absl::StatusOr<absl::Cord> SideFiles::Open(const std::string& path) const {
+  MEMFIT_RETURN_IF_ERROR(At(CheckPath(path), "its side file"));
   std::error_code error;
   const fs::path folder = fs::canonical(fs::absolute(graph_path_, error).parent_path(), error);
   const fs::path linked_folder = fs::canonical(graph_path_, error).parent_path();
   const fs::path file = fs::weakly_canonical(folder / path, error);
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("the side file '", path, "'"));
   if (!IsInside(file, folder) && !IsInside(file, linked_folder)) {
     return Invalid("the side file '", path, "' is outside the graph's folder");
   }
   if (fs::exists(file, error) && !fs::is_regular_file(file, error)) {
     return Invalid("the side file '", path, "' is not a regular file");
   }
+  if (opened_ != nullptr) opened_->push_back(file);
   return ReadFile(file);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
@@ -13,7 +14,9 @@ namespace memfit {
 
 class SideFiles {
  public:
-  explicit SideFiles(std::string graph_path) : graph_path_(std::move(graph_path)) {}
+  // `opened`, if given, gains the path of each file that is read. It must outlive this.
+  explicit SideFiles(std::string graph_path, std::vector<std::string>* opened = nullptr)
+      : graph_path_(std::move(graph_path)), opened_(opened) {}
 
   // Refuses a path that leads out of the graph's folder. Where the graph's file is a link, as in a
   // download cache, the folder of its target counts too.
@@ -23,6 +26,7 @@ class SideFiles {
   absl::StatusOr<absl::Cord> Open(const std::string& path) const;
 
   std::string graph_path_;
+  std::vector<std::string>* opened_;
   std::map<std::string, absl::Cord> files_;
 };
 

@@ -1,0 +1,161 @@
+// The writing half of file.h.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <deque>
+#include <filesystem>
+#include <set>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "memfit/base/file.h"
+#include "memfit/base/status.h"
+
+namespace memfit {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Stop = std::function<bool()>;
+
+absl::Status WriteAll(int fd, const FileContents& file, const Stop& stop = {}) {
+  for (size_t start = 0; start < file.bytes.size(); start += kResidentBytes) {
+    if (stop && stop()) return absl::CancelledError(absl::StrCat(file.path, ": interrupted"));
+    const absl::Cord part = file.bytes.Subcord(start, kResidentBytes);
+    for (std::string_view chunk : part.Chunks()) {
+      while (!chunk.empty()) {
+        const ssize_t count = TEMP_FAILURE_RETRY(write(fd, chunk.data(), chunk.size()));
+        if (count < 0) return LastFileError(file.path);
+        chunk.remove_prefix(count);
+      }
+    }
+    DropPages(part);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteStream(const FileContents& file) {
+  const int fd = open(file.path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (fd < 0) return LastFileError(file.path);
+  const absl::Cleanup closer = [fd] { close(fd); };
+  return WriteAll(fd, file);
+}
+
+// A file's next contents, under a hidden name beside it, which goes when this does.
+class Draft {
+ public:
+  Draft(const FileContents& file, fs::path target, size_t number)
+      : file_(file),
+        target_(std::move(target)),
+        name_(target_.parent_path() /
+              absl::StrCat(".memfit-", syscall(SYS_gettid), "-", number, ".tmp")) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { unlink(name_.c_str()); }
+
+  // Where the file system allows, it has no name until it is whole, so that a kill leaves nothing.
+  absl::Status Write(const Stop& stop) {
+    unlink(name_.c_str());
+    int fd = access("/proc/self/fd", X_OK) == 0
+                 ? open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666)
+                 : -1;
+    const bool named = fd < 0;
+    if (named) fd = open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) return LastFileError(file_.path);
+    const absl::Cleanup closer = [fd] { close(fd); };
+    struct stat old = {};
+    replaces_ = stat(target_.c_str(), &old) == 0;
+    if (replaces_ && fchmod(fd, old.st_mode & 0777) != 0) return LastFileError(file_.path);
+    MEMFIT_RETURN_IF_ERROR(WriteAll(fd, file_, stop));
+    const std::string handle = absl::StrCat("/proc/self/fd/", fd);
+    const bool done = fsync(fd) == 0 && (named || linkat(AT_FDCWD, handle.c_str(), AT_FDCWD,
+                                                         name_.c_str(), AT_SYMLINK_FOLLOW) == 0);
+    return done ? absl::OkStatus() : LastFileError(file_.path);
+  }
+
+  // An exchange keeps the old file for Retract. Not every file system can make one.
+  absl::Status Publish() {
+    published_ = (replaces_ && Exchange()) || rename(name_.c_str(), target_.c_str()) == 0;
+    return published_ ? absl::OkStatus() : LastFileError(file_.path);
+  }
+
+  void Retract() const {
+    if (published_ && replaces_) Exchange();
+    if (published_ && !replaces_) unlink(target_.c_str());
+  }
+
+ private:
+  bool Exchange() const {
+    return syscall(SYS_renameat2, AT_FDCWD, name_.c_str(), AT_FDCWD, target_.c_str(),
+                   RENAME_EXCHANGE) == 0;
+  }
+
+  const FileContents& file_;
+  fs::path target_, name_;
+  bool replaces_ = false, published_ = false;
+};
+
+absl::StatusOr<fs::path> TargetOf(const std::string& path) {
+  std::error_code error;
+  fs::path target = fs::absolute(path, error);
+  if (!error) target = fs::weakly_canonical(target, error);
+  if (error) return absl::ErrnoToStatus(error.value(), path);
+  return target;
+}
+
+}  // namespace
+
+bool IsStream(const std::string& path) {
+  // These lead to a regular file when the shell has redirected them, perhaps to append to it.
+  for (const char* open_already : {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"}) {
+    if (path.starts_with(open_already)) return true;
+  }
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
+
+absl::Status CheckWritable(const std::string& path) {
+  MEMFIT_RETURN_IF_ERROR(CheckPath(path));
+  if (IsStream(path)) return absl::OkStatus();
+  MEMFIT_ASSIGN_OR_RETURN(const fs::path target, TargetOf(path));
+  std::error_code ignored;
+  if (fs::is_directory(target, ignored)) return absl::ErrnoToStatus(EISDIR, path);
+  // A rename would replace even a file that is read-only.
+  const bool writable = (eaccess(target.c_str(), W_OK) == 0 || errno == ENOENT) &&
+                        eaccess(target.parent_path().c_str(), W_OK) == 0;
+  return writable ? absl::OkStatus() : LastFileError(path);
+}
+
+absl::Status WriteFiles(std::span<const FileContents> files, const Stop& stop) {
+  std::deque<Draft> drafts;
+  std::set<fs::path> targets;
+  for (const FileContents& file : files) {
+    MEMFIT_RETURN_IF_ERROR(CheckWritable(file.path));
+    if (IsStream(file.path)) continue;
+    MEMFIT_ASSIGN_OR_RETURN(const fs::path target, TargetOf(file.path));
+    if (!targets.insert(target).second)
+      return Invalid(file.path, ": two outputs cannot be one file");
+    drafts.emplace_back(file, target, drafts.size());
+  }
+  for (const FileContents& file : files) {
+    if (IsStream(file.path)) MEMFIT_RETURN_IF_ERROR(WriteStream(file));
+  }
+  for (Draft& draft : drafts) MEMFIT_RETURN_IF_ERROR(draft.Write(stop));
+  for (Draft& draft : drafts) {
+    if (absl::Status status = draft.Publish(); !status.ok()) {
+      for (const Draft& each : drafts) each.Retract();
+      return status;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteFile(const std::string& path, const absl::Cord& contents) {
+  const FileContents file{path, contents};
+  return WriteFiles({&file, 1});
+}
+
+}  // namespace memfit

@@ -1,0 +1,15 @@
+// What the program says on standard error.
+#ifndef MEMFIT_CLI_NOTICE_H_
+#define MEMFIT_CLI_NOTICE_H_
+
+#include <string_view>
+
+namespace memfit {
+
+// Prints one line. Names come from files, so control characters are escaped, and a very long text
+// loses its middle: the file's name is at its start, and the cause at its end.
+void Notice(std::string_view text);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_CLI_NOTICE_H_
