@@ -1,5 +1,7 @@
 exports_files([
     "LICENSE",
+    "docs/command-line.md",
+    "docs/formats.md",
     "docs/operators.md",
 ])
 

@@ -85,7 +85,31 @@ memfit_test(
 
 memfit_cli_test(
     name = "cli_test",
-    data = ["//examples:resnet18.txtpb"],
+    data = [
+        "program.py",
+        "//examples:resnet18.txtpb",
+    ],
+)
+
+memfit_cli_test(
+    name = "bad_input_test",
+    data = ["program.py"],
+)
+
+memfit_cli_test(
+    name = "files_test",
+    data = ["program.py"] + glob(["frozen/**"]),
+)
+
+memfit_cli_test(
+    name = "command_line_docs_test",
+    data = [
+        "program.py",
+        "//:docs/command-line.md",
+        "//:docs/formats.md",
+        "//examples:opaque.txtpb",
+        "//examples:resnet18.txtpb",
+    ],
 )
 
 memfit_cli_test(name = "pack_cli_test")

@@ -2,132 +2,34 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from program import (
+    ENCODINGS,
+    GRAPH,
+    assert_close,
+    assert_same_bits,
+    feed,
+    floats,
+    in_scratch_folder,  # noqa: F401
+    memfit,
+    node,
+    refusal,
+    report,
+    run,
+    save_identity,
+    save_network,
+    save_onnx,
+)
 
 EXAMPLE = Path("examples/resnet18.txtpb").absolute()
 MODES = ["auto", "static", "dynamic", "no-reuse"]
-ENCODINGS = ["binpb", "txtpb", "json"]
 MEMORY_KEYS = {"memory_mode", "arena_bytes", "lower_bound_bytes", "working_bytes", "weight_bytes"}
-
-# y = softmax(x) * w - z, for any number of rows.
-GRAPH = """
-format_version: 1
-graph {
-  inputs { name: "x" type { dtype: FLOAT32 shape: [{ symbol: "rows" }, { extent: 3 }] } }
-  inputs { name: "z" type { dtype: FLOAT32 shape: [{ symbol: "rows" }, { extent: 1 }] } }
-  constants { name: "w" dtype: FLOAT32 shape: [3] reals: [1, -2, 0.5] }
-  nodes { op: "Softmax" inputs: "x" outputs: "p" }
-  nodes { op: "Mul" inputs: ["p", "w"] outputs: "q" }
-  nodes { op: "Sub" inputs: ["q", "z"] outputs: "r" }
-  nodes { op: "Transpose" inputs: "r" outputs: "y" }
-  outputs { name: "y" }
-}
-"""
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("graph.txtpb").write_text(GRAPH)
-
-
-def memfit(*args, env=None):
-    command = [os.environ["MEMFIT"], *map(str, args)]
-    return subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
-
-
-def report(*args):
-    result = memfit(*args, "--json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
-def refusal(*args, status=1):
-    """The message of a command that must fail, with nothing on standard output or on disk."""
-    files = set(Path().rglob("*"))
-    result = memfit(*args)
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert set(Path().rglob("*")) == files
-    if status == 1:
-        assert result.stderr.startswith("memfit: ") and result.stderr.count("\n") == 1
-    return result.stderr
-
-
-def feed(**arrays):
-    for name, array in arrays.items():
-        np.save(f"{name}.npy", array)
-    return [f"--input={name}={name}.npy" for name in arrays]
-
-
-def run(graph, *flags, **arrays):
-    outputs = report("run", graph, *feed(**arrays), "--output-dir", "out", *flags)["outputs"]
-    return [np.load(output["file"]) for output in outputs]
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
-
-
-def assert_close(actual, expected):
-    assert len(actual) == len(expected)
-    for got, wanted in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=1e-5, strict=True)
-
-
-def assert_same_bits(actual, expected):
-    assert [(a.dtype, a.shape, a.tobytes()) for a in actual] == [
-        (a.dtype, a.shape, a.tobytes()) for a in expected
-    ]
-
-
-def node(op, inputs, outputs, **attributes):
-    return helper.make_node(op, inputs.split(), outputs.split(), **attributes)
-
-
-def save_onnx(nodes, inputs, outputs="y", constants=None, opset=21, path="model.onnx", **options):
-    """`inputs` gives the shape of each float input."""
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in inputs.items()],
-        [helper.make_empty_tensor_value_info(name) for name in outputs.split()],
-        [numpy_helper.from_array(np.asarray(a), n) for n, a in (constants or {}).items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
-    onnx.save(model, path, **options)
-    return model
-
-
-def save_network(**options):
-    """A residual block and a classifier, as exporters write them, with an open batch."""
-    nodes = [
-        node("Conv", "x w1 b1", "c", pads=[1, 1, 1, 1]),
-        node("BatchNormalization", "c scale b1 mean variance", "n"),
-        node("Relu", "n", "r"),
-        node("Conv", "r w2", "d", group=8, auto_pad="SAME_UPPER"),
-        node("Add", "d r", "s"),
-        node("MaxPool", "s", "features", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1),
-        node("Shape", "features", "shape"),
-        node("Gather", "shape zero", "batch"),
-        node("Constant", "", "axes", value_ints=[0]),
-        node("Unsqueeze", "batch axes", "first"),
-        node("Concat", "first rest", "flat_shape", axis=0),
-        node("Reshape", "features flat_shape", "flat"),
-        node("Gemm", "flat w3 b3", "logits", transB=1, alpha=0.05),
-        node("Softmax", "logits", "y"),
-    ]
-    constants = dict(w1=floats(8, 3, 3, 3), b1=floats(8), w2=floats(8, 1, 3, 3) / 4)
-    constants |= dict(scale=floats(8) / 2, mean=-floats(8), variance=floats(8) + 2)
-    constants |= dict(zero=0, rest=[-1], w3=floats(5, 96), b3=floats(5))
-    return save_onnx(nodes, {"x": ["batch", 3, 7, 6]}, "y features", constants, **options)
-
 
 # The commands.
 
@@ -281,15 +183,6 @@ def test_all_unsupported_operators_are_named_in_one_message():
     assert "unsupported operators: Buzz, Fizz" in refusal("plan", "bad.txtpb")
 
 
-def test_names_that_are_not_file_names_stay_in_the_output_folder():
-    names = ["../up", "a/b", "a_b", "A_B", "é", "n" * 300]
-    nodes = [node("Add", f"x c{i}", name) for i, name in enumerate(names)]
-    constants = {f"c{i}": np.float32(i) for i in range(len(names))}
-    save_onnx(nodes, {"x": []}, " ".join(names), constants)
-    assert_close(run("model.onnx", x=np.float32(0)), list(constants.values()))
-    assert len(list(Path("out").iterdir())) == len(names)
-
-
 def test_names_that_are_not_utf8_never_make_a_file_that_cannot_be_read():
     model = save_onnx([node("Neg", "x", "y", name="caf?")], {"x": [2]})
     Path("model.onnx").write_bytes(model.SerializeToString().replace(b"caf?", b"caf\xe9"))
@@ -301,11 +194,6 @@ def test_names_that_are_not_utf8_never_make_a_file_that_cannot_be_read():
 
 
 # Tensor files.
-
-
-def save_identity():
-    text = 'format_version: 1 graph { inputs { name: "x" } outputs { name: "y" value: "x" } }'
-    Path("same.txtpb").write_text(text)
 
 
 @pytest.mark.parametrize(
@@ -330,118 +218,9 @@ def test_scalars_empty_tensors_and_later_npy_versions():
         assert_same_bits(run("same.txtpb", "--input", "x.npy"), [x])
 
 
-def test_bad_inputs():
-    def message(*flags, **arrays):
-        return refusal("run", "graph.txtpb", "--output-dir", "out", *feed(**arrays), *flags)
-
-    x, z = floats(2, 3), floats(2, 1)
-    assert "no --input for z" in message(x=x)
-    assert "inputs: x, z" in message(x=x, z=z, w=z)
-    assert "'x' is given twice" in message("--input", "x=z.npy", x=x, z=z)
-    assert "float64[2,3], but is declared as float32[rows,3]" in message(x=x.astype("f8"), z=z)
-    assert "'rows' is 2" in message(x=x, z=floats(3, 1))
-    assert "x.npy: the element type '<c8'" in message(x=x.astype("c8"), z=z)
-    assert "absent.npy: No such file" in message("--input", "x=absent.npy", z=z)
-    np.savez("both.npz", x=x, z=z)
-    assert ".npz archive" in message("--input", "x=both.npz", z=z)
-    whole = Path("z.npy").read_bytes()
-    for length in [0, 7, 11, 60, len(whole) - 1]:
-        Path("cut.npy").write_bytes(whole[:length])
-        assert "cut.npy: " in message("--input", "z=cut.npy", x=x)
-
-
-# Bad files and flags.
-
-
-@pytest.mark.parametrize("extension", [*ENCODINGS, "onnx"])
-def test_files_that_are_not_graphs(extension):
-    save_network()
-    for encoding in ENCODINGS:
-        report("convert", "model.onnx", "-o", f"model.{encoding}")
-    whole, bad = Path(f"model.{extension}").read_bytes(), Path(f"bad.{extension}")
-    assert f"{bad}: No such file" in refusal("run", bad)
-    for contents in [b"", whole[: len(whole) // 2], b"<html>Not found</html>", bytes(range(256))]:
-        bad.write_bytes(contents)
-        assert f"{bad}: " in refusal("convert", bad, "-o", "out.binpb")
-    bad.unlink()
-    bad.mkdir()
-    assert f"{bad}: " in refusal("plan", bad)
-
-
-def test_a_damaged_name_in_a_binary_graph_gives_one_message():
-    report("convert", "graph.txtpb", "-o", "graph.binpb")
-    Path("graph.binpb").write_bytes(Path("graph.binpb").read_bytes().replace(b"Mul", b"M\xffl"))
-    assert "graph.binpb: " in refusal("plan", "graph.binpb")
-
-
-@pytest.mark.parametrize(
-    "old, new, words",
-    [
-        ("format_version: 1", "format_version: 99", "format_version is 99"),
-        ("format_version: 1", "", "no format_version"),
-        ("constants", "constans", "line 6"),
-        ("[1, -2, 0.5]", "[1, -2]", "constant 'w'"),
-        ('["p", "w"]', '["p", "typo"]', "'typo'"),
-        ('["p", "w"]', '["r", "w"]', "cycle"),
-        ('outputs: "r"', 'outputs: "p"', "'p'"),
-        ("{ extent: 3 }", "{ extent: 4 }", "[2,4] and [3] do not broadcast"),
-        ("{ extent: 3 }", "{ extent: -3 }", "-3"),
-        ('outputs { name: "y" }', "", "no outputs"),
-    ],
-)
-def test_mistakes_in_a_graph_are_named(old, new, words):
-    Path("bad.txtpb").write_text(GRAPH.replace(old, new))
-    message = refusal("plan", "bad.txtpb", "--dim", "rows=2", "-o", "plan.binpb")
-    assert "bad.txtpb: " in message and words in message
-
-
-def test_outputs_that_cannot_be_written():
-    assert "absent/graph.json" in refusal("convert", "graph.txtpb", "-o", "absent/graph.json")
-    assert "not ONNX" in refusal("convert", "graph.txtpb", "-o", "graph.onnx")
-    inputs = feed(x=floats(2, 3), z=floats(2, 1))
-    assert "x.npy" in refusal("run", "graph.txtpb", *inputs, "--output-dir", "x.npy")
-
-
-def test_a_run_that_cannot_write_every_output_leaves_none():
-    save_network()
-    Path("out/features.npy").mkdir(parents=True)
-    inputs = feed(x=floats(1, 3, 7, 6))
-    assert "features.npy" in refusal("run", "model.onnx", *inputs, "--output-dir", "out")
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "",
-        "fly graph.txtpb",
-        "run",
-        "run graph.txtpb graph.txtpb",
-        "run graph.txtpb --fast",
-        "run graph.txtpb --repeat 0",
-        "run graph.txtpb --threads 0",
-        "run graph.txtpb --threads many",
-        "run graph.txtpb --memory some",
-        "run graph.txtpb --device abacus",
-        "run graph.txtpb --device cuda:-1",
-        "plan graph.txtpb --dim rows",
-        "plan graph.txtpb --dim rows=-1",
-        "plan graph.txtpb --dim rows=1 --dim rows=2",
-        "convert graph.txtpb",
-    ],
-)
-def test_wrong_usage(words):
-    assert refusal(*words.split(), status=2)
-
-
 @pytest.mark.parametrize("command", ["run", "plan"])
 def test_a_gpu_that_is_not_there_is_named(command):
     assert ": cuda:99: " in refusal(command, EXAMPLE, "--device", "cuda:99")
-
-
-def test_help_lists_the_commands():
-    result = memfit("--help")
-    assert result.returncode == 0
-    assert all(word in result.stdout for word in ["run", "plan", "pack", "verify", "convert"])
 
 
 def test_the_profile_and_the_trace_cover_every_step():

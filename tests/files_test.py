@@ -1,0 +1,274 @@
+"""Files as people have them, files of earlier releases, and how the program writes its own."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from program import (
+    ENCODINGS,
+    GRAPH,
+    assert_close,
+    assert_same_bits,
+    feed,
+    floats,
+    in_scratch_folder,  # noqa: F401
+    node,
+    refusal,
+    report,
+    run,
+    save_identity,
+    save_network,
+    save_onnx,
+)
+
+FROZEN = Path("tests/frozen").absolute()
+
+
+# Reading.
+
+
+@pytest.mark.parametrize("encoding", ["txtpb", "json"])
+def test_text_from_windows_under_any_name(encoding):
+    inputs = dict(x=floats(2, 3), z=floats(2, 1))
+    path = Path(f"мои модели/網 (1).{encoding.upper()}")
+    path.parent.mkdir()
+    report("convert", "graph.txtpb", "-o", path)
+    path.write_text(path.read_text(), "utf-8-sig", newline="\r\n")
+    assert_same_bits(run(path, **inputs), run("graph.txtpb", **inputs))
+
+
+def test_nodes_in_any_order():
+    model, x = save_network(), floats(1, 3, 7, 6)
+    expected = run("model.onnx", x=x)
+    model.graph.node.reverse()
+    onnx.save(model, "model.onnx")
+    assert_close(run("model.onnx", x=x), expected)
+
+
+def test_npy_headers_of_other_writers():
+    save_identity()
+    for header in [
+        '{"shape": (2L, 3L), "fortran_order": False, "descr": "=f4"}',
+        "{ 'descr' : 'f4' , 'fortran_order' : False , 'shape' : ( 2, 3, ) , }",
+    ]:
+        start = b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header.encode()
+        Path("lr=0.1.npy").write_bytes(start + floats(2, 3).tobytes())
+        assert_same_bits(run("same.txtpb", "--input", "lr=0.1.npy"), [floats(2, 3)])
+
+
+def test_a_length_of_zero_is_no_length():
+    save_onnx(
+        [node("Neg", "w", "y")],
+        {},
+        "y",
+        {"w": floats(3)},
+        save_as_external_data=True,
+        size_threshold=0,
+    )
+    model = onnx.load("model.onnx", load_external_data=False)
+    (length,) = (each for each in model.graph.initializer[0].external_data if each.key == "length")
+    length.value = "0"
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    assert_same_bits(run("model.onnx"), [-floats(3)])
+
+
+def test_weights_past_four_gibibytes_into_a_side_file():
+    offset, w = 5 << 30, np.float32([1, -2, 0.5])
+    with open("sparse", "wb") as file:
+        file.seek(offset)
+        file.write(w.tobytes())
+    side_file = f'side_file {{ path: "sparse" offset: {offset} }}'
+    Path("far.txtpb").write_text(GRAPH.replace("reals: [1, -2, 0.5]", side_file))
+    inputs = dict(x=floats(2, 3), z=floats(2, 1))
+    assert_same_bits(run("far.txtpb", **inputs), run("graph.txtpb", **inputs))
+    Path("sparse").unlink()
+
+
+# Files of every format version. Those in tests/frozen are never written again.
+
+
+def holds(found, frozen):
+    """A later version may add fields."""
+    if isinstance(frozen, dict):
+        return all(key in found and holds(found[key], value) for key, value in frozen.items())
+    if isinstance(frozen, list):
+        return len(found) == len(frozen) and all(map(holds, found, frozen))
+    return found == frozen
+
+
+def as_json(path):
+    report("convert", path, "-o", "converted.json")
+    return json.loads(Path("converted.json").read_text())
+
+
+def test_each_format_version_is_frozen():
+    versions = range(1, as_json("graph.txtpb")["format_version"] + 1)
+    assert {folder.name for folder in FROZEN.iterdir()} == {f"v{each}" for each in versions}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("stem", ["graph", "plan", "opaque_plan"])
+@pytest.mark.parametrize("version", sorted(os.listdir(FROZEN)))
+def test_frozen_files_open_whole(version, stem, encoding):
+    frozen = json.loads((FROZEN / version / f"{stem}.json").read_text())
+    del frozen["format_version"]
+    path = FROZEN / version / f"{stem}.{encoding}"
+    assert holds(as_json(path), frozen)
+    if "plan" in frozen:
+        assert report("verify", path)["arena_bytes"] == sum(map(int, frozen["plan"]["arena_bytes"]))
+
+
+@pytest.mark.parametrize(
+    "name", ["by_hand.txtpb", *(f"{s}.{e}" for s in ["graph", "plan"] for e in ENCODINGS)]
+)
+def test_frozen_files_of_version_1_mean_the_same(name):
+    x = floats(2, 3)
+    w, bias = np.float32([[1, 2], [3, 4], [5, 6]]) / 4, np.float32([0.5, -0.25])
+    # The first two outputs of SplitMix64 from the seed 0, by their top 24 bits.
+    noise = np.float32([0xE220A8, 0x6E789E]) / 2**24
+    product = x @ w + bias
+    leaky = np.where(product > 0, product, product / 8)
+    expected = np.pad((leaky + noise).T * np.float32([[2], [3]]), [(0, 0), (1, 0)], "edge") + 1
+    shutil.copytree(FROZEN / "v1", "v1")
+    assert_close(run(f"v1/{name}", x=x), [expected])
+
+
+# Writing.
+
+
+def test_names_that_are_not_file_names_stay_in_the_output_folder():
+    names = ["../up", "a/b", "a_b", "A_B", "é", "n" * 300]
+    nodes = [node("Add", f"x c{i}", name) for i, name in enumerate(names)]
+    constants = {f"c{i}": np.float32(i) for i in range(len(names))}
+    save_onnx(nodes, {"x": []}, " ".join(names), constants)
+    assert_close(run("model.onnx", x=np.float32(0)), list(constants.values()))
+    assert len(list(Path("out").iterdir())) == len(names)
+
+
+def test_a_name_that_is_not_utf8_gets_a_file_that_the_json_can_name():
+    model = save_onnx([node("Neg", "x", "caf?")], {"x": [2]}, "caf?")
+    Path("model.onnx").write_bytes(model.SerializeToString().replace(b"caf?", b"caf\xe9"))
+    assert_same_bits(run("model.onnx", x=floats(2)), [-floats(2)])
+
+
+def test_a_name_does_not_choose_a_link_out_of_the_folder():
+    Path("out").mkdir()
+    Path("out/y.npy").symlink_to("../graph.txtpb")
+    inputs = feed(x=floats(2, 3), z=floats(2, 1))
+    assert "out/y.npy: this is a link" in refusal("run", "graph.txtpb", *inputs, "--output-dir=out")
+
+
+def test_outputs_that_cannot_be_written():
+    assert "absent/graph.json" in refusal("convert", "graph.txtpb", "-o", "absent/graph.json")
+    assert "not as .onnx" in refusal("convert", "graph.txtpb", "-o", "graph.onnx")
+    inputs = feed(x=floats(2, 3), z=floats(2, 1))
+    assert "x.npy" in refusal("run", "graph.txtpb", *inputs, "--output-dir", "x.npy")
+
+
+def test_a_run_that_cannot_write_every_output_leaves_none():
+    save_network()
+    Path("out/features.npy").mkdir(parents=True)
+    inputs = feed(x=floats(1, 3, 7, 6))
+    assert "features.npy" in refusal("run", "model.onnx", *inputs, "--output-dir", "out")
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize(
+    "words, files",
+    [
+        ("run model.onnx --input x.npy --output-dir a/b", "a/b/y.npy a/b/features.npy"),
+        ("run model.onnx --input x.npy --output-dir . --trace t", "y.npy features.npy t"),
+        ("plan model.onnx --dim batch=1 -o p.binpb --report r.html", "p.binpb r.html"),
+        ("convert model.onnx -o g.json", "g.json"),
+        ("pack in.csv -o out.csv --report r.html", "out.csv r.html"),
+    ],
+)
+def test_a_full_disk_leaves_every_file_as_it_was(words, files, old):
+    save_network()
+    np.save("x.npy", floats(1, 3, 7, 6))
+    Path("in.csv").write_text("id,lower,upper,size\na,0,1,8\n")
+    report(*words.split())
+    paths = list(map(Path, files.split()))
+    room = max(path.stat().st_size for path in paths) * 3 // 4
+    for path in paths:
+        path.write_text("old") if old else path.unlink()
+    if not old:
+        shutil.rmtree("a", ignore_errors=True)
+    assert "File too large" in refusal(*words.split(), limits={resource.RLIMIT_FSIZE: room})
+
+
+@pytest.mark.parametrize(
+    "interrupt, action",
+    [
+        (signal.SIGINT, signal.SIG_DFL),
+        (signal.SIGTERM, signal.SIG_DFL),
+        (signal.SIGHUP, signal.SIG_DFL),
+        (signal.SIGHUP, signal.SIG_IGN),  # As under nohup.
+    ],
+)
+def test_an_interrupt_leaves_all_outputs_or_none(interrupt, action):
+    names = [f"y{i}" for i in range(200)]
+    save_onnx([node("Neg", "x", name) for name in names], {"x": [2]}, " ".join(names))
+    Path("out").mkdir()
+    with subprocess.Popen(
+        [os.environ["MEMFIT"], "run", "model.onnx", "--output-dir=out", "--threads=2"],
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(interrupt, action),
+    ) as process:
+        while not os.listdir("out") and process.poll() is None:
+            pass
+        process.send_signal(interrupt)
+    assert process.returncode in ([0] if action == signal.SIG_IGN else [0, -interrupt])
+    if process.returncode == 0 or os.listdir("out"):
+        assert sorted(os.listdir("out")) == sorted(f"{name}.npy" for name in names)
+        assert all(np.load(f"out/{name}.npy").shape == (2,) for name in names)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "convert model.onnx -o weights",
+        "convert model.onnx -o link.binpb",
+        "convert model.onnx -o hard.binpb",
+        "plan model.onnx --dim batch=1 -o ./weights",
+        "plan model.onnx --dim batch=1 --report link.binpb",
+        "run model.onnx --input x.npy --trace model.onnx",
+        "run model.onnx --input x.npy --trace weights",
+    ],
+)
+def test_no_output_replaces_an_input(words):
+    save_network(save_as_external_data=True, location="weights", size_threshold=0)
+    np.save("x.npy", floats(1, 3, 7, 6))
+    Path("link.binpb").symlink_to("model.onnx")
+    Path("hard.binpb").hardlink_to("model.onnx")
+    assert "would replace" in refusal(*words.split())
+
+
+def test_two_outputs_are_not_one_file():
+    flags = ["--dim=rows=1", "-o", "same", "--report", "./same"]
+    assert "cannot be one file" in refusal("plan", "graph.txtpb", *flags)
+
+
+def test_a_mapped_graph_can_become_its_own_plan():
+    w = floats(100_000)
+    save_onnx([node("Add", "x w", "y")], {"x": [1]}, constants={"w": w})
+    report("convert", "model.onnx", "-o", "model.binpb")
+    report("plan", "model.binpb", "-o", "model.binpb")
+    assert report("verify", "model.binpb")["valid"]
+    assert_close(run("model.binpb", x=floats(1)), [w + floats(1)])
+
+
+def test_standard_output_gets_the_file_alone_and_keeps_what_it_had():
+    report("convert", "graph.txtpb", "-o", "graph.binpb")
+    Path("log").write_bytes(b"earlier")
+    with open("log", "ab") as log:
+        command = [os.environ["MEMFIT"], "convert", "graph.txtpb", "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, check=True)
+    assert Path("log").read_bytes() == b"earlier" + Path("graph.binpb").read_bytes()
