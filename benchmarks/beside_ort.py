@@ -1,4 +1,4 @@
-"""Prints memfit's memory and time beside ONNX Runtime's. compare.sh sets up what it needs.
+"""Prints memfit's time beside ONNX Runtime's and OpenVINO's. compare.sh sets up what it needs.
 
 NAME.npz beside NAME.onnx may hold an array for each input, and the expected one for each output.
 Otherwise the inputs are made up, and ONNX Runtime's outputs are the expected ones.
@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +29,11 @@ TOLERANCE = 1e-4
 @dataclass
 class Result:
     ours_ms: float
-    theirs_ms: float
-    working_bytes: int
+    theirs_ms: list[float]
     error: float  # The largest difference, over the largest expected magnitude.
+
+    def speeds(self) -> list[float]:
+        return [theirs / self.ours_ms for theirs in self.theirs_ms]
 
 
 def open_session(model: Path, threads: int) -> Any:
@@ -58,15 +62,31 @@ def load_case(model: Path) -> tuple[Arrays, Arrays]:
     return inputs, {port.name: given.get(port.name, array) for port, array in outputs}
 
 
-def time_theirs(model: Path, inputs: Arrays, threads: int) -> float:
-    """The session ends here, so that its spinning threads do not slow memfit."""
-    session = open_session(model, threads)
+def median_ms(run: Callable[[], object]) -> float:
     times: list[float] = []
-    while len(times) < 7 or sum(times) < SECONDS_A_ROUND:
+    while len(times) < 5 or sum(times) < SECONDS_A_ROUND:
         start = time.perf_counter()
-        session.run(None, inputs)
+        run()
         times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times[2:])
+
+
+def time_ort(model: Path, inputs: Arrays, threads: int) -> float:
+    """The session ends here, so that its spinning threads do not slow memfit."""
+    session = open_session(model, threads)
+    return median_ms(lambda: session.run(None, inputs))
+
+
+def time_openvino(model: Path, inputs: Arrays, threads: int) -> float:
+    import openvino  # Slow to load, and only this needs it.
+
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return median_ms(lambda: request.infer(inputs, share_inputs=True, share_outputs=True))
 
 
 def relative_error(got: NDArray[Any], expected: NDArray[Any]) -> float:
@@ -74,37 +94,31 @@ def relative_error(got: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(np.abs(got - wanted).max(initial=0) / np.abs(wanted).max(initial=1e-30))
 
 
+def run_command(memfit: str, model: Path, inputs: Arrays, threads: int, folder: str) -> list[str]:
+    """Writes the inputs to `folder`, where the command also leaves its outputs."""
+    command = [memfit, "run", str(model), "--json", f"--threads={threads}", "--output-dir", folder]
+    for index, (name, array) in enumerate(inputs.items()):
+        np.save(f"{folder}/input {index}.npy", array)
+        command += ["--input", f"{name}={folder}/input {index}.npy"]
+    return command
+
+
 def compare(
     args: argparse.Namespace, model: Path, inputs: Arrays, expected: Arrays, threads: int
 ) -> Result:
+    peers = [time_ort, time_openvino] if args.openvino else [time_ort]
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            args.memfit,
-            "run",
-            model,
-            "--json",
-            f"--threads={threads}",
-            "--output-dir",
-            folder,
-        ]
-        for index, (name, array) in enumerate(inputs.items()):
-            np.save(f"{folder}/input {index}.npy", array)
-            command += ["--input", f"{name}={folder}/input {index}.npy"]
+        command = run_command(args.memfit, model, inputs, threads, folder)
         ours, theirs = [], []
         for _ in range(args.rounds):
-            theirs.append(time_theirs(model, inputs, threads))
-            repeat = max(5, round(1000 * SECONDS_A_ROUND / theirs[-1]))
+            theirs.append([peer(model, inputs, threads) for peer in peers])
+            repeat = max(3, round(1000 * SECONDS_A_ROUND / theirs[-1][0]))
             report = json.loads(subprocess.check_output([*command, f"--repeat={repeat}"]))
             ours.append(report["median_ms"])
         errors = [
             relative_error(np.load(o["file"]), expected[o["name"]]) for o in report["outputs"]
         ]
-    return Result(min(ours), min(theirs), report["working_bytes"], float(np.max(errors)))
-
-
-def their_bytes(program: str, model: Path, inputs: Arrays) -> int:
-    shapes = [",".join(map(str, array.shape)) for array in inputs.values()]
-    return int(subprocess.check_output([program, model, *shapes]))
+    return Result(min(ours), np.min(theirs, axis=0).tolist(), float(np.max(errors)))
 
 
 def print_row(cells: list[str]) -> None:
@@ -113,43 +127,52 @@ def print_row(cells: list[str]) -> None:
     )
 
 
+def print_head(cells: list[str]) -> None:
+    print()
+    print_row(cells)
+    print_row(["---"] + ["--:"] * (len(cells) - 1))
+
+
+def models_in(parser: argparse.ArgumentParser, args: argparse.Namespace) -> list[Path]:
+    models = [m for m in sorted(args.folder.glob("*.onnx")) if not args.only or m.stem in args.only]
+    if not models:
+        parser.error(f"there is no such .onnx file in {args.folder}")
+    return models
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--memfit", required=True)
-    parser.add_argument("--ort-bytes", required=True)
+    parser.add_argument("--openvino", action="store_true", help="time that as well, in float32")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3, help="each side's best median counts")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     args = parser.parse_args()
-    models = [m for m in sorted(args.folder.glob("*.onnx")) if not args.only or m.stem in args.only]
-    if not models:
-        parser.error(f"there is no such .onnx file in {args.folder}")
+    models = models_in(parser, args)
 
-    version = onnxruntime.__version__
-    print(f"Times are beside ONNX Runtime {version}. Speed is its time over memfit's.\n")
-    header = ["Model", "Error", "MiB", "ORT MiB", "Memory"]
-    header += [f"{what} ({n})" for n in args.threads for what in ("ms", "ORT", "Speed")]
-    print_row(header)
-    print_row(["---"] + ["--:"] * (len(header) - 1))
-    ratios, failures = [], 0
+    peers = {"ORT": "onnxruntime"} | ({"OpenVINO": "openvino"} if args.openvino else {})
+    versions = " and ".join(f"{name} {metadata.version(peer)}" for name, peer in peers.items())
+    print(f"The columns of {versions} have their times over memfit's.")
+    columns = [f"{what} ({n})" for n in args.threads for what in ("ms", *peers)]
+    print_head(["Model", "Error", *columns])
+    speeds, failures = [], 0
     for model in models:
         try:
             inputs, expected = load_case(model)
             results = [compare(args, model, inputs, expected, n) for n in args.threads]
-            ours, theirs = results[0].working_bytes, their_bytes(args.ort_bytes, model, inputs)
         except Exception as error:  # One model that either side refuses should not cost the others.
             print(f"{model.name}: {error}", file=sys.stderr)
             failures += 1
             continue
         worst = np.max([result.error for result in results])
         failures += not worst <= TOLERANCE
-        ratios.append([ours / theirs] + [r.theirs_ms / r.ours_ms for r in results])
-        cells = [ours / 2**20, theirs / 2**20, ours / theirs]
-        cells += [x for r in results for x in (r.ours_ms, r.theirs_ms, r.theirs_ms / r.ours_ms)]
-        print_row([model.stem, f"{worst:.1e}"] + [f"{cell:.2f}" for cell in cells])
-    means = [f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True)]
-    print_row(["Geometric mean", ""] + [cell for mean in means for cell in ("", "", mean)])
+        speeds.append([result.speeds() for result in results])
+        cells = [cell for result in results for cell in (result.ours_ms, *result.speeds())]
+        print_row([model.stem, f"{worst:.1e}", *(f"{cell:.2f}" for cell in cells)])
+    if speeds:
+        means = [["", *(f"{x:.2f}" for x in row)] for row in np.exp(np.log(speeds).mean(axis=0))]
+        print_row(["Geometric mean", "", *(cell for row in means for cell in row)])
     return int(failures > 0)
 
 

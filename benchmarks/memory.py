@@ -18,7 +18,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from beside_ort import TOLERANCE, load_case, print_row, relative_error, their_bytes
+from beside_ort import (
+    TOLERANCE,
+    Arrays,
+    load_case,
+    models_in,
+    print_head,
+    print_row,
+    relative_error,
+    run_command,
+)
 
 MIB = 2**20
 SECONDS_A_ROUND = 0.3
@@ -32,10 +41,7 @@ class Case:
     def __init__(self, args: argparse.Namespace, model: Path, folder: Path) -> None:
         self.args, self.model, self.folder = args, model, folder
         self.inputs, self.expected = load_case(model)
-        self.run = [args.memfit, "run", str(model), "--json", "--threads=1"]
-        for index, (name, array) in enumerate(self.inputs.items()):
-            np.save(folder / f"input {index}.npy", array)
-            self.run += ["--input", f"{name}={folder}/input {index}.npy"]
+        self.run = run_command(args.memfit, model, self.inputs, 1, str(folder))
 
     def plan(self, flags: Sequence[str]) -> Any:
         command = [self.args.memfit, "plan", str(self.model), "--json", "--threads=1", *flags]
@@ -43,9 +49,7 @@ class Case:
 
     def check(self, flags: Sequence[str]) -> Any:
         """The report of a run, with its error and the process's peak resident bytes."""
-        command = [*self.run, *flags, "--output-dir", str(self.folder)]
-        text = subprocess.check_output(command, env=self.probed())
-        report = json.loads(text)
+        report = json.loads(subprocess.check_output([*self.run, *flags], env=self.probed()))
         report["resident_bytes"] = kibibytes((self.folder / "status").read_text(), "VmHWM")
         outputs = report["outputs"]
         errors = [relative_error(np.load(o["file"]), self.expected[o["name"]]) for o in outputs]
@@ -87,10 +91,9 @@ def kibibytes(text: str, key: str) -> int:
     return 1024 * int(re.findall(rf"^{key}:\s*(\d+) kB", text, re.MULTILINE)[0])
 
 
-def print_header(cells: list[str]) -> None:
-    print()
-    print_row(cells)
-    print_row(["---"] + ["--:"] * (len(cells) - 1))
+def their_bytes(program: str, model: Path, inputs: Arrays) -> int:
+    shapes = [",".join(map(str, array.shape)) for array in inputs.values()]
+    return int(subprocess.check_output([program, model, *shapes]))
 
 
 def measure_goals(case: Case) -> tuple[list[float], list[float]]:
@@ -117,7 +120,7 @@ def print_budgets(case: Case) -> None:
     variants = [[f"--budget={budget}"] for budget in budgets]
     reports = [case.check(flags) for flags in variants]
     times = case.times(variants, reports[0]["median_ms"])
-    print_header([case.model.stem, "Bytes", "ms", "Time"])
+    print_head([case.model.stem, "Bytes", "ms", "Time"])
     for budget, report, ms in zip(budgets, reports, times, strict=True):
         print_row([str(budget), str(report["working_bytes"]), f"{ms:.2f}", f"{ms / times[0]:.2f}"])
         if report["working_bytes"] > budget:
@@ -125,13 +128,13 @@ def print_budgets(case: Case) -> None:
 
 
 def print_goals(rows: dict[str, tuple[list[float], list[float]]]) -> None:
-    print_header(["Model", "ORT MiB", "MiB", "Memory", "Time", "MiB", "Memory", "Time"])
+    print_head(["Model", "ORT MiB", "MiB", "Memory", "Time", "MiB", "Memory", "Time"])
     for name, (figures, _) in rows.items():
         print_row([name] + [f"{figure:.2f}" for figure in figures])
     columns = zip(*(figures for figures, _ in rows.values()), strict=True)
     means = [f"{statistics.geometric_mean(column):.3f}" for column in columns]
     print_row(["Geometric mean", "", "", *means[2:4], "", *means[5:]])
-    print_header(["Model", "Written", "Resident", "Weights", "Plan ms", "Plan ms", "Error 1e-6"])
+    print_head(["Model", "Written", "Resident", "Weights", "Plan ms", "Plan ms", "Error 1e-6"])
     for name, (_, checks) in rows.items():
         print_row([name] + [f"{check:.2f}" for check in checks])
 
@@ -147,9 +150,7 @@ def main() -> int:
     parser.add_argument("--budgets", action="store_true", help="ten between the two goals")
     args = parser.parse_args()
     rows = {}
-    for model in sorted(args.folder.glob("*.onnx")):
-        if args.only and model.stem not in args.only:
-            continue
+    for model in models_in(parser, args):
         with tempfile.TemporaryDirectory() as folder:
             case = Case(args, model, Path(folder))
             if args.budgets:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from beside_ort import TOLERANCE, Arrays, open_session, relative_error
+from beside_ort import TOLERANCE, Arrays, open_session, relative_error, run_command
 from sweep_cases import Case, Weight, all_cases
 
 SECONDS_A_CASE = 0.02
@@ -75,11 +75,8 @@ def compare(memfit: str, case: Case) -> tuple[float, float, float]:
         inputs = write_model(case, model)
         theirs, expected = time_theirs(model, inputs)
         repeat = min(max(5, round(1000 * SECONDS_A_CASE / theirs)), MAX_RUNS)
-        command = [memfit, "run", str(model), "--json", "--threads=1", f"--repeat={repeat}"]
-        for name, array in inputs.items():
-            np.save(f"{folder}/{name}.npy", array)
-            command += ["--input", f"{name}={folder}/{name}.npy"]
-        report = json.loads(subprocess.check_output([*command, "--output-dir", folder]))
+        command = run_command(memfit, model, inputs, 1, folder)
+        report = json.loads(subprocess.check_output([*command, f"--repeat={repeat}"]))
         pairs = zip(report["outputs"], expected, strict=True)
         error = np.max([relative_error(np.load(got["file"]), wanted) for got, wanted in pairs])
     return report["median_ms"], theirs, float(error)
