@@ -19,6 +19,7 @@ namespace {
 // A block is smaller where it may be hidden, so that more is skipped.
 constexpr int64_t kOpenKeys = 16 * kTileRows, kMaskedKeys = 64;
 constexpr int64_t kBlockRows = 22 * kTileRows;
+constexpr int64_t kKeptSights = 1024;
 enum Input : uint8_t { kQ, kK, kV, kBias, kMask };
 
 // Exporters hide a key with a bias of about -3.4e38. Beside a score that is not hidden so, its
@@ -89,8 +90,9 @@ class Attention {
     pool_->Run(grid_.parts(), [&](int part) {
       const Grid::Share share = grid_.ShareOf(part);
       float* const workspace = AsFloats(launch.workspaces[0]) + part * floats_of_part();
+      Sights sights[2];
       for (int64_t index = share.row_begin; index < share.row_end; ++index)
-        RunJob(JobAt(launch, index, workspace));
+        RunJob(JobAt(launch, index, workspace), sights);
     });
   }
 
@@ -112,7 +114,14 @@ class Attention {
     int64_t first, count;
   };
 
-  enum class Sight : uint8_t { kNone, kSome, kAll };
+  // Which keys of a block a mask or a bias lets be. Only a bias of zeros lets all be.
+  enum class Sight : uint8_t { kUnknown, kNone, kSome, kAll };
+
+  // Heads mostly share their mask and their bias, so each block is surveyed once for all of them.
+  struct Sights {
+    int64_t matrix = 0;  // The offset of the one that they are of.
+    Sight blocks[kKeptSights] = {};
+  };
 
   int64_t floats_of_part() const {
     return (depth_ + block_keys_ + width_ + 2) * AlignUp(panels_.width(), kMaxLanes);
@@ -142,15 +151,16 @@ class Attention {
             {columns, take(1), take(1), take(width_), width_}};
   }
 
-  void RunJob(const Job& job) const {
+  void RunJob(const Job& job, Sights (&sights)[2]) const {
     Start(job);
     const int64_t end = std::min(keys_, job.first + job.queries + causal_);
     for (int64_t first = 0; first < end; first += block_keys_) {
       const Keys keys{first, std::min(block_keys_, end - first)};
-      const Sight sight = mask_ ? SightThroughMask(job, keys) : Sight::kAll;
-      if (sight == Sight::kNone || (bias_ && IsHiddenByBias(job, keys))) continue;
-      Score(job, keys);
-      if (sight == Sight::kSome) ApplyMask(job, keys);
+      const Sight masked = mask_ ? SightThrough(job, kMask, keys, sights[0]) : Sight::kAll;
+      const Sight biased = bias_ ? SightThrough(job, kBias, keys, sights[1]) : Sight::kAll;
+      if (masked == Sight::kNone || (biased == Sight::kNone && HasSeenKeys(job))) continue;
+      Score(job, keys, biased != Sight::kAll);
+      if (masked == Sight::kSome) ApplyMask(job, keys);
       ApplyCausality(job, keys);
       (singly_ ? vectors_.weigh : weigh_)(job.softmax, job.scores, keys.count);
       const Matrix values{AsFloats(job.launch.inputs[kV]) + v_.Offset(job.head, first, 0), width_,
@@ -208,44 +218,59 @@ class Attention {
     }
   }
 
-  void Score(const Job& job, Keys keys) const {
-    if (bias_) Load(job, kBias, *bias_, keys.first, keys.count, job.scores);
+  void Score(const Job& job, Keys keys, bool biased) const {
+    if (biased) Load(job, kBias, *bias_, keys.first, keys.count, job.scores);
     const Matrix k{AsFloats(job.launch.inputs[kK]) + k_.Offset(job.head, 0, keys.first), keys.count,
                    depth_, k_.column_stride, k_.row_stride};
-    Multiply(k, job.q, job.softmax.columns, bias_.has_value(), job.scores);
+    Multiply(k, job.q, job.softmax.columns, biased, job.scores);
   }
 
-  // Counts the elements of a block of the bias or the mask that pass a test, and those that do not.
-  // It stops once it has seen both kinds.
+  // Whether every element of a block of the bias or the mask passes a test.
   template <typename T, typename Test>
-  static Sight Survey(const Job& job, Input input, const Matrices& from, Keys keys, Test visible) {
+  static bool AllOf(const Job& job, Input input, const Matrices& from, Keys keys, Test test) {
     const T* row = reinterpret_cast<const T*>(job.launch.inputs[input]) +
                    from.Offset(job.head, job.first, keys.first);
     const int64_t rows = from.row_stride == 0 ? 1 : job.queries, step = from.column_stride;
-    int64_t total = 0;
+    if (!test(*row)) return false;
     for (int64_t i = 0; i < rows; ++i) {
       const T* const line = row + i * from.row_stride;
       int count = 0;
       if (step == 1) {
-        for (int64_t key = 0; key < keys.count; ++key) count += visible(line[key]);
+        for (int64_t key = 0; key < keys.count; ++key) count += test(line[key]);
       } else {
-        for (int64_t key = 0; key < keys.count; ++key) count += visible(line[key * step]);
+        for (int64_t key = 0; key < keys.count; ++key) count += test(line[key * step]);
       }
-      total += count;
-      if (total > 0 && (input == kBias || total < (i + 1) * keys.count)) return Sight::kSome;
+      if (count < keys.count) return false;
     }
-    return total == 0 ? Sight::kNone : Sight::kAll;
+    return true;
   }
 
-  Sight SightThroughMask(const Job& job, Keys keys) const {
-    return Survey<uint8_t>(job, kMask, *mask_, keys, [](uint8_t flag) { return flag != 0; });
+  Sight Survey(const Job& job, Input input, Keys keys) const {
+    const auto mask = [&](auto test) { return AllOf<uint8_t>(job, kMask, *mask_, keys, test); };
+    const auto bias = [&](auto test) { return AllOf<float>(job, kBias, *bias_, keys, test); };
+    if (input == kMask ? mask([](uint8_t flag) { return flag != 0; })
+                       : bias([](float number) { return number == 0; })) {
+      return Sight::kAll;
+    }
+    const bool hidden = input == kMask ? mask([](uint8_t flag) { return flag == 0; })
+                                       : bias([](float number) { return number <= kHidingBias; });
+    return hidden ? Sight::kNone : Sight::kSome;
   }
 
-  bool IsHiddenByBias(const Job& job, Keys keys) const {
+  Sight SightThrough(const Job& job, Input input, Keys keys, Sights& known) const {
+    const int64_t matrix = (input == kMask ? mask_ : bias_)->heads.Offset(job.head);
+    if (known.matrix != matrix) known = {matrix};
+    const int64_t block =
+        job.first / panels_.width() * CeilDiv(keys_, block_keys_) + keys.first / block_keys_;
+    if (block >= kKeptSights) return Survey(job, input, keys);
+    Sight& sight = known.blocks[block];
+    if (sight == Sight::kUnknown) sight = Survey(job, input, keys);
+    return sight;
+  }
+
+  static bool HasSeenKeys(const Job& job) {
     const float* const largest = job.softmax.largest;
-    return Survey<float>(job, kBias, *bias_, keys,
-                         [](float bias) { return !(bias <= kHidingBias); }) == Sight::kNone &&
-           std::all_of(largest, largest + job.queries, [](float x) { return x > kLeastSeenScore; });
+    return std::all_of(largest, largest + job.queries, [](float x) { return x > kLeastSeenScore; });
   }
 
   void ApplyMask(const Job& job, Keys keys) const {

@@ -11,6 +11,7 @@ namespace {
 // Enough rows to hide the streaming of the weights, and few enough for their sums to fit in L1.
 constexpr int64_t kBlockRows = 22 * kTileRows;
 constexpr int64_t kUnpackedDepth = 128;
+constexpr int64_t kMostPrefetched = 4096;
 constexpr int kKeptSurveys = 16;
 constexpr int64_t kRowsWorthACopy = 4 * kTileRows;
 
@@ -91,9 +92,12 @@ class Product::Share {
 
   void Run() {
     const auto [row_begin, row_end, panel_begin, panel_end] = product_.grid_.ShareOf(part_);
+    const bool planar = job_.step != 1 && !product_.segments_.empty() &&
+                        std::holds_alternative<Window>(product_.left_.rows);
     for (row_ = row_begin; row_ < row_end; row_ += std::ssize(job_.rows)) {
       Locate(BlockRows(std::min(row_end - row_, product_.run_ - row_ % product_.run_)));
       const bool last_rows = row_ + std::ssize(job_.rows) == row_end;
+      if (planar) PrefetchPlanes();
       for (int64_t index = panel_begin; index < panel_end; ++index) {
         const bool last = index + 1 == panel_end;
         const Panels::Panel next = panels_[last ? panel_begin : index + 1];
@@ -118,6 +122,23 @@ class Product::Share {
     const RowMap& map = std::get<RowMap>(product_.left_.rows);
     const int64_t first = map.Offset(row_), stride = map.row_stride();
     for (int64_t i = 0; i < rows; ++i) starts_[i] = {first + i * stride, 0};
+  }
+
+  // An image whose channels lie apart is read in more streams than the processor follows. This asks
+  // for the rest of what the block reads of them, and for about as much again.
+  void PrefetchPlanes() {
+    const int64_t first = job_.rows.front().offset, last = job_.rows.back().offset;
+    const int64_t reach = last - first + product_.segments_.back().offset;
+    int64_t at = std::max(first, prefetched_);
+    for (prefetched_ = std::min(first + 2 * reach, at + kMostPrefetched); at < prefetched_;
+         at += kMaxLanes) {
+      for (int64_t plane = 0; plane < panels_.channels(); ++plane) {
+        // An integer, because it may lie outside the image.
+        const uintptr_t address =
+            reinterpret_cast<uintptr_t>(launch_.inputs[0]) + (at + plane * job_.step) * kFloatBytes;
+        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+      }
+    }
   }
 
   void RunBlock(const Panels::Panel& panel, const Panels::Panel* next) {
@@ -194,7 +215,8 @@ class Product::Share {
   const Panels& panels_;
   const Launch& launch_;
   const int part_;
-  int64_t row_ = 0;  // The first of the block at hand.
+  int64_t row_ = 0;         // The first of the block at hand.
+  int64_t prefetched_ = 0;  // An offset in A.
   ProductJob job_;
   uint32_t surveyed_ = 0;  // A bit for each survey that is of this block.
   RowStart starts_[kBlockRows];
