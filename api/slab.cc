@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <bit>
+
 #include "absl/log/check.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
@@ -20,7 +22,12 @@ void Slab::Expect(int64_t bytes) { size_ += AlignUp(bytes, kPartAlignment); }
 absl::StatusOr<Literal> Slab::Take(int64_t bytes) {
   if (size_ < kHugePageBytes) return Literal::Allocate({DType::kUint8, {bytes}});
   // The weights cannot reuse what planning, and the temporaries before them, have left in the heap.
-  if (!pages_ || used_ / kTrimBytes != (used_ + bytes) / kTrimBytes) malloc_trim(0);
+  // But each temporary reuses the last one's pages, so they go back only as what is left halves.
+  const auto halvings = [&](int64_t used) {
+    return std::bit_width(uint64_t((size_ - used) / kTrimBytes));
+  };
+  if (size_ >= kTrimBytes && (!pages_ || halvings(used_) != halvings(used_ + bytes)))
+    malloc_trim(0);
   if (!pages_) {
     MEMFIT_ASSIGN_OR_RETURN(std::byte* const start,
                             At(MapPages(size_, kHugePageBytes, kNoFile), "the weights"));

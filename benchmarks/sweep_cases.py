@@ -149,4 +149,6 @@ def all_cases() -> Iterator[Case]:
         yield from along_axes(shape)
     for shape in IMAGES:
         yield from on_images(shape)
+    for limit in (17, 262_144):
+        yield Case("Range", *(np.array(number, np.float32) for number in (0, limit, 1)))
     yield from products()

@@ -69,7 +69,7 @@ KernelChoice Transposed(const Call& call, const Pool& pool) {
   const Panels panels(groups, taps, channels, columns);
   KernelChoice choice =
       RunningWithCosts("cpu/conv_transpose", TransposedConvolution(call, panels, pool));
-  panels.Pack(1, {channels * columns * taps, 1, columns * taps, taps}, choice);
+  panels.Pack(1, {channels * columns * taps, 1, columns * taps, taps}, pool, choice);
   return choice;
 }
 
@@ -84,7 +84,7 @@ KernelChoice Forward(const Call& call, const Pool& pool) {
                           Epilogue(call, 1, Epilogue::Start::kFromBias), pool));
   if (Choice quicker = ChooseWinograd(call, panels, *choice.nanoseconds, pool))
     choice = *std::move(quicker);
-  panels.Pack(1, {columns * channels * taps, 1, taps, channels * taps}, choice);
+  panels.Pack(1, {columns * channels * taps, 1, taps, channels * taps}, pool, choice);
   return choice;
 }
 

@@ -55,6 +55,7 @@ constexpr Tuned kTuned[] = {
     {"MaxPool", cpu::ChoosePooling, Takes::kFloat32, cpu::CanFuseIntoPooling},
     {"Pad", cpu::ChoosePad, Takes::kAnyTypeEvenIfEmpty},
     {"RMSNormalization", cpu::ChooseRowNorm},
+    {"Range", cpu::ChooseRange, Takes::kAnyType},
     {"ReduceMax", cpu::ChooseReduce},
     {"ReduceMean", cpu::ChooseReduce},
     {"ReduceMin", cpu::ChooseReduce},

@@ -166,7 +166,7 @@ KernelChoice ChooseDepthwise(const Call& call, const Pool& pool) {
   const int64_t channels = call.outputs[0].shape()[1];
   const int64_t taps = call.inputs[1]->type.elements() / channels;
   KernelChoice choice = RunningWithCosts("cpu/depthwise", Strips(call, Blend::kWeighted, pool));
-  Panels(1, 1, taps, channels, channels).Pack(1, {.channel = 1, .column = taps}, choice);
+  Panels(1, 1, taps, channels, channels).Pack(1, {.channel = 1, .column = taps}, pool, choice);
   return choice;
 }
 

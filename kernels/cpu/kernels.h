@@ -29,6 +29,7 @@ Choice ChooseScatter(Call& call, const Pool& pool);
 Choice ChooseFindTrue(Call& call, const Pool& pool);
 Choice ChooseIntegerSum(Call& call, const Pool& pool);  // Of int64, as NonZero counts.
 Choice ChooseTrilu(Call& call, const Pool& pool);
+Choice ChooseRange(Call& call, const Pool& pool);  // Of float32 or int64.
 
 // Float32 and bool, and casts from and to float16.
 bool CanFuseElementwise(const Call& call);

@@ -121,7 +121,7 @@ Choice ChooseMatMul(Call& call, const Pool& pool) {
       {RowsOf(a, rows, 1, 0), a.strides.back()}, panels, std::move(unpacked),
       Epilogue(call, has_columns ? output.type.rank() - 1 : -1, Epilogue::Start::kFromBias), pool);
   KernelChoice choice = RunningWithCosts("cpu/matmul", std::move(product));
-  if (packs) panels.Pack(1, {.channel = columns, .column = 1}, choice);
+  if (packs) panels.Pack(1, {.channel = columns, .column = 1}, pool, choice);
   return choice;
 }
 

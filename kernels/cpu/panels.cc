@@ -11,6 +11,8 @@ namespace {
 
 // So few rows of the source that their pages stay in the TLB while every panel takes its part.
 constexpr int64_t kBandChannels = 64;
+// So few panels at a time that they are still in the cache when they are surveyed.
+constexpr int64_t kBatchFloats = 1 << 20;
 
 // As even as whole vectors allow, since a narrow panel is slower.
 int64_t WidthFor(int64_t columns) {
@@ -33,7 +35,7 @@ Panels::Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns, 
                  ? FindPairRoutines()
                  : nullptr) {}
 
-void Panels::Pack(int input, const Source& source, KernelChoice& choice) const {
+void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoice& choice) const {
   const int64_t numbers[] = {
       groups_,      taps_,      channels_,      columns_,      width_,
       source.group, source.tap, source.channel, source.column, pairs_ != nullptr};
@@ -41,19 +43,26 @@ void Panels::Pack(int input, const Source& source, KernelChoice& choice) const {
   choice.packed = {input, absl::StrCat("panels ", absl::StrJoin(numbers, " ")),
                    floats() * kFloatBytes + surveys * static_cast<int64_t>(sizeof(PairedColumns))};
   choice.recipe = std::make_shared<KernelRecipe>(
-      choice.recipe->build, [*this, source](const Literal& constant, std::byte* packed) {
-        Write(AsFloats(constant.data()), source, AsFloats(packed));
-        if (pairs_ != nullptr) WriteSurveys(AsFloats(packed));
+      choice.recipe->build, [*this, source, pool](const Literal& constant, std::byte* packed) {
+        const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
+        pool->Split(count(), floats(), [&](int64_t begin, int64_t end) {
+          for (; begin < end; begin += batch) {
+            Write(begin, std::min(begin + batch, end), AsFloats(constant.data()), source,
+                  AsFloats(packed));
+          }
+        });
+        std::fill_n(AsFloats(packed) + floats() - kMaxLanes, kMaxLanes, 0);
         return absl::OkStatus();
       });
 }
 
-void Panels::Write(const float* weights, const Source& source, float* packed) const {
+void Panels::Write(int64_t begin, int64_t end, const float* weights, const Source& source,
+                   float* packed) const {
   const auto copy = FindProductRoutines().copy;
   const int64_t band = source.column == 1 ? kBandChannels : channels_;
   for (int64_t first = 0; first < channels_; first += band) {
     const int64_t rows = std::min(band, channels_ - first);
-    for (int64_t index = 0; index < count(); ++index) {
+    for (int64_t index = begin; index < end; ++index) {
       const Panel panel = (*this)[index];
       const int64_t group = panel.group, width = panel.columns;
       const float* from = weights + group * source.group + first * source.channel +
@@ -67,20 +76,18 @@ void Panels::Write(const float* weights, const Source& source, float* packed) co
         copy({from, taps_, width, source.tap, source.column}, to, channels_ * width);
     }
   }
-  std::fill_n(packed + floats() - kMaxLanes, kMaxLanes, 0);
+  for (int64_t index = begin; pairs_ != nullptr && index < end; ++index)
+    WriteSurveys((*this)[index], packed);
 }
 
-void Panels::WriteSurveys(float* packed) const {
-  auto* next = reinterpret_cast<PairedColumns*>(packed + floats());
-  for (int64_t index = 0; index < count(); ++index) {
-    const Panel panel = (*this)[index];
-    const float* b = packed + OffsetOf(panel);
-    for (int64_t piece = 0; piece < taps_ * pieces_; ++piece) {
-      const int64_t rows = std::min(piece_, channels_ - piece % pieces_ * piece_);
-      *next++ = panel.columns > kPairedColumns ? pairs_->survey_columns(b, panel.columns, rows)
-                                               : PairedColumns{};
-      b += rows * panel.columns;
-    }
+void Panels::WriteSurveys(const Panel& panel, float* packed) const {
+  auto* next = reinterpret_cast<PairedColumns*>(packed + floats()) + panel.index * taps_ * pieces_;
+  const float* b = packed + OffsetOf(panel);
+  for (int64_t piece = 0; piece < taps_ * pieces_; ++piece) {
+    const int64_t rows = std::min(piece_, channels_ - piece % pieces_ * piece_);
+    *next++ = panel.columns > kPairedColumns ? pairs_->survey_columns(b, panel.columns, rows)
+                                             : PairedColumns{};
+    b += rows * panel.columns;
   }
 }
 

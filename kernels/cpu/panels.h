@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 
 #include "memfit/kernels/cpu/simd/pairs.h"
+#include "memfit/kernels/cpu/thread_pool.h"
 #include "memfit/kernels/recipe.h"
 
 namespace memfit::cpu {
@@ -63,11 +65,13 @@ class Panels {
   }
 
   // Has the choice pack that input, whose strides are `source`.
-  void Pack(int input, const Source& source, KernelChoice& choice) const;
+  void Pack(int input, const Source& source, const std::shared_ptr<ThreadPool>& pool,
+            KernelChoice& choice) const;
 
  private:
-  void Write(const float* weights, const Source& source, float* packed) const;
-  void WriteSurveys(float* packed) const;
+  void Write(int64_t begin, int64_t end, const float* weights, const Source& source,
+             float* packed) const;
+  void WriteSurveys(const Panel& panel, float* packed) const;
   int64_t floats() const { return groups_ * columns_ * depth() + kMaxLanes; }
 
   int64_t groups_, taps_, channels_, columns_, width_, per_group_;

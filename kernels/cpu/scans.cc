@@ -74,7 +74,30 @@ void SelectBest(const float* x, const Around& around, int64_t k, bool largest,
   std::sort(keys.begin(), end);
 }
 
+// Each element is computed from its index, in the type `Wide`, so that errors do not add up.
+template <typename T, typename Wide>
+KernelChoice CountUp(const Call& call) {
+  const auto number = [&](std::string_view name) {
+    T element;
+    LoadInto(*call.attributes().Get<ConstantPtr>(name), reinterpret_cast<std::byte*>(&element));
+    return static_cast<Wide>(element);
+  };
+  return Ready("cpu/range", [start = number("start"), delta = number("delta"),
+                             count = call.outputs[0].type.elements()](const Launch& launch) {
+    T* const out = reinterpret_cast<T*>(launch.outputs[0]);
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(start + i * delta);
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
+
+Choice ChooseRange(Call& call, const Pool& /*pool*/) {
+  const DType dtype = call.outputs[0].type.dtype;
+  if (dtype != DType::kFloat32 && dtype != DType::kInt64) return std::nullopt;
+  call.outputs[0].strides = {1};
+  return dtype == DType::kFloat32 ? CountUp<float, double>(call) : CountUp<int64_t, uint64_t>(call);
+}
 
 Choice ChooseCumSum(Call& call, const Pool& pool) {
   const Around around = MakeRowMajor(call, call.attributes().Int("axis"));
