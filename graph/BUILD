@@ -66,8 +66,6 @@ memfit_library(
         "remainder.h",
         "validate.h",
     ],
-    # Each node passes through here once, and the tables are slow to optimise.
-    copts = ["-O1"],
     deps = [":graph"],
 )
 

@@ -57,7 +57,6 @@ absl::StatusOr<Values> Builder::AddNode(Node node, Types opaque_types) {
   const bool known = !opaque && std::ranges::all_of(node.inputs, [&](ValueId input) {
     return !input || IsKnown(input);
   });
-  if (std::optional<Values> twin = known ? FindTwin(node) : std::nullopt) return *std::move(twin);
   for (size_t i = 0; i < types.size(); ++i) {
     Value value{.name = absl::StrCat(stem_, "/", node.op->name), .type = std::move(types[i])};
     if (opaque) value.declared = Declare(value.type);
@@ -143,9 +142,9 @@ absl::StatusOr<Values> Builder::Rewrite(const Node& node, const Types& types) {
 
 Values Builder::EmitMany(std::string_view op, Values inputs, Attributes attributes, int outputs) {
   if (!emit_status_.ok()) return Values(outputs);
-  Node node{node_name_, FindOp(op), std::move(attributes), std::move(inputs), Values(outputs)};
+  const Node node{node_name_, FindOp(op), std::move(attributes), {}, Values(outputs)};
   CHECK(node.op != nullptr) << op;
-  absl::StatusOr<Values> values = AddNode(std::move(node));
+  absl::StatusOr<Values> values = AddOnce(node, std::move(inputs));
   emit_status_.Update(values.status());
   return std::move(values).value_or(Values(outputs));
 }

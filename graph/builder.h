@@ -93,11 +93,19 @@ class Builder {
     std::shared_ptr<const Values> items;  // Of a sequence.
   };
 
+  struct Twin {
+    const Op* op;
+    Attributes attributes;
+    Values inputs, results;
+  };
+
   ValueId AddValue(Value value, Facts facts);
   ValueId AddKnown(Value value);
-  std::optional<Values> FindTwin(const Node& node);
+  bool HasOneSpace() const { return graph_.spaces.size() == 1; }
+  // Adds a copy of `like` that reads `inputs`, unless it has a twin.
+  absl::StatusOr<Values> AddOnce(const Node& like, Values inputs, Types opaque_types = {});
   absl::Status InlineNode(const Graph& body, const Node& source, IdVector<ValueId, ValueId>& map);
-  absl::StatusOr<Values> AddNode(Node node, Types opaque_types = {});
+  absl::StatusOr<Values> AddNode(Node node, Types opaque_types);
   void Defer(const Graph& body, Node node, IdVector<ValueId, ValueId>& map);
   absl::Status CountWork(int64_t nodes);
   absl::Status CheckSequences(const Node& node) const;
@@ -112,8 +120,8 @@ class Builder {
   IdVector<ValueId, Facts> facts_;
   std::vector<const Op*> recognizers_;
   // Equal constants, and equal nodes that read only constants, are kept once.
-  absl::flat_hash_map<std::pair<std::string, SpaceId>, ValueId> constants_;
-  absl::flat_hash_map<size_t, std::vector<NodeId>> known_nodes_;
+  absl::flat_hash_map<std::string, ValueId> constants_;
+  absl::flat_hash_map<size_t, Twin> known_nodes_;  // By their hashes.
   std::string stem_;  // The name of the source node at hand, which helper values borrow.
   std::string node_name_;
   int64_t work_ = 0;

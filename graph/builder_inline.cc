@@ -45,7 +45,10 @@ absl::StatusOr<Values> Builder::Inline(const Graph& body, std::span<const ValueI
   for (const ValueId id : body.values.ids()) {
     const Value& value = body.values[id];
     if (!value.constant) continue;
-    map[id] = AddKnown({value.name, {}, value.constant->type, value.constant, value.space});
+    // Each keeps its name for as long as a message may need it.
+    Value constant{value.name, {}, value.constant->type, value.constant, value.space};
+    map[id] = options_.recognize ? AddKnown(std::move(constant))
+                                 : AddValue(std::move(constant), {.known = true});
   }
   for (const Node& node : body.nodes) {
     const bool waits = std::ranges::any_of(node.inputs, [&](ValueId input) {
@@ -78,8 +81,8 @@ absl::StatusOr<Values> Builder::Inline(const Graph& body, std::span<const ValueI
 
 absl::Status Builder::InlineNode(const Graph& body, const Node& source,
                                  IdVector<ValueId, ValueId>& map) {
-  Node node = source;
-  for (ValueId& input : node.inputs) {
+  Values inputs = source.inputs;
+  for (ValueId& input : inputs) {
     if (input) input = map[input];
   }
   Types opaque_types;
@@ -92,7 +95,8 @@ absl::Status Builder::InlineNode(const Graph& body, const Node& source,
   node_name_ = source.name;
   const ValueId first_new(graph_.values.size());
   const size_t old_nodes = graph_.nodes.size();
-  MEMFIT_ASSIGN_OR_RETURN(Values results, AddNode(std::move(node), std::move(opaque_types)));
+  MEMFIT_ASSIGN_OR_RETURN(Values results,
+                          AddOnce(source, std::move(inputs), std::move(opaque_types)));
   // An earlier value cannot stand for one in another space.
   for (size_t i = 0; i < std::min(results.size(), source.outputs.size()); ++i) {
     if (options_.recognize && source.outputs[i] && results[i] < first_new &&

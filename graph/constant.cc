@@ -77,7 +77,10 @@ std::string IdentityOf(const Constant& constant) {
   if (constant.type.bytes() > kSmallConstantBytes) return absl::StrCat("@", absl::Hex(&constant));
   alignas(8) char bytes[kSmallConstantBytes];
   LoadInto(constant, reinterpret_cast<std::byte*>(bytes));
-  return absl::StrCat(ToString(constant.type), std::string_view(bytes, constant.type.bytes()));
+  const auto& [dtype, shape] = constant.type;
+  std::string identity = {static_cast<char>(dtype), static_cast<char>(shape.size())};
+  identity.append(reinterpret_cast<const char*>(shape.data()), shape.size() * sizeof(int64_t));
+  return identity.append(bytes, constant.type.bytes());
 }
 
 absl::StatusOr<Literal> Lend(const ConstantPtr& constant) {

@@ -12,9 +12,22 @@ namespace {
 
 constexpr int64_t kSmallBytes = 1024;
 
+// The result of a view that keeps all of its operand's elements in their order, and so shares them.
+std::optional<Literal> Reshaped(const Graph& graph, const Node& node, Arguments arguments) {
+  if (node.op->view == nullptr || node.outputs.size() != 1) return std::nullopt;
+  const TensorType &from = arguments[0]->type(), &to = graph.values[node.outputs[0]].type;
+  if (from.elements() != to.elements()) return std::nullopt;
+  const std::optional<Layouts> viewed =
+      node.op->view({node.attributes, from.shape, {DenseStrides(from.shape)}, {&to, 1}});
+  if (!viewed || viewed->front().offset != 0 || !IsRowMajor(to.shape, viewed->front().strides))
+    return std::nullopt;
+  return Literal(to, {std::make_shared<Literal>(*arguments[0]), arguments[0]->data()});
+}
+
 }  // namespace
 
 absl::StatusOr<Literal> Evaluator::Get(ValueId value) {
+  if (graph_.values[value].constant || small_.contains(value)) return Fetch(value, {});
   NoteNewNodes();
   absl::flat_hash_map<ValueId, int> reads = {{value, 1}};
   Literals large;
@@ -27,12 +40,16 @@ absl::StatusOr<Literal> Evaluator::Get(ValueId value) {
       if (--reads[node.inputs[i]] == 0) large.erase(node.inputs[i]);
     }
     for (const ValueId output : node.outputs) MEMFIT_RETURN_IF_ERROR(CheckSize(output));
-    const absl::StatusOr<std::vector<Literal>> results = evaluate_(graph_, node, arguments);
-    if (!results.ok()) return At(results.status(), Describe(graph_, node));
-    for (size_t i = 0; i < results->size(); ++i) {
-      const Literal& result = (*results)[i];
-      (result.type().bytes() <= kSmallBytes ? small_ : large).emplace(node.outputs[i], result);
+    const auto keep = [&](ValueId output, Literal& result) {
+      (result.type().bytes() <= kSmallBytes ? small_ : large).emplace(output, std::move(result));
+    };
+    if (std::optional<Literal> shared = Reshaped(graph_, node, arguments)) {
+      keep(node.outputs[0], *shared);
+      continue;
     }
+    absl::StatusOr<std::vector<Literal>> results = evaluate_(graph_, node, arguments);
+    if (!results.ok()) return At(results.status(), Describe(graph_, node));
+    for (size_t i = 0; i < results->size(); ++i) keep(node.outputs[i], (*results)[i]);
   }
   return Fetch(value, large);
 }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "absl/numeric/int128.h"
 
@@ -35,7 +36,13 @@ AxisOrder OrderOf(const Shape& shape, const Strides& strides) {
   return order;
 }
 
-Strides DenseStrides(const Shape& shape) { return DenseStrides(shape, RowMajor(shape.size())); }
+Strides DenseStrides(const Shape& shape) {
+  Strides strides = shape;
+  int64_t stride = 1;
+  for (int64_t& each : strides | std::views::reverse)
+    stride *= std::max<int64_t>(std::exchange(each, stride), 1);
+  return strides;
+}
 
 Strides DenseStrides(const Shape& shape, const AxisOrder& order) {
   Strides strides(shape.size());

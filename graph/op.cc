@@ -11,7 +11,6 @@ namespace {
 
 // An integer serves for a float, and a list of integers, which may be empty, for a list of floats.
 std::optional<Attribute> AsKindOf(const Attribute& given, const Attribute& example) {
-  if (given.index() == example.index()) return given;
   const auto* integer = std::get_if<int64_t>(&given);
   if (integer && std::holds_alternative<float>(example)) return static_cast<float>(*integer);
   const auto* list = std::get_if<Ints>(&given);
@@ -45,7 +44,7 @@ absl::Status CheckAttributes(const Node& node) {
   for (const auto& [name, value] : node.attributes) {
     const AttributeSpec* spec = node.op->FindAttribute(name);
     if (spec == nullptr) return Invalid("there is no attribute '", name, "'");
-    if (!AsKindOf(value, spec->value)) {
+    if (value.index() != spec->value.index() && !AsKindOf(value, spec->value)) {
       return Invalid("the attribute '", name, "' must be ", KindName(spec->value), ", not ",
                      KindName(value));
     }
@@ -160,6 +159,7 @@ absl::StatusOr<Types> InferTypes(const Graph& graph, Node& node) {
   CompleteAttributes(node);
   if (node.op->infer == nullptr) return Types();
   Operands operands{.attributes = node.attributes, .output_count = int(node.outputs.size())};
+  operands.inputs.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) {
     operands.inputs.push_back(input ? &graph.values[input].type : nullptr);
   }

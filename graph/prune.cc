@@ -1,6 +1,7 @@
 #include "memfit/graph/prune.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "memfit/graph/opaque.h"
@@ -27,27 +28,25 @@ void Prune(Graph& graph) {
     need(node.outputs);
   }
 
-  IdVector<ValueId, Value> values;
+  IdVector<ValueId, Value> values(std::ranges::count(needed, true));
   IdVector<ValueId, ValueId> new_ids(graph.values.size());
-  for (const ValueId id : graph.values.ids()) {
-    if (needed[id]) new_ids[id] = values.Add(std::move(graph.values[id]));
+  for (int32_t count = 0; const ValueId id : graph.values.ids()) {
+    if (needed[id]) values[new_ids[id] = ValueId(count++)] = std::move(graph.values[id]);
   }
   const auto renumber = [&](std::vector<ValueId>& ids) {
     for (ValueId& id : ids) {
       if (id) id = new_ids[id];
     }
   };
-  IdVector<NodeId, Node> nodes;
+  graph.nodes.resize(std::ranges::remove_if(graph.nodes, std::not_fn(is_needed)).begin() -
+                     graph.nodes.begin());
   for (Node& node : graph.nodes) {
-    if (!is_needed(node)) continue;
     renumber(node.inputs);
     renumber(node.outputs);
-    nodes.Add(std::move(node));
   }
   renumber(graph.inputs);
   for (Output& output : graph.outputs) output.value = new_ids[output.value];
   graph.values = std::move(values);
-  graph.nodes = std::move(nodes);
 }
 
 }  // namespace memfit

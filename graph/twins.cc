@@ -32,9 +32,21 @@ bool AreEqual(const absl::Cord& a, const absl::Cord& b) {
   return equal;
 }
 
+void ShareSmallAttributes(Graph& graph) {
+  absl::flat_hash_map<std::string, ConstantPtr> seen;
+  for (Node& node : graph.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* constant = std::get_if<ConstantPtr>(&attribute))
+        node.attributes.Set(name,
+                            seen.try_emplace(IdentityOf(**constant), *constant).first->second);
+    }
+  }
+}
+
 }  // namespace
 
 void ShareEqualConstants(Graph& graph) {
+  ShareSmallAttributes(graph);
   absl::flat_hash_map<size_t, std::vector<ConstantPtr>> seen;
   for (Value& value : graph.values) {
     const auto* bytes =

@@ -44,7 +44,8 @@ class Aimer {
     }
     if (options_.goal == Goal::kMemory) MEMFIT_RETURN_IF_ERROR(TryForMemory());
     if (!Fits()) MEMFIT_RETURN_IF_ERROR(TryForBudget());
-    return judged_ == options_.memory ? std::move(plan_) : finish_(settled_, options_.memory);
+    return judged_ == options_.memory ? std::move(plan_)
+                                      : finish_(std::move(settled_), options_.memory);
   }
 
  private:
@@ -118,11 +119,12 @@ class Aimer {
     settler_.UseRoom(settled.sketch);
     if (settled.peak() + (judged_ == MemoryMode::kDynamic ? 0 : outputs_) >= bytes_)
       return absl::OkStatus();
-    MEMFIT_ASSIGN_OR_RETURN(Plan plan, finish_(settled, judged_));
+    Settled kept = judged_ == options_.memory ? Settled() : settled;
+    MEMFIT_ASSIGN_OR_RETURN(Plan plan, finish_(std::move(settled), judged_));
     if (const int64_t bytes = FiguresOf(plan).working_bytes; bytes < bytes_) {
       bytes_ = bytes;
       plan_ = std::move(plan);
-      settled_ = std::move(settled);
+      settled_ = std::move(kept);
     }
     return absl::OkStatus();
   }
@@ -144,7 +146,7 @@ class Aimer {
   // The leanest so far.
   int64_t bytes_ = INT64_MAX;
   Plan plan_;
-  Settled settled_;
+  Settled settled_;  // If it is to be finished again, for another mode.
 };
 
 }  // namespace

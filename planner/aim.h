@@ -10,7 +10,7 @@
 namespace memfit {
 
 // Makes a packed plan for a memory mode.
-using FinishPlan = absl::FunctionRef<absl::StatusOr<Plan>(const Settled&, MemoryMode)>;
+using FinishPlan = absl::FunctionRef<absl::StatusOr<Plan>(Settled, MemoryMode)>;
 
 // Estimates say which ways are worth making, and the bytes of packed plans decide between them. So
 // the goal of memory never takes more than that of speed, nor that more than `whole`; and a budget

@@ -28,9 +28,15 @@ Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector
                    .strides = DenseStrides(type.shape),
                    .on_device = graph.spaces[graph.values[value].space].name == kDeviceSpaceName};
   };
+  size_t arguments = 0;
+  for (const Node* node : nodes) arguments += node->inputs.size();
   Call call;
+  call.stages.reserve(nodes.size());
+  call.inputs.reserve(arguments);
+  if (inputs != nullptr) inputs->reserve(arguments);
   for (const Node* node : nodes) {
     Stage stage{node->op, node->attributes, {}, graph.values[node->outputs[0]].type.dtype};
+    stage.arguments.reserve(node->inputs.size());
     for (const ValueId input : node->inputs) {
       const auto maker =
           std::ranges::find(nodes, input, [](const Node* each) { return each->outputs[0]; });

@@ -1,6 +1,7 @@
 #include "memfit/planner/lifetimes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "memfit/planner/streams.h"
@@ -10,11 +11,20 @@ namespace {
 
 IdVector<StorageId, Lifetime> Until(const Plan& plan, absl::FunctionRef<int32_t(StepId)> end_of) {
   IdVector<StorageId, Lifetime> lifetimes(plan.storages.size());
-  for (const StepId step : plan.steps.ids()) {
-    for (const StorageId storage : StoragesOf(plan, plan.steps[step])) {
+  IdVector<StorageId, StepId> touched_by(plan.storages.size());
+  for (const StepId id : plan.steps.ids()) {
+    const auto touch = [&, end = end_of(id)](StorageId storage) {
+      if (std::exchange(touched_by[storage], id) == id) return;
       Lifetime& lifetime = lifetimes[storage];
-      if (lifetime.touches++ == 0) lifetime.begin = step.index();
-      lifetime.end = std::max(lifetime.end, end_of(step));
+      if (lifetime.touches++ == 0) lifetime.begin = id.index();
+      lifetime.end = std::max(lifetime.end, end);
+    };
+    const Step& step = plan.steps[id];
+    std::ranges::for_each(step.workspaces, touch);
+    for (const auto* values : {&step.inputs, &step.outputs}) {
+      for (const ValueId value : *values) {
+        if (value) touch(plan.placements[value].storage);
+      }
     }
   }
   return lifetimes;
@@ -33,12 +43,13 @@ IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan) {
 
 LoadCurve ArenaLoad(const Plan& plan) {
   const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
-  LoadCurve load(plan.steps.size());
+  std::vector<int64_t> changes(plan.steps.size() + 1);
   for (const StorageId id : plan.storages.ids()) {
-    if (plan.storages[id].kind == StorageKind::kArena)
-      load.Add(lifetimes[id].begin, lifetimes[id].end, plan.storages[id].bytes);
+    if (plan.storages[id].kind != StorageKind::kArena) continue;
+    changes[lifetimes[id].begin] += plan.storages[id].bytes;
+    changes[lifetimes[id].end] -= plan.storages[id].bytes;
   }
-  return load;
+  return LoadCurve(changes);
 }
 
 }  // namespace memfit

@@ -8,6 +8,15 @@ namespace memfit {
 LoadCurve::LoadCurve(int32_t steps)
     : leaves_(std::bit_ceil(static_cast<uint32_t>(steps) + 2)), nodes_(2 * size_t(leaves_)) {}
 
+LoadCurve::LoadCurve(std::span<const int64_t> changes) : LoadCurve(changes.size()) {
+  int64_t load = 0;
+  for (size_t step = 0; step < changes.size(); ++step) {
+    load += changes[step];
+    nodes_[leaves_ + 1 + step] = {load, load};
+  }
+  for (int32_t node = leaves_ - 1; node > 0; --node) Refresh(node);
+}
+
 // Both walks climb from the leaves just outside the range, which are the first and the last at
 // most, and take the siblings on their inner sides.
 void LoadCurve::Add(int32_t begin, int32_t end, int64_t bytes) {

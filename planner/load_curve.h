@@ -3,6 +3,7 @@
 #define MEMFIT_PLANNER_LOAD_CURVE_H_
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace memfit {
@@ -11,6 +12,9 @@ namespace memfit {
 class LoadCurve {
  public:
   explicit LoadCurve(int32_t steps);
+
+  // From the change of the load as each step starts, in linear time.
+  explicit LoadCurve(std::span<const int64_t> changes);
 
   void Add(int32_t begin, int32_t end, int64_t bytes);
 

@@ -9,7 +9,8 @@
 namespace memfit {
 namespace {
 
-constexpr double kFittingEffort = 0.03;
+// The goal of speed counts the time to the first result too, and more gains a few percent at most.
+constexpr double kLoadingEffort = 0.003, kFittingEffort = 0.03;
 
 std::vector<Buffer> BuffersOf(const Space& space, std::span<const StorageId> ids, const Plan& plan,
                               const IdVector<StorageId, Lifetime>& lifetimes) {
@@ -68,8 +69,8 @@ absl::StatusOr<Packing> PackInto(const Space& space, std::span<const StorageId> 
   const std::vector<Buffer> buffers = BuffersOf(space, ids, plan, lifetimes);
   MEMFIT_ASSIGN_OR_RETURN(
       Packing quick,
-      Pack(buffers,
-           {.effort = plan.goal == Goal::kMemory || plan.budget ? kFittingEffort : kQuickEffort}));
+      Pack(buffers, {.effort = plan.goal == Goal::kMemory || plan.budget ? kFittingEffort
+                                                                         : kLoadingEffort}));
   if (!space.capacity || quick.height <= *space.capacity || quick.lower_bound > *space.capacity)
     return quick;
   return Pack(buffers, {.capacity = space.capacity, .effort = kFittingEffort});

@@ -5,7 +5,9 @@
 namespace memfit {
 
 std::vector<StorageId> StoragesOf(const Plan& plan, const Step& step) {
-  std::vector<StorageId> storages = step.workspaces;
+  std::vector<StorageId> storages;
+  storages.reserve(step.workspaces.size() + step.inputs.size() + step.outputs.size());
+  storages = step.workspaces;
   for (const auto* values : {&step.inputs, &step.outputs}) {
     for (const ValueId value : *values) {
       if (value) storages.push_back(plan.placements[value].storage);

@@ -71,7 +71,7 @@ class Planner {
       return Aim(std::move(whole), settler, tiles, options_, finish);
     }
     settler.UseRoom(whole.sketch);
-    return finish(whole, options_.memory);
+    return finish(std::move(whole), options_.memory);
   }
 
  private:
@@ -134,14 +134,13 @@ class Planner {
     if (Runs(pass)) plan.loads[pass] = settled.peak() + OutputBytes(settled.draft.graph);
   }
 
-  absl::StatusOr<Plan> Finish(const Settler& settler, const Settled& settled,
-                              MemoryMode mode) const {
+  absl::StatusOr<Plan> Finish(const Settler& settler, Settled settled, MemoryMode mode) const {
     Plan plan = blank_;
     plan.memory = mode;
     Note(Pass::kTiling, settled, plan);
     MEMFIT_ASSIGN_OR_RETURN(Sketch sketch, mode == MemoryMode::kNoReuse
                                                ? settler.Unshared(settled.draft, settled.sketch)
-                                               : settled.sketch);
+                                               : std::move(settled.sketch));
     plan.graph = std::move(sketch.plan.graph);
     plan.placements = std::move(sketch.plan.placements);
     plan.storages = std::move(sketch.plan.storages);

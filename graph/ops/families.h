@@ -8,22 +8,23 @@
 
 namespace memfit {
 
-std::vector<Op> AttendOps();
-std::vector<Op> AttentionOps();
-std::vector<Op> ControlOps();
-std::vector<Op> ConvolutionOps();
-std::vector<Op> EinsumOps();
-std::vector<Op> ElementwiseOps();
-std::vector<Op> FunctionOps();
-std::vector<Op> IndexingOps();
-std::vector<Op> JoiningOps();
-std::vector<Op> NormalizationOps();
-std::vector<Op> PoolingOps();
-std::vector<Op> ProductOps();
-std::vector<Op> ReductionOps();
-std::vector<Op> ResizeOps();
-std::vector<Op> SourceOps();
-std::vector<Op> ViewOps();
+// They run once, and would be slow to optimise for speed.
+[[gnu::cold]] std::vector<Op> AttendOps();
+[[gnu::cold]] std::vector<Op> AttentionOps();
+[[gnu::cold]] std::vector<Op> ControlOps();
+[[gnu::cold]] std::vector<Op> ConvolutionOps();
+[[gnu::cold]] std::vector<Op> EinsumOps();
+[[gnu::cold]] std::vector<Op> ElementwiseOps();
+[[gnu::cold]] std::vector<Op> FunctionOps();
+[[gnu::cold]] std::vector<Op> IndexingOps();
+[[gnu::cold]] std::vector<Op> JoiningOps();
+[[gnu::cold]] std::vector<Op> NormalizationOps();
+[[gnu::cold]] std::vector<Op> PoolingOps();
+[[gnu::cold]] std::vector<Op> ProductOps();
+[[gnu::cold]] std::vector<Op> ReductionOps();
+[[gnu::cold]] std::vector<Op> ResizeOps();
+[[gnu::cold]] std::vector<Op> SourceOps();
+[[gnu::cold]] std::vector<Op> ViewOps();
 
 inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     AttendOps,    AttentionOps, ControlOps, ConvolutionOps,   EinsumOps,  ElementwiseOps,

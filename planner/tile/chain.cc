@@ -1,5 +1,7 @@
 #include "memfit/planner/tile/chain.h"
 
+#include <utility>
+
 #include "memfit/base/bytes.h"
 
 namespace memfit {
@@ -32,27 +34,34 @@ bool CanCut(const Draft& draft, const Node& node, int axis) {
 
 }  // namespace
 
-Cuts::Cuts(const Draft& draft) : draft_(draft), readers_(ReaderCounts(draft.graph)) {
+Cuts::Cuts(const Draft& draft)
+    : draft_(draft), readers_(ReaderCounts(draft.graph)), known_(draft.graph.nodes.size()) {
   // What puts earlier tiles together stays as it is.
   const IdVector<ValueId, NodeId> producers = Producers(draft.graph);
   for (const auto& [whole, order] : draft.assembled) {
     for (int axis = 0; axis < order.size(); ++axis) {
-      known_[{producers[whole], axis}];
+      At(producers[whole], axis).asked = true;
       for (const ValueId part : draft.graph.nodes[producers[whole]].inputs)
-        known_[{producers[part], axis}];
+        At(producers[part], axis).asked = true;
     }
   }
 }
 
+Cuts::Known& Cuts::At(NodeId node, int axis) {
+  if (known_[node].empty())
+    known_[node].resize(draft_.graph.values[draft_.graph.nodes[node].outputs[0]].type.rank());
+  return known_[node][axis];
+}
+
 const std::optional<Footprints>& Cuts::Of(NodeId id, int axis) {
-  const auto [place, fresh] = known_.try_emplace({id, axis});
+  Known& known = At(id, axis);
   const Node& node = draft_.graph.nodes[id];
-  if (fresh && CanCut(draft_, node, axis)) {
+  if (!std::exchange(known.asked, true) && CanCut(draft_, node, axis)) {
     Footprints footprints = WithCut(
         draft_.graph, id, axis, node.op->elementwise ? BroadcastFootprints : node.op->footprints);
-    if (!footprints.empty()) place->second = std::move(footprints);
+    if (!footprints.empty()) known.footprints = std::move(footprints);
   }
-  return place->second;
+  return known.footprints;
 }
 
 Attributes Cuts::Narrowed(NodeId id, int axis, const Tile& tile) const {
@@ -63,6 +72,13 @@ Attributes Cuts::Narrowed(NodeId id, int axis, const Tile& tile) const {
             [&](const Cut& cut) { node.op->narrow(cut, tile, attributes); });
   }
   return attributes;
+}
+
+void Chain::Start(int last, int axis, int64_t step) {
+  stretch_ = {last + 1, last, axis, step};
+  rounds_ = {1, 1};
+  for (const ValueId value : met_) flows_[value] = {};
+  met_.clear();
 }
 
 bool Chain::Grow() {
@@ -90,6 +106,7 @@ bool Chain::Take(NodeId id, int group) {
     flow.total = run_of.Of({0, flow.total}).end * first.divisor;
   }
   flows_[node.outputs[0]] = flow;
+  met_.push_back(node.outputs[0]);
   const Footprint round_of{.low = -flow.lead, .high = -flow.lead, .divisor = flow.step};
   const Span rounds = round_of.Of({0, flow.total});
   rounds_ = {std::min(rounds_.begin, rounds.begin + 1), std::max(rounds_.end, rounds.end + 1)};
@@ -121,6 +138,7 @@ bool Chain::Pace(const TensorType& type, Flow& flow) const {
 bool Chain::Demand(ValueId input, const Footprint& footprint, const Flow& result, int group) {
   Flow& flow = flows_[input];
   const bool first = flow.reads++ == 0;
+  if (first) met_.push_back(input);
   flow.last_reader = std::max(flow.last_reader, group);
   if (footprint.axis == Footprint::kWhole) {
     flow.axis = Footprint::kWhole;

@@ -7,9 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
 #include "memfit/planner/draft.h"
 
 namespace memfit {
@@ -29,9 +28,16 @@ class Cuts {
   Attributes Narrowed(NodeId node, int axis, const Tile& tile) const;
 
  private:
+  struct Known {
+    bool asked = false;
+    std::optional<Footprints> footprints;
+  };
+
+  Known& At(NodeId node, int axis);
+
   const Draft& draft_;
   IdVector<ValueId, int> readers_;
-  absl::node_hash_map<std::pair<NodeId, int>, std::optional<Footprints>> known_;
+  IdVector<NodeId, std::vector<Known>> known_;  // For each axis.
 };
 
 // The groups from `first` to `last`, with the last's result cut into tiles of `step` rows.
@@ -70,16 +76,18 @@ struct Flow {
 class Chain {
  public:
   // `cuts` must outlive this.
-  Chain(Cuts& cuts, int last, int axis, int64_t step)
-      : cuts_(cuts), stretch_{last + 1, last, axis, step} {}
+  explicit Chain(Cuts& cuts) : cuts_(cuts), flows_(cuts.draft().graph.values.size()) {}
 
-  // Takes in the group before the first. If it cannot, it returns false and is of no more use.
+  // Empties it, at a cost of its length.
+  void Start(int last, int axis, int64_t step);
+
+  // Takes in the group before the first. If it cannot, it returns false and must start anew.
   bool Grow();
 
   const Stretch& stretch() const { return stretch_; }
 
   // For a value that the chain makes.
-  const Flow& flow(ValueId value) const { return flows_.at(value); }
+  const Flow& flow(ValueId value) const { return flows_[value]; }
 
   // From the first in which anything is made. The early ones only fill the halos.
   Span rounds() const { return rounds_; }
@@ -92,7 +100,8 @@ class Chain {
   Cuts& cuts_;
   Stretch stretch_;
   Span rounds_ = {1, 1};
-  absl::flat_hash_map<ValueId, Flow> flows_;
+  IdVector<ValueId, Flow> flows_;
+  Values met_;  // The others' flows are blank.
 };
 
 }  // namespace memfit

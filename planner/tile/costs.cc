@@ -88,7 +88,12 @@ void Resize(Operand& operand, int axis, int64_t rows) {
 class Estimator {
  public:
   Estimator(const Draft& draft, const Sketch& sketch, const Folding& folding, Chooser& chooser)
-      : draft_(draft), sketch_(sketch), folding_(folding), chooser_(chooser), cuts_(draft) {}
+      : draft_(draft), sketch_(sketch), folding_(folding), chooser_(chooser), cuts_(draft) {
+    for (int group = 0; group < draft.size(); ++group) {
+      made_in_place_.push_back(IsMadeInPlace(group));
+      peak_ = std::max(peak_, wholes_[group].costs[0].bytes);
+    }
+  }
 
   std::vector<Way> Run(bool tiles) && {
     const int longest =
@@ -100,8 +105,10 @@ class Estimator {
       const ValueId result = draft_.results(last)[0];
       for (const int axis :
            AxesToCut(TypeOf(result).shape, plan_.placements[result].layout.strides)) {
-        for (const int64_t step : StepsFor(TypeOf(result).shape[axis]))
-          AddStretches(Chain(cuts_, last, axis, step), longest);
+        for (const int64_t step : StepsFor(TypeOf(result).shape[axis])) {
+          chain_.Start(last, axis, step);
+          AddStretches(longest);
+        }
       }
     }
     return std::move(ways_);
@@ -128,10 +135,13 @@ class Estimator {
     }
   }
 
-  void AddStretches(Chain chain, int longest) {
+  void AddStretches(int longest) {
     Tally tally;
-    while (std::ssize(tally.tiles) < longest && chain.Grow() && Count(chain, tally)) {
-      const Stretch& stretch = chain.stretch();
+    tally.tiles.reserve(longest);
+    while (std::ssize(tally.tiles) < longest && chain_.Grow() && Count(chain_, tally)) {
+      // These only grow, and so no longer stretch would lower the peak either.
+      if (tally.most[1].bytes + tally.halos >= peak_) break;
+      const Stretch& stretch = chain_.stretch();
       if (draft_.IsView(stretch.first)) continue;
       const int64_t held =
           wholes_[stretch.first].before + LeavingBytes(tally.leaving, stretch.first) + tally.halos;
@@ -157,7 +167,9 @@ class Estimator {
     if (flow.leaves) tally.leaving.push_back(result);
     if (!tile || tally.leaving.size() > kMostLeaving) return false;
 
-    const int until = std::max({flow.last_reader, tally.viewed_until[result], group});
+    const auto viewed = tally.viewed_until.find(result);
+    const int until = std::max(
+        {flow.last_reader, viewed != tally.viewed_until.end() ? viewed->second : 0, group});
     const bool view = draft_.IsView(group);
     if (view) {
       int& base = tally.viewed_until[draft_.head(group).inputs[0]];
@@ -168,7 +180,7 @@ class Estimator {
     const int64_t bytes = halo > 0 ? step * row_bytes + (flow.slides() ? halo : step * row_bytes)
                           : view || flow.leaves ? 0
                                                 : step * row_bytes;
-    const int from = group + (halo == 0 && IsMadeInPlace(group));
+    const int from = group + (halo == 0 && made_in_place_[group]);
     const int64_t first_rows = (flow.lead % step + step - 1) % step + 1;
     const int64_t tiles = 1 + CeilDiv(std::max<int64_t>(flow.total - first_rows, 0), step);
     tally.groups += tiles;
@@ -281,8 +293,11 @@ class Estimator {
   const Folding& folding_;
   Chooser& chooser_;
   Cuts cuts_;
+  Chain chain_{cuts_};
   const IdVector<StorageId, Lifetime> lifetimes_ = Lifetimes(plan_);
   const std::vector<Whole> wholes_ = ReadSketch(sketch_, lifetimes_, draft_.size(), chooser_);
+  std::vector<bool> made_in_place_;
+  int64_t peak_ = 0;
   absl::flat_hash_map<std::tuple<int, int, int64_t>, std::optional<Costs>> tile_costs_;
   std::vector<Way> ways_;
 };

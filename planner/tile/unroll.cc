@@ -14,12 +14,13 @@ class Unroller {
  public:
   Unroller(const Draft& draft, const Plan& placed) : old_(draft), placed_(placed), cuts_(draft) {
     draft_ = {draft.graph, {}, draft.assembled};
-    IdVector<NodeId, Node> nodes = std::exchange(draft_.graph.nodes, {});
+    nodes_ = std::exchange(draft_.graph.nodes, {});
+    IdVector<NodeId, bool> grouped(nodes_.size());
     for (const Group& group : draft.groups) {
-      for (const NodeId id : group) nodes[id].op = nullptr;
+      for (const NodeId id : group) grouped[id] = true;
     }
-    for (Node& folded : nodes) {
-      if (folded.op != nullptr) draft_.graph.nodes.Add(std::move(folded));
+    for (const NodeId id : nodes_.ids()) {
+      if (!grouped[id]) draft_.graph.nodes.Add(std::move(nodes_[id]));
     }
   }
 
@@ -52,22 +53,23 @@ class Unroller {
   void Keep(int group) {
     Group& kept = draft_.groups.emplace_back();
     for (const NodeId id : old_.groups[group])
-      kept.push_back(draft_.graph.nodes.Add(old_.graph.nodes[id]));
+      kept.push_back(draft_.graph.nodes.Add(std::move(nodes_[id])));
   }
 
   void AddRounds(const Stretch& stretch) {
-    Chain chain(cuts_, stretch.last, stretch.axis, stretch.step);
+    chain_.Start(stretch.last, stretch.axis, stretch.step);
     streams_.clear();
     std::multimap<int, ValueId> last_read_by;
     for (int group = stretch.last; group >= stretch.first; --group) {
-      CHECK(chain.Grow());
+      CHECK(chain_.Grow());
       for (const NodeId id : old_.groups[group]) {
         const ValueId value = old_.graph.nodes[id].outputs[0];
-        streams_[value].flow = chain.flow(value);
-        if (chain.flow(value).slides()) last_read_by.emplace(chain.flow(value).last_reader, value);
+        streams_[value].flow = chain_.flow(value);
+        if (chain_.flow(value).slides())
+          last_read_by.emplace(chain_.flow(value).last_reader, value);
       }
     }
-    for (round_ = chain.rounds().begin; round_ < chain.rounds().end; ++round_) {
+    for (round_ = chain_.rounds().begin; round_ < chain_.rounds().end; ++round_) {
       round_start_ = draft_.size();
       for (int group = stretch.first; group <= stretch.last; ++group) {
         AddTile(group);
@@ -240,7 +242,9 @@ class Unroller {
   const Draft& old_;
   const Plan& placed_;
   Cuts cuts_;
+  Chain chain_{cuts_};
   Draft draft_;
+  IdVector<NodeId, Node> nodes_;  // Copies of the old ones, to be moved from.
   std::map<ValueId, Stream> streams_;
   int64_t round_ = 0;
   int round_start_ = 0;  // Its first group.
