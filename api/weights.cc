@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "memfit/api/slab.h"
+#include "memfit/base/file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
 #include "memfit/kernels/recipe.h"
@@ -40,7 +41,8 @@ IdVector<StorageId, const KernelRecipe*> Packers(const Plan& plan) {
 }
 
 // The value that fills each constant storage, which comes before its views. The largest are first:
-// what they are made from is then gone before the model is at its full size.
+// what they are made from is then gone before the model is at its full size. Small ones keep their
+// order, which is mostly the file's.
 Values Fillers(const Plan& plan) {
   Values fillers;
   IdVector<StorageId, bool> filled(plan.storages.size());
@@ -50,10 +52,66 @@ Values Fillers(const Plan& plan) {
     filled[id] = true;
     fillers.push_back(value);
   }
-  std::ranges::stable_sort(fillers, std::greater(),
-                           [&](ValueId value) { return plan.graph.values[value].type.bytes(); });
+  std::ranges::stable_sort(fillers, std::greater(), [&](ValueId value) {
+    return plan.graph.values[value].type.bytes() / kResidentBytes;
+  });
   return fillers;
 }
+
+// The value that `value` is the transpose of, if it is a matrix and there is one.
+ValueId Untransposed(const Graph& graph, ValueId value, NodeId producer) {
+  const TensorType& type = graph.values[value].type;
+  if (!producer || type.rank() != 2) return {};
+  const Node& node = graph.nodes[producer];
+  if (node.op->view == nullptr || node.outputs.size() != 1) return {};
+  const Shape& shape = graph.values[node.inputs[0]].type.shape;
+  const std::optional<Layouts> viewed =
+      node.op->view({node.attributes, shape, {DenseStrides(shape)}, {&type, 1}});
+  const bool flips = viewed && viewed->front().offset == 0 &&
+                     SameStrides(type.shape, viewed->front().strides, {1, type.shape[0]});
+  return flips ? node.inputs[0] : ValueId();
+}
+
+// Makes the bytes of a plan's constants, on the host.
+class Maker {
+ public:
+  Maker(const Plan& plan, const Target& target)
+      : plan_(plan), evaluator_(plan.graph, target.evaluator()) {}
+
+  // `slab` is for a packed value, unless that is on its way to a device.
+  absl::StatusOr<Literal> Make(ValueId value, Slab* slab) {
+    const StorageId id = plan_.placements[value].storage;
+    const Storage& storage = plan_.storages[id];
+    if (storage.format.empty()) return evaluator_.Get(value);
+    MEMFIT_ASSIGN_OR_RETURN(Literal room,
+                            slab != nullptr ? slab->Take(storage.bytes)
+                                            : Literal::Allocate({DType::kUint8, {storage.bytes}}));
+    // A packed value is a copy of the plain one, which is all that may need computing.
+    const ValueId plain = plan_.graph.nodes[producers_[value]].inputs[0];
+    if (PackFromFile(*packers_[id], plain, room.data())) return room;
+    MEMFIT_ASSIGN_OR_RETURN(const Literal literal, evaluator_.Get(plain));
+    MEMFIT_RETURN_IF_ERROR(packers_[id]->pack(literal, room.data()));
+    return room;
+  }
+
+ private:
+  // False if the value has to be loaded or computed first.
+  bool PackFromFile(const KernelRecipe& packer, ValueId plain, std::byte* room) const {
+    const ValueId flipped = Untransposed(plan_.graph, plain, producers_[plain]);
+    const ConstantPtr& constant = plan_.graph.values[flipped ? flipped : plain].constant;
+    const auto* cord = constant ? std::get_if<absl::Cord>(&constant->elements) : nullptr;
+    const std::optional<std::string_view> bytes = cord != nullptr ? cord->TryFlat() : std::nullopt;
+    if (!bytes || !packer.pack_from_file) return false;
+    packer.pack_from_file(reinterpret_cast<const std::byte*>(bytes->data()), bool{flipped}, room);
+    DropPages(*cord);
+    return true;
+  }
+
+  const Plan& plan_;
+  const IdVector<StorageId, const KernelRecipe*> packers_ = Packers(plan_);
+  const IdVector<ValueId, NodeId> producers_ = Producers(plan_.graph);
+  Evaluator evaluator_;
+};
 
 }  // namespace
 
@@ -62,9 +120,7 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   absl::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
   const auto held = std::make_shared<Entries>();
   const IdVector<ValueId, uint64_t> numbers = Identify(plan.graph, *held);
-  const IdVector<StorageId, const KernelRecipe*> packers = Packers(plan);
-  const IdVector<ValueId, NodeId> producers = Producers(plan.graph);
-  Evaluator evaluator(plan.graph, target.evaluator());
+  Maker maker(plan, target);
   Constants constants{IdVector<StorageId, const std::byte*>(plan.storages.size()), held};
   std::vector<std::pair<ValueId, Entry*>> wanted;
   Slab slab;
@@ -78,22 +134,10 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   }
   for (const auto& [value, entry] : wanted) {
     const StorageId id = plan.placements[value].storage;
-    const Storage& storage = plan.storages[id];
-    const Space& space = plan.graph.spaces[storage.space];
+    const Space& space = plan.graph.spaces[plan.storages[id].space];
     if (!entry->bytes) {
-      // A packed value is a copy of the plain one, which is all that needs computing.
-      const bool packed = !storage.format.empty();
-      MEMFIT_ASSIGN_OR_RETURN(
-          Literal literal,
-          evaluator.Get(packed ? plan.graph.nodes[producers[value]].inputs[0] : value));
-      if (packed) {
-        MEMFIT_ASSIGN_OR_RETURN(Literal room,
-                                uploader.IsOnDevice(space)
-                                    ? Literal::Allocate({DType::kUint8, {storage.bytes}})
-                                    : slab.Take(storage.bytes));
-        MEMFIT_RETURN_IF_ERROR(packers[id]->pack(literal, room.data()));
-        literal = std::move(room);
-      }
+      MEMFIT_ASSIGN_OR_RETURN(const Literal literal,
+                              maker.Make(value, uploader.IsOnDevice(space) ? nullptr : &slab));
       MEMFIT_ASSIGN_OR_RETURN(entry->bytes,
                               uploader.Deliver(Tensor::Share(literal).block(), space));
     }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
@@ -37,11 +38,13 @@ class Mappings {
     return absl::MakeCordFromExternal({start, size}, [this, start, size] {
       const std::lock_guard lock(mutex_);
       sizes_.erase(start);
+      Keep({});
       munmap(start, size);
     });
   }
 
-  // Reading a byte brings its neighbours in as well.
+  // Reading a byte brings its neighbours in as well. Those of a small part stay until the next
+  // call, since they are most often what is read next.
   void Drop(std::string_view bytes) {
     const std::lock_guard lock(mutex_);
     const auto after = sizes_.upper_bound(bytes.data());
@@ -52,12 +55,20 @@ class Mappings {
     if (offset >= size) return;
     const size_t begin = offset / kFolioBytes * kFolioBytes;
     const size_t end = (offset + bytes.size() + kFolioBytes - 1) / kFolioBytes * kFolioBytes;
-    madvise(start + begin, std::min(end, size) - begin, MADV_DONTNEED);
+    Keep({start + begin, std::min(end, size) - begin});
+    if (bytes.size() >= kFolioBytes) Keep({});
   }
 
  private:
+  void Keep(std::span<char> pages) {
+    if (pages.data() == kept_.data() && pages.size() >= kept_.size()) kept_ = {};
+    if (!kept_.empty()) madvise(kept_.data(), kept_.size(), MADV_DONTNEED);
+    kept_ = pages;
+  }
+
   std::mutex mutex_;
   std::map<char*, size_t, std::less<>> sizes_;
+  std::span<char> kept_;
 };
 
 }  // namespace

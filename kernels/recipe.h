@@ -20,6 +20,10 @@ struct KernelRecipe {
 
   // Writes the constant of the choice's PackedInput in its format.
   std::function<absl::Status(const Literal& constant, std::byte* packed)> pack;
+
+  // If it is given, the same for elements as they lie in a file: perhaps not aligned, and, if they
+  // are a matrix, perhaps transposed.
+  std::function<void(const std::byte* elements, bool transposed, std::byte* packed)> pack_from_file;
 };
 
 // The choice of a kernel that is ready as it is.

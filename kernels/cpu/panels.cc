@@ -42,20 +42,24 @@ void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoic
   const int64_t surveys = pairs_ != nullptr ? count() * taps_ * pieces_ : 0;
   choice.packed = {input, absl::StrCat("panels ", absl::StrJoin(numbers, " ")),
                    floats() * kFloatBytes + surveys * static_cast<int64_t>(sizeof(PairedColumns))};
-  choice.recipe = std::make_shared<KernelRecipe>(
-      choice.recipe->build, [*this, source, pool](const Literal& constant, std::byte* packed) {
-        const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
-        pool->Split(count(), floats(), [&](int64_t begin, int64_t end) {
-          for (; begin < end; begin += batch) {
-            Write(begin, std::min(begin + batch, end), AsFloats(constant.data()), source,
-                  AsFloats(packed));
-          }
-        });
-        std::fill_n(AsFloats(packed) + floats() - kMaxLanes, kMaxLanes, 0);
-        return absl::OkStatus();
-      });
+  const auto pack = [*this, source, pool](const std::byte* elements, bool transposed,
+                                          std::byte* packed) {
+    const Source strides = transposed ? Source{.channel = 1, .column = channels_} : source;
+    const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
+    pool->Split(count(), floats(), [&](int64_t begin, int64_t end) {
+      for (; begin < end; begin += batch)
+        Write(begin, std::min(begin + batch, end), AsFloats(elements), strides, AsFloats(packed));
+    });
+    std::fill_n(AsFloats(packed) + floats() - kMaxLanes, kMaxLanes, 0);
+  };
+  const auto pack_literal = [pack](const Literal& constant, std::byte* packed) {
+    pack(constant.data(), false, packed);
+    return absl::OkStatus();
+  };
+  choice.recipe = std::make_shared<KernelRecipe>(choice.recipe->build, pack_literal, pack);
 }
 
+// The weights are only copied, and so need not be aligned.
 void Panels::Write(int64_t begin, int64_t end, const float* weights, const Source& source,
                    float* packed) const {
   const auto copy = FindProductRoutines().copy;
