@@ -5,6 +5,12 @@ exports_files([
     "docs/operators.md",
 ])
 
+filegroup(
+    name = "manual",
+    srcs = glob(["docs/*.md"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 alias(
     name = "memfit",
     actual = "//cli:memfit",

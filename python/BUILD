@@ -19,9 +19,15 @@ cc_binary(
     ],
 )
 
+filegroup(
+    name = "package",
+    srcs = glob(["memfit/*.py"]) + [":memfit/_memfit.so"],
+    visibility = ["//tests:__subpackages__"],
+)
+
 memfit_cli_test(
     name = "memfit_test",
-    data = glob(["memfit/*.py"]) + [":memfit/_memfit.so"],
+    data = [":package"],
     env = {"PYTHONPATH": "python"},
     # Python cannot load an instrumented module. //c:c_test covers what is under it.
     tags = ["nosan"],
