@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Usage: compare.sh speed FOLDER [--threads N...] [--rounds N] [--only NAME...]
+# Usage: compare.sh speed|avx2 FOLDER [--openvino] [--threads N...] [--rounds N] [--only NAME...]
+#        compare.sh first FOLDER [--threads N...] [--rounds N] [--only NAME...]
+#        compare.sh decode MODEL [--threads N...] [--rounds N]
 #        compare.sh memory FOLDER [--budgets] [--rounds N] [--only NAME...]
 #        compare.sh sweep [--only OP...]
 #        compare.sh agree [--first SEED] [--count N]
@@ -9,20 +11,29 @@ set -euo pipefail
 root=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/..
 peer=$("$root/tools/prefix.sh" "$root/benchmarks/env.txt")
 toolchain=$("$root/tools/prefix.sh" "$root/tools/env.txt")
-"$peer/bin/python" -m pip install --quiet --upgrade --root-user-action=ignore onnxruntime onnx
+install() { "$peer/bin/python" -m pip install --quiet --upgrade --root-user-action=ignore "$@"; }
 compile() { "$toolchain/bin/x86_64-conda-linux-gnu-g++" -std=c++20 -O1 "$@"; }
-if [[ ! $peer/bin/ort_bytes -nt $root/benchmarks/ort_bytes.cc ]]; then
-  compile "$root/benchmarks/ort_bytes.cc" -I"$peer/include/onnxruntime/core/session" \
-    -L"$peer/lib" -lonnxruntime -Wl,-rpath,"$peer/lib",--allow-shlib-undefined -o "$peer/bin/ort_bytes"
-fi
-(cd "$root" && ./bazelw build //:memfit)
-programs=(--memfit "$root/bazel-bin/cli/memfit" --ort-bytes "$peer/bin/ort_bytes")
+preloadable() { compile -shared -fPIC "$root/benchmarks/$1.cc" -Wl,-rpath,"$toolchain/lib" -o "$peer/lib/$1.so"; }
+measure() { exec "$peer/bin/python" -B "$root/benchmarks/$1.py" "${@:2}"; }
+install onnxruntime onnx
+# What OpenVINO would bring along is only its telemetry.
+[[ $* != *--openvino* ]] || install --no-deps openvino
+(cd "$root" && ./bazelw build //:memfit //examples/decode)
+memfit=(--memfit "$root/bazel-bin/cli/memfit")
 case ${1:-} in
-  speed) exec "$peer/bin/python" -B "$root/benchmarks/beside_ort.py" "${programs[@]}" "${@:2}" ;;
-  sweep) exec "$peer/bin/python" -B "$root/benchmarks/sweep.py" "${programs[@]:0:2}" "${@:2}" ;;
+  speed) measure beside_ort "${memfit[@]}" "${@:2}" ;;
+  avx2)
+    preloadable hide_avx512
+    LD_PRELOAD=$peer/lib/hide_avx512.so ONEDNN_MAX_CPU_ISA=AVX2 measure beside_ort "${memfit[@]}" "${@:2}"
+    ;;
+  first) measure first_result "${memfit[@]}" "${@:2}" ;;
+  decode) measure decode --program "$root/bazel-bin/examples/decode/decode" "${@:2}" ;;
+  sweep) measure sweep "${memfit[@]}" "${@:2}" ;;
   memory)
-    compile -shared -fPIC "$root/benchmarks/probe.cc" -Wl,-rpath,"$toolchain/lib" -o "$peer/lib/probe.so"
-    exec "$peer/bin/python" -B "$root/benchmarks/memory.py" "${programs[@]}" --probe "$peer/lib/probe.so" "${@:2}"
+    compile "$root/benchmarks/ort_bytes.cc" -I"$peer/include/onnxruntime/core/session" \
+      -L"$peer/lib" -lonnxruntime -Wl,-rpath,"$peer/lib",--allow-shlib-undefined -o "$peer/bin/ort_bytes"
+    preloadable probe
+    measure memory "${memfit[@]}" --ort-bytes "$peer/bin/ort_bytes" --probe "$peer/lib/probe.so" "${@:2}"
     ;;
   agree)
     (cd "$root" && ./bazelw build //python:memfit/_memfit.so)
@@ -32,5 +43,5 @@ case ${1:-} in
     ln -s "$root"/python/memfit/*.py "$root/bazel-bin/python/memfit/_memfit.so" "$package/memfit"
     PYTHONPATH=$package "$peer/bin/python" -B "$root/benchmarks/random_graphs/agree.py" "${@:2}"
     ;;
-  *) echo "compare.sh: say speed, memory, sweep or agree first" >&2 && exit 2 ;;
+  *) echo "compare.sh: say speed, avx2, first, decode, memory, sweep or agree first" >&2 && exit 2 ;;
 esac

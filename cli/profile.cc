@@ -2,7 +2,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
-#include "memfit/graph/validate.h"
+#include "memfit/graph/effort.h"
 #include "memfit/kernels/cpu/peak.h"
 #include "memfit/report/tenants.h"
 

@@ -50,7 +50,7 @@ absl::StatusOr<Types> SampleTypes(const Model& model, const GraphFlags& flags) {
 struct Outcome {
   std::vector<Tensor> outputs;
   RunReport report;
-  double median_ms = 0;
+  double first_ms = 0, median_ms = 0;
 };
 
 absl::StatusOr<Outcome> TimeRuns(const Model& model, std::span<const Tensor> inputs,
@@ -70,7 +70,7 @@ absl::StatusOr<Outcome> TimeRuns(const Model& model, std::span<const Tensor> inp
     outcome.outputs.assign(model.graph().result_count(), Tensor());
     const Stopwatch stopwatch;
     MEMFIT_ASSIGN_OR_RETURN(outcome.report, model.Run(inputs, outcome.outputs, options));
-    if (run >= 0) times.push_back(stopwatch.Milliseconds());
+    (run < 0 ? outcome.first_ms : times.emplace_back()) = stopwatch.Milliseconds();
     profile.EndRun(run >= 0);
   }
   std::ranges::sort(times);
@@ -151,6 +151,7 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   summary.AddMemory(*plan, Measured{outcome.report, model.weight_bytes()});
   summary.AddCeiling(model);
   summary.json().update({{"load_ms", load_ms},
+                         {"first_ms", outcome.first_ms},
                          {"median_ms", outcome.median_ms},
                          {"sample_inputs", samples},
                          {"planned_again", model.planned_again() || other_inputs},

@@ -50,6 +50,7 @@ memfit_library(
         "builder.cc",
         "builder_inline.cc",
         "builder_twins.cc",
+        "effort.cc",
         "evaluator.cc",
         "op.cc",
         "opaque.cc",
@@ -59,6 +60,7 @@ memfit_library(
     ],
     hdrs = glob(["ops/*.h"]) + [
         "builder.h",
+        "effort.h",
         "evaluator.h",
         "op.h",
         "opaque.h",

@@ -5,7 +5,7 @@
 
 #include "absl/log/check.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/validate.h"
+#include "memfit/graph/effort.h"
 
 namespace memfit {
 namespace {

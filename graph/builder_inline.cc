@@ -5,8 +5,8 @@
 #include "memfit/base/status.h"
 #include "memfit/graph/bindings.h"
 #include "memfit/graph/builder.h"
+#include "memfit/graph/effort.h"
 #include "memfit/graph/prune.h"
-#include "memfit/graph/validate.h"
 
 namespace memfit {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "memfit/graph/effort.h"
 #include "memfit/graph/op.h"
-#include "memfit/graph/validate.h"
 
 namespace memfit {
 namespace {

@@ -42,7 +42,7 @@ def test_the_example_runs_as_planned_in_every_mode():
         assert {key: ran[key] for key in MEMORY_KEYS} == {key: planned[key] for key in MEMORY_KEYS}
         assert ran["memory_mode"] == ("dynamic" if mode == "dynamic" else "static")
         assert ran["weight_bytes"] > 4 * 11_600_000
-        assert ran["load_ms"] > 0 and ran["median_ms"] > 0
+        assert ran["load_ms"] > 0 and ran["first_ms"] > 0 and ran["median_ms"] > 0
         file = f"{mode}/logits.npy"
         assert ran["outputs"] == [dict(name="logits", dtype="float32", shape=[1, 1000], file=file)]
         if mode == "static":
