@@ -69,7 +69,7 @@ int64_t SizeInNodes(const Node& node) {
 }
 
 int64_t GrowthLimit(const Graph& source) {
-  return kFreeGrowth + kGrowthPerNode * int64_t{source.nodes.size()};
+  return kFreeGrowth + kGrowthPerNode * std::ssize(source.nodes);
 }
 
 }  // namespace memfit

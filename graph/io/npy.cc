@@ -79,7 +79,7 @@ absl::StatusOr<DType> ParseType(std::string_view descr) {
 absl::StatusOr<Shape> ParseShape(std::string_view tuple) {
   Shape shape;
   const std::string_view extents = absl::StripSuffix(absl::StripAsciiWhitespace(tuple), ",");
-  if (extents.empty()) return shape;
+  if (extents.empty()) return absl::StatusOr<Shape>(std::in_place);
   for (const std::string_view extent : absl::StrSplit(extents, ',')) {
     // Python 2 wrote 3L.
     if (!absl::SimpleAtoi(absl::StripSuffix(extent, "L"), &shape.emplace_back()))

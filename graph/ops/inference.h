@@ -25,12 +25,12 @@ inline InputSpec TypedInput(std::string_view name, TypeSet types) {
 
 template <typename Kind>
 AttributeSpec Optional(std::string_view name) {
-  return {name, Kind(), Presence::kOptional};
+  return {name, Attribute(std::in_place_type<Kind>), Presence::kOptional};
 }
 
 template <typename Kind>
 AttributeSpec Required(std::string_view name) {
-  return {name, Kind(), Presence::kRequired};
+  return {name, Attribute(std::in_place_type<Kind>), Presence::kRequired};
 }
 
 // An extent too large for any tensor. A few of these can be added without overflow.
