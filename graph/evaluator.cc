@@ -12,16 +12,21 @@ namespace {
 
 constexpr int64_t kSmallBytes = 1024;
 
-// The result of a view that keeps all of its operand's elements in their order, and so shares them.
-std::optional<Literal> Reshaped(const Graph& graph, const Node& node, Arguments arguments) {
-  if (node.op->view == nullptr || node.outputs.size() != 1) return std::nullopt;
-  const TensorType &from = arguments[0]->type(), &to = graph.values[node.outputs[0]].type;
-  if (from.elements() != to.elements()) return std::nullopt;
+// Whether the node only gives a few elements another shape, which is not worth a kernel.
+bool IsSmallReshape(const Graph& graph, const Node& node) {
+  if (node.op->view == nullptr || node.outputs.size() != 1) return false;
+  const TensorType &from = graph.values[node.inputs[0]].type,
+                   &to = graph.values[node.outputs[0]].type;
+  if (from.elements() != to.elements() || to.bytes() > kSmallBytes) return false;
   const std::optional<Layouts> viewed =
       node.op->view({node.attributes, from.shape, {DenseStrides(from.shape)}, {&to, 1}});
-  if (!viewed || viewed->front().offset != 0 || !IsRowMajor(to.shape, viewed->front().strides))
-    return std::nullopt;
-  return Literal(to, {std::make_shared<Literal>(*arguments[0]), arguments[0]->data()});
+  return viewed && viewed->front().offset == 0 && IsRowMajor(to.shape, viewed->front().strides);
+}
+
+absl::StatusOr<std::vector<Literal>> Reshape(const Literal& from, const TensorType& type) {
+  MEMFIT_ASSIGN_OR_RETURN(Literal to, Literal::Allocate(type));
+  std::copy_n(from.data(), type.bytes(), to.data());
+  return std::vector{std::move(to)};
 }
 
 }  // namespace
@@ -40,16 +45,14 @@ absl::StatusOr<Literal> Evaluator::Get(ValueId value) {
       if (--reads[node.inputs[i]] == 0) large.erase(node.inputs[i]);
     }
     for (const ValueId output : node.outputs) MEMFIT_RETURN_IF_ERROR(CheckSize(output));
-    const auto keep = [&](ValueId output, Literal& result) {
-      (result.type().bytes() <= kSmallBytes ? small_ : large).emplace(output, std::move(result));
-    };
-    if (std::optional<Literal> shared = Reshaped(graph_, node, arguments)) {
-      keep(node.outputs[0], *shared);
-      continue;
-    }
-    absl::StatusOr<std::vector<Literal>> results = evaluate_(graph_, node, arguments);
+    const absl::StatusOr<std::vector<Literal>> results =
+        IsSmallReshape(graph_, node) ? Reshape(*arguments[0], graph_.values[node.outputs[0]].type)
+                                     : evaluate_(graph_, node, arguments);
     if (!results.ok()) return At(results.status(), Describe(graph_, node));
-    for (size_t i = 0; i < results->size(); ++i) keep(node.outputs[i], (*results)[i]);
+    for (size_t i = 0; i < results->size(); ++i) {
+      const Literal& result = (*results)[i];
+      (result.type().bytes() <= kSmallBytes ? small_ : large).emplace(node.outputs[i], result);
+    }
   }
   return Fetch(value, large);
 }

@@ -1,5 +1,6 @@
 // The planner's small algorithms, each against brute force.
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "memfit/base/testing.h"
@@ -14,7 +15,9 @@ TEST(LoadTest, AgreesWithAnArray) {
   for (int seed = 0; seed < 40; ++seed) {
     TestGraph g(seed);
     std::vector<int64_t> bytes(1 + seed);
-    LoadCurve load(bytes.size());
+    const Ints changes = g.Several(bytes.size(), 0, seed % 3);
+    std::partial_sum(changes.begin(), changes.end(), bytes.begin());
+    LoadCurve load(changes);
     for (int change = 0; change < 50; ++change) {
       const int begin = g.Between(0, seed), end = g.Between(begin + 1, seed + 1),
                 amount = g.Between(0, 99);

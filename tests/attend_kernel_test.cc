@@ -1,4 +1,5 @@
 // Streamed attention against the reference kernels.
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
@@ -56,6 +57,23 @@ TEST(AttendTest, WholeBlocksAndQueriesThatSeeNothing) {
       inputs.push_back(g.Input({queries, keys}, Band(queries, keys, behind, ahead, 0.5, hidden)));
     }
     ExpectLikeReference(g, g("Attend", inputs, {{"zero_nan", g.Between(0, 1)}}), "cpu/attend");
+  });
+}
+
+TEST(AttendTest, BlocksOfZerosInABiasThatOnlySomeHeadsShare) {
+  ForSeeds(12, [](TestGraph& g) {
+    const int64_t queries = g.OneOf({2, 70}), keys = 140;
+    const Shape shape = {g.Between(1, 2), g.Between(1, 2), queries, keys};
+    const bool masks = g.OneIn(3);
+    Numbers numbers;
+    while (std::ssize(numbers) < ElementCount(shape)) {
+      const double other = masks ? 0 : g.OneOf<double>({2, -INFINITY});
+      std::ranges::copy(Band(queries, keys, 1000, g.OneOf({0, 66, 1000}), masks, other),
+                        std::back_inserter(numbers));
+    }
+    Values inputs = {g.Input({2, 2, queries, 3}), g.Input({3, keys}), g.Input({keys, 2}), {}, {}};
+    inputs[3 + masks] = g.Input(shape, numbers, masks ? DType::kBool : DType::kFloat32);
+    ExpectLikeReference(g, g("Attend", inputs), "cpu/attend");
   });
 }
 

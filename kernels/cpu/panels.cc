@@ -44,6 +44,7 @@ void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoic
                    floats() * kFloatBytes + surveys * static_cast<int64_t>(sizeof(PairedColumns))};
   const auto pack = [*this, source, pool](const std::byte* elements, bool transposed,
                                           std::byte* packed) {
+    // Only the weights of a plain product are a matrix.
     const Source strides = transposed ? Source{.channel = 1, .column = channels_} : source;
     const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
     pool->Split(count(), floats(), [&](int64_t begin, int64_t end) {

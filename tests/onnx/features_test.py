@@ -422,6 +422,59 @@ g (float[B, N, 8] x) => (float[B, N, 8] y) {
 }"""
 
 
+@pytest.mark.parametrize("padding", ["", "a", "aa", "aaa"])
+@pytest.mark.parametrize("shape", [(150, 150), (300, 70), (1, 17000), (17000, 1)])
+def test_weights_are_packed_from_the_file_at_any_alignment_either_way_round(model, shape, padding):
+    made = model("""g (float[M, K] x, float[M, N] z) => (float[?, ?] y, float[?, ?] flipped) {
+        y = MatMul(x, w)
+        flipped = Gemm<transB = 1>(z, w)
+    }""")
+    weights = onnx.numpy_helper.from_array(floats(*shape) / max(shape) ** 0.5, "w")
+    made.proto.graph.initializer.append(weights)
+    made.proto.producer_name = padding
+    onnx.save(made.proto, made.path)
+    made.check("--threads=3", x=floats(21, shape[0]), z=floats(21, shape[1]))
+
+
+def test_arithmetic_on_shapes_is_shared_only_where_it_is_equal(model):
+    made = model("""g (float[2, 3] x, float[3, 2] y) => (int64[?] a, int64[?] b, float[?] c) {
+        one = Constant<value = int64[1] {1}>()
+        again = Constant<value = int64[1] {1}>()
+        scalar = Constant<value = int64 {1}>()
+        xs = Shape(x)
+        ys = Shape(y)
+        tail = Shape<start = 1>(x)
+        p = Gather(xs, one)
+        q = Gather(xs, again)
+        r = Gather(ys, again)
+        a = Concat<axis = 0>(p, q, r, tail)
+        b = Concat<axis = 0>(p, q, r, tail)
+        last = Gather(xs, scalar)
+        counted = Range(scalar, last, scalar)
+        c = Cast<to = 1>(counted)
+    }""")
+    made.check(x=floats(2, 3), y=floats(3, 2))
+
+
+@pytest.mark.parametrize("dtype", ["float", "int64"])
+def test_a_range_too_large_to_fold_runs_on_a_tuned_kernel(model, dtype):
+    made = model(f"""g () => ({dtype}[?] y)
+        <{dtype} start = {{7}}, {dtype} limit = {{-1200000}}, {dtype} delta = {{-3}}> {{
+        y = Range(start, limit, delta)
+    }}""")
+    nodes = made.check("--profile")["profile"]["nodes"]
+    assert [node["kernel"] for node in nodes] == ["cpu/range"]
+
+
+def test_a_long_chain_of_reshaped_constants_needs_no_deep_stack(model):
+    links = "".join(f"s{i + 1} = Identity(s{i})\n" for i in range(20_000))
+    made = model(f"""g (float[6] x) => (float[?, ?] y) <int64[2] s0 = {{2, 3}}> {{
+        {links} y = Reshape(x, s20000)
+    }}""")
+    small_stack = ["sh", "-c", 'ulimit -s 400 && exec "$@"', "sh", os.environ["MEMFIT"]]
+    subprocess.run([*small_stack, "plan", made.path], check=True, capture_output=True)
+
+
 def test_softmax_overwrites_its_scores(model):
     report = model(SCORES).check("--threads=1", x=floats(1, 512, 8), tolerance=1e-4)
     assert report["arena_bytes"] < 1.5 * 512 * 512 * 4
