@@ -8,8 +8,8 @@ from onnx import helper, numpy_helper
 
 TYPES = words("float32 float64 float16 int64 int32 int16 int8 uint8 uint16 uint32 uint64 bool")
 PLAIN = words(
-    """Abs Ceil Cos Erf Exp Floor HardSwish Identity IsInf IsNaN Mish Neg Relu Round Sigmoid Sign
-    Sin Softplus Softsign Tanh Dropout"""
+    """Abs Atan Ceil Cos Erf Exp Floor HardSwish Identity IsInf IsNaN Mish Neg Relu Round Sigmoid
+    Sign Sin Softplus Softsign Tanh Dropout"""
 )
 WITH_ALPHA = words("Celu Elu HardSigmoid LeakyRelu Selu Swish ThresholdedRelu")
 COMPARISONS = words("Equal Greater GreaterOrEqual Less LessOrEqual")

@@ -37,11 +37,46 @@ struct Masks {
   std::optional<int64_t> causal;  // Query i sees the keys up to i plus this.
 };
 
+// Positions are floats, which the tuned kernels compare.
+DType PositionType(const Shape& shape) {
+  return shape[2] + shape[3] < 1 << 24 ? DType::kFloat32 : DType::kFloat64;
+}
+
+// Hides the keys that are not filled, or lie outside a query's window. The queries follow the past
+// keys, or else end at the last key that is filled.
+void HideByPosition(Builder& builder, const Node& node, const Shape& shape, int64_t past,
+                    Masks& masks) {
+  const DType position = PositionType(shape);
+  const auto keep_keys = [&](std::string_view comparison, ValueId bound) {
+    const ValueId kept = builder.Emit(comparison, {Count(builder, position, 0, shape[3]), bound});
+    masks.visible = masks.visible ? builder.Emit("And", {masks.visible, kept}) : kept;
+  };
+  ValueId lengths = node.inputs[6];
+  if (lengths) {
+    lengths = builder.Reshape(builder.Cast(lengths, position), {shape[0], 1, 1, 1});
+    keep_keys("Less", lengths);
+  }
+  const bool by_lengths = lengths && !node.inputs[4];
+  const auto queries_plus = [&](int64_t shift) {
+    const int64_t first = std::clamp(shift, -shape[2] - shape[3], shape[2] + shape[3]) +
+                          (by_lengths ? -shape[2] : past);
+    const ValueId column =
+        builder.Reshape(Count(builder, position, first, first + shape[2]), {shape[2], 1});
+    return by_lengths ? builder.Emit("Add", {lengths, column}) : column;
+  };
+  const int64_t left = node.attributes.Int("left_window_size");
+  const int64_t right =
+      node.attributes.Int("is_causal") != 0 ? 0 : node.attributes.Int("right_window_size");
+  if (left >= 0) keep_keys("GreaterOrEqual", queries_plus(-left));
+  if (right < 0) return;
+  if (by_lengths) return keep_keys("LessOrEqual", queries_plus(right));
+  masks.causal = past + std::min(right, shape[3]);
+}
+
 // For scores of `shape`: [batch, heads, queries, keys].
 absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape& shape,
                                 int64_t past) {
   Masks masks;
-  if (node.attributes.Int("is_causal") != 0) masks.causal = past;
   if (ValueId mask = node.inputs[3]) {
     const TensorType type = builder.type(mask);
     if (type.rank() > 0 && type.shape.back() < shape[3]) {
@@ -56,16 +91,7 @@ absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape&
       masks.bias = builder.Cast(mask, builder.type(node.inputs[0]).dtype);
     }
   }
-  if (const ValueId lengths = node.inputs[6]) {
-    ValueId ends = builder.Reshape(builder.Cast(lengths, DType::kInt64), {shape[0], 1, 1, 1});
-    if (masks.causal && !node.inputs[4]) {  // The last query is at the last key that is filled.
-      masks.causal.reset();
-      const ValueId behind = Count(builder, DType::kInt64, 1 - shape[2], 1);
-      ends = builder.Emit("Add", {ends, builder.Reshape(behind, {shape[2], 1})});
-    }
-    const ValueId filled = builder.Emit("Less", {Count(builder, DType::kInt64, 0, shape[3]), ends});
-    masks.visible = masks.visible ? builder.Emit("And", {masks.visible, filled}) : filled;
-  }
+  HideByPosition(builder, node, shape, past, masks);
   return masks;
 }
 
@@ -85,7 +111,7 @@ ValueId ApplyMasks(Builder& builder, ValueId scores, const Masks& masks) {
 // it needs nothing larger than they are, and a NaN from elsewhere stays.
 ValueId ZeroBlindRows(Builder& builder, ValueId rows, const Masks& masks, const Shape& shape) {
   if ((!masks.bias && !masks.visible) || shape[3] == 0) return rows;
-  const DType position = shape[2] + shape[3] < 1 << 24 ? DType::kFloat32 : DType::kFloat64;
+  const DType position = PositionType(shape);
   const ValueId never = builder.Scalar(position, INFINITY);
   ValueId keys = Count(builder, position, 0, shape[3]);
   if (masks.visible) keys = builder.Emit("Where", {masks.visible, keys, never});
@@ -214,8 +240,10 @@ std::vector<Op> AttentionOps() {
                   OptionalInput("nonpad_kv_seqlen", kIndices)},
        .attributes = {{"is_causal", 0},
                       Optional<int64_t>("kv_num_heads"),
+                      {"left_window_size", -1},
                       Optional<int64_t>("q_num_heads"),
                       {"qk_matmul_output_mode", 0},
+                      {"right_window_size", -1},
                       Optional<float>("scale"),
                       {"softcap", 0.0f},
                       Optional<int64_t>("softmax_precision")},

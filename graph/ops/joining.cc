@@ -50,7 +50,10 @@ absl::StatusOr<Types> InferPad(Operands& in) {
     int64_t& extent = result.shape[axes[i]];
     const int64_t kept = extent + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
     const bool repeats = in.attributes.String("mode") != "constant" && (before > 0 || after > 0);
-    if (kept < repeats) {
+    if (kept < 0 && !repeats && extent + before + after >= 0) {  // Only filling is left.
+      pads[axes[i]] = -extent;
+      pads[rank + axes[i]] = extent + before + after;
+    } else if (kept < repeats) {
       return Invalid("axis ", axes[i], " of ", ToString(in[0]), " is too short for 'pads' ",
                      ToString(given));
     }

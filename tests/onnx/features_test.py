@@ -304,6 +304,49 @@ def test_attention_caps_then_masks_and_zeroes_a_query_that_sees_nothing(model, c
     model(text, opset=24).check(expected=[weights @ v, *scores], q=q, k=k, v=v, m=m)
 
 
+@pytest.mark.parametrize("left, right", [(1, -1), (-1, 1), (0, 0), (2**62, 2**62)])
+@pytest.mark.parametrize("lengths", [None, ints(2, 5)])
+def test_attention_keeps_to_its_window(model, left, right, lengths):
+    q, k, v = floats(2, 1, 3, 4), floats(2, 1, 5, 4), floats(2, 1, 5, 4)
+    ahead, filled, more = np.arange(5) - np.arange(3)[:, None], True, {}
+    if lengths is not None:
+        ends, more = lengths.reshape(2, 1, 1, 1), {"n": lengths}
+        ahead, filled = ahead - (ends - 3), np.arange(5) < ends
+    seen = filled & ((left < 0) | (-ahead <= left)) & ((right < 0) | (ahead <= right))
+    powers = np.exp(q @ k.swapaxes(2, 3) / 2) * seen
+    text = f"""g (float[2, 1, 3, 4] q, float[2, 1, 5, 4] k, float[2, 1, 5, 4] v
+                  {", int64[2] n" * len(more)}) => (float[2, 1, 3, 4] y) {{
+      y = Attention <left_window_size = {left}, right_window_size = {right}>
+        (q, k, v {", , , , n" * len(more)})
+    }}"""
+    expected = powers / np.maximum(powers.sum(-1, keepdims=True), 1e-30) @ v
+    model(text, opset=25).check(expected=[expected], q=q, k=k, v=v, **more)
+
+
+@pytest.mark.parametrize("pads", ["-4, 3", "3, -4"])
+def test_a_pad_may_crop_more_than_there_is(model, pads):
+    model(f"""g (float[3] x) => (float[2] y) <int64[2] pads = {{{pads}}}, float fill = {{7}}> {{
+      y = Pad(x, pads, fill)
+    }}""").check(expected=[np.full(2, 7, np.float32)], x=floats(3))
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "LRN <size = 3> (x)",
+        "MeanVarianceNormalization(x)",
+        "Mean(x, x, x)",
+        "Celu <alpha = 0.1> (x)",
+    ],
+)
+def test_the_parts_of_a_float16_op_do_not_overflow(model, node):
+    x = RANDOM.uniform(3e4, 5e4, (3, 3, 2, 2)).astype(np.float16)
+    text = "g ({0}[3, 3, 2, 2] x) => ({0}[3, 3, 2, 2] y) {{ y = {1} }}"
+    wide = model(text.format("float", node)).proto
+    (y,) = onnx.reference.ReferenceEvaluator(wide).run(None, {"x": x.astype(np.float32)})
+    model(text.format("float16", node)).check(expected=[y.astype(np.float16)], tolerance=1e-3, x=x)
+
+
 def test_an_output_of_narrow_elements_lends_its_bytes_to_no_wider_ones(model):
     model("""
     g (float[4] x, bool[28] b) => (bool[32] y) {
