@@ -101,7 +101,7 @@ def judge(model: onnx.ModelProto, feed: dict[str, Array], path: Path, tally: Cou
         tally["runs"] += 1
         if found := difference(got, wanted):
             try:
-                wanted = onnx.reference.ReferenceEvaluator(model).run(None, feed)
+                wanted = list(onnx.reference.ReferenceEvaluator(model).run(None, feed))
             except Exception as error:  # It raises whatever NumPy does.
                 return f"differ: {found} with {options}; the reference evaluator raises {error!r}"
             if difference(got, wanted):

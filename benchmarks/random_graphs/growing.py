@@ -90,6 +90,7 @@ def session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     """Runs the graph as it is written."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.enable_mem_reuse = False  # It trusts inferred shapes, some of which are wrong.
     options.log_severity_level = 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
@@ -190,8 +191,8 @@ class Graph(random.Random):
     ) -> list[Value]:
         """A setting becomes an attribute or an input, as the opset has it.
 
-        A hidden result may be huge or infinite, and is for its recipe alone. `captures` are what the
-        node's subgraphs read.
+        A hidden result may be huge or infinite, and is for its recipe alone. `captures` are what
+        the node's subgraphs read.
         """
         operands, attributes = self._arrange(op, list(inputs), settings)
         names = [self.name() for _ in range(results)]
@@ -236,7 +237,7 @@ class Graph(random.Random):
             arrays = alone.run(None, {v.name: v.array for v in operands})
         except Exception as error:  # ONNX Runtime's have no narrower base.
             raise Unfit from error
-        # Before opset 22, ONNX's shapes and its runtime differ on a last window that is all padding.
+        # Before opset 22, ONNX is of two minds about a last window that is all padding.
         require("Pool" not in node.op_type or alone.get_outputs()[0].shape == [*arrays[0].shape])
         values = [Value(*each) for each in zip(node.output, arrays, strict=True)]
         rounded = any(v.shadows for v in operands)

@@ -219,7 +219,7 @@ def feed_forward(g: Graph) -> None:
 def mask(g: Graph, scores: list[int]) -> np.typing.NDArray[np.bool_]:
     """Which keys each query sees. It always sees the first."""
     if g.chance(0.4):
-        return np.tri(*scores[2:], dtype=bool)
+        return np.tri(scores[2], scores[3], dtype=np.bool_)
     seen = g.draw([g.choice([1, n]) for n in scores[:2]] + scores[2:], bool)
     seen[..., 0] = True
     return seen

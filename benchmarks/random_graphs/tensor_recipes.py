@@ -63,7 +63,7 @@ def binary(g: Graph) -> None:
     elif op == "Pow" and x.dtype.kind == "f" and g.chance(0.5):
         g(op, positive(g, x), g.constant(g.choice([0.5, -0.5, -1, 1.7]), x.dtype))
     elif op == "Pow":
-        g(op, x, g.constant(g.randint(0, 3), g.choice([x.dtype, np.int64])))
+        g(op, x, g.constant(g.randint(0, 3), g.choice([x.dtype, np.dtype(np.int64)])))
     elif op == "PRelu":
         g(op, x, partner(g, x, grows=False))
     else:
@@ -104,6 +104,9 @@ def reduce(g: Graph) -> None:
     axes = g.axes(x.rank) if g.chance(0.85) else None
     if op == "ReduceMean":  # The mean of nothing is undefined.
         require(all(x.shape[axis] for axis in axes or range(x.rank)))
+    if op == "ReduceProd":  # No order of the factors may overflow, or vanish.
+        logs = np.abs(np.log(np.abs(np.where(x.array == 0, 1, x.array).astype(np.float64))))
+        require(logs.sum(tuple(axes) if axes else None).max(initial=0) < 80)
     idle = 1 if axes is None and g.chance(0.3) else None
     x = positive(g, x) if op == "ReduceLogSum" else x
     g(op, x, axes=axes, keepdims=g.maybe(0), noop_with_empty_axes=idle)
