@@ -125,6 +125,9 @@ absl::StatusOr<Values> Builder::Rewrite(const Node& node, const Types& types) {
   if (types.size() == 1 && std::ranges::any_of(node.inputs, is_float16) &&
       ((expands && own.view == nullptr) || (options_.widens && options_.widens(own)))) {
     values = Widen(node, types[0].dtype);
+  } else if (own.infer == nullptr && own.types == kFloats && own.max_outputs == 1 &&
+             is_float16(node.inputs[0])) {
+    values = Widen(node, DType::kFloat16);
   } else if (expands) {
     values = own.expand(*this, node);
   } else if (node.outputs.size() == 1) {
