@@ -7,10 +7,13 @@
 #include <cstdio>
 #include <deque>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
 
@@ -37,8 +40,20 @@ absl::Status WriteAll(int fd, const FileContents& file, const Stop& stop = {}) {
   return absl::OkStatus();
 }
 
+// The open descriptor that a path such as /dev/stdout stands for.
+std::optional<int> DescriptorOf(std::string_view path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  const bool numbered =
+      absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, "/proc/self/fd/");
+  int fd = 0;
+  return numbered && absl::SimpleAtoi(path, &fd) ? std::optional(fd) : std::nullopt;
+}
+
 absl::Status WriteStream(const FileContents& file) {
-  const int fd = open(file.path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  // Opened anew, a file that the shell has redirected to would have a position of its own.
+  if (const std::optional<int> fd = DescriptorOf(file.path)) return WriteAll(*fd, file);
+  const int fd = open(file.path.c_str(), O_WRONLY | O_CLOEXEC);
   if (fd < 0) return LastFileError(file.path);
   const absl::Cleanup closer = [fd] { close(fd); };
   return WriteAll(fd, file);
@@ -109,12 +124,8 @@ absl::StatusOr<fs::path> TargetOf(const std::string& path) {
 }  // namespace
 
 bool IsStream(const std::string& path) {
-  // These lead to a regular file when the shell has redirected them, perhaps to append to it.
-  for (const char* open_already : {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"}) {
-    if (path.starts_with(open_already)) return true;
-  }
   std::error_code ignored;
-  return fs::is_other(path, ignored);
+  return DescriptorOf(path) || fs::is_other(path, ignored);
 }
 
 absl::Status CheckWritable(const std::string& path) {

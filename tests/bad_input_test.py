@@ -368,6 +368,11 @@ def test_counts_past_the_limits(text, words):
     assert words in capped_refusal("plan", "bad.txtpb")
 
 
+def test_a_table_that_is_too_wide():
+    Path("wide.csv").write_text("id,lower,upper,size" + ",note" * 1021 + "\na,0,1,8\n")
+    assert "wide.csv: line 1: it has 1025 columns" in capped_refusal("pack", "wide.csv")
+
+
 def test_input_without_an_end():
     assert "/dev/zero: it is above the limit of 1.00 GiB" in capped_refusal("pack", "/dev/zero")
 

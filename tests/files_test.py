@@ -265,10 +265,12 @@ def test_a_mapped_graph_can_become_its_own_plan():
     assert_close(run("model.binpb", x=floats(1)), [w + floats(1)])
 
 
-def test_standard_output_gets_the_file_alone_and_keeps_what_it_had():
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_redirected_standard_output_gets_the_file_alone_and_in_its_place(mode):
     report("convert", "graph.txtpb", "-o", "graph.binpb")
-    Path("log").write_bytes(b"earlier")
-    with open("log", "ab") as log:
+    with open("log", mode, buffering=0) as log:
+        log.write(b"before")
         command = [os.environ["MEMFIT"], "convert", "graph.txtpb", "-o", "/dev/stdout"]
         subprocess.run(command, stdout=log, check=True)
-    assert Path("log").read_bytes() == b"earlier" + Path("graph.binpb").read_bytes()
+        log.write(b"after")
+    assert Path("log").read_bytes() == b"before" + Path("graph.binpb").read_bytes() + b"after"

@@ -36,6 +36,8 @@ constexpr std::pair<std::string_view, Field> kColumnNames[] = {
 
 // How far down the header may be.
 constexpr int kMaxTitleLines = 100;
+// Each row is written with all the columns, however few it was read with.
+constexpr size_t kMaxColumns = 1024;
 
 std::optional<Field> FieldNamed(std::string_view name) {
   for (const auto& [known, field] : kColumnNames) {
@@ -110,6 +112,8 @@ struct Header {
 };
 
 absl::StatusOr<Header> ParseHeader(const Record& cells) {
+  if (cells.size() > kMaxColumns)
+    return Invalid("it has ", cells.size(), " columns, above the limit of ", kMaxColumns);
   Header header = {.names = cells};
   for (size_t column = 0; column < cells.size(); ++column) {
     const std::optional<Field> field = FieldNamed(cells[column]);
