@@ -8,16 +8,18 @@ memfit_library(
         "checks.cc",
         "fuzzer.cc",
         "mutator.cc",
+        "rewiring.cc",
         "seeds.cc",
     ],
     hdrs = [
         "checks.h",
         "fuzzer.h",
         "mutator.h",
+        "rewiring.h",
         "seeds.h",
     ],
     copts = ["-O1"],
-    data = [
+    data = glob(["seeds/*"]) + [
         "//examples:custom_kernel.txtpb",
         "//examples:opaque.txtpb",
         "//examples/runtime:running_sum.txtpb",
@@ -25,7 +27,7 @@ memfit_library(
         "@onnx//:onnx.proto",
     ],
     deps = [
-        "//api:graph_file",
+        "//api:model",
         "//kernels/cuda",
         "//planner/packing:generate",
         "//planner/packing:table",

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "memfit/api/graph_file.h"
+#include "memfit/api/samples.h"
+#include "memfit/api/stages.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/from_proto.h"
@@ -98,6 +100,31 @@ std::unique_ptr<Target> TargetAsChosen(int choice) {
   return std::make_unique<CpuTarget>(1 + choice);
 }
 
+// A kernel that visits every cell of a huge window is slow, but not wrong.
+bool IsQuick(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Value& value : graph.values) bytes += value.type.bytes();
+  return bytes <= 256 << 10 && std::ranges::none_of(graph.nodes, [](const Node& node) {
+           const auto* window = std::get_if<Ints>(node.attributes.Find("kernel_shape"));
+           return window && std::ranges::any_of(*window, [](int64_t side) { return side > 32; });
+         });
+}
+
+// The sanitizers watch the kernels. A run may refuse its made-up inputs.
+absl::Status Run(const Plan& plan, const Target& target) {
+  if (target.host() != nullptr || target.threads() > 1 || !IsQuick(plan.graph))
+    return absl::OkStatus();
+  MEMFIT_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, SampleInputs(plan));
+  for (const ConstantPtr& state : plan.source->states)
+    inputs.push_back(Tensor::Share(Load(*state).value()));
+  PlanCache plans(target, {.context = std::make_shared<Context>(MemoryOptions{.limit = 1 << 20})},
+                  1);
+  MEMFIT_ASSIGN_OR_RETURN(const PlanCache::Entry head,
+                          plans.Obtain({.tensors = inputs}, true, [&] { return plan; }));
+  std::vector<Tensor> outputs(plan.source->outputs.size());
+  return RunInStages(plans, head, /*optimize=*/true, inputs, outputs, {}).status();
+}
+
 }  // namespace
 
 absl::StatusOr<bool> CheckGraphFile(const std::string& path, uint8_t /*choice*/) {
@@ -123,7 +150,9 @@ absl::StatusOr<bool> CheckPlanning(const std::string& path, uint8_t choice) {
   if (!file.ok()) return Refused(file.status(), path);
   if (MayLoopLong(*file->graph)) return false;
   const absl::StatusOr<Plan> plan = PlanAsChosen(file->graph, choice);
-  return plan.ok() ? Use(*plan, path) : Refused(plan.status());
+  if (!plan.ok()) return Refused(plan.status());
+  if (absl::Status ran = Run(*plan, *TargetAsChosen(choice & 3)); absl::IsInternal(ran)) return ran;
+  return Use(*plan, path);
 }
 
 absl::StatusOr<Plan> PlanAsChosen(const GraphPtr& graph, uint8_t choice) {

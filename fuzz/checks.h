@@ -17,7 +17,8 @@ absl::StatusOr<bool> CheckGraphFile(const std::string& path, uint8_t choice);
 // Reads a tensor, or reads, packs and verifies a table. `choice` picks the capacity.
 absl::StatusOr<bool> CheckDataFile(const std::string& path, uint8_t choice);
 
-// Reads a graph, plans it as PlanAsChosen does, and reads the plan back.
+// Reads a graph, plans it as PlanAsChosen does, and reads the plan back. A small plan for one
+// thread of the host is run too.
 absl::StatusOr<bool> CheckPlanning(const std::string& path, uint8_t choice);
 
 // `choice` picks the target, the memory mode, the aim, and a pass to leave out.

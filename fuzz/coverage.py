@@ -28,11 +28,17 @@ def call_sites(binutils: str, program: str) -> list[int]:
 
 
 def lines_of(binutils: str, program: str, sites: list[int]) -> dict[int, Line]:
-    """Leaves out the sites in headers, and so all of other libraries."""
+    """Leaves out headers, and closing braces, whose blocks clean up after an exception."""
     given = "".join(f"{site - 1:x}\n" for site in sites)
     places = output_of(binutils + "addr2line", "--exe", program, given=given).splitlines()
     matches = (re.search(r"/((?:graph|planner)/[\w/]+\.cc):(\d+)", place) for place in places)
-    return {site: (m[1], int(m[2])) for site, m in zip(sites, matches, strict=True) if m}
+    lines = {site: (m[1], int(m[2])) for site, m in zip(sites, matches, strict=True) if m}
+    texts = {file: Path(file).read_text().splitlines() for file, _ in set(lines.values())}
+    return {
+        site: (file, number)
+        for site, (file, number) in lines.items()
+        if not re.fullmatch(r"\s*[});]+\s*(//.*)?", texts[file][number - 1])
+    }
 
 
 def main(binutils: str, program: str, reached_path: str, *flags: str) -> None:

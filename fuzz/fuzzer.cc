@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "absl/log/check.h"
-#include "absl/strings/str_cat.h"
 #include "memfit/fuzz/checks.h"
+#include "memfit/fuzz/rewiring.h"
 #include "memfit/graph/io/document.h"
 #include "memfit/graph/io/to_proto.h"
 #include "memfit/planner/plan_file.h"
@@ -16,7 +16,7 @@ namespace memfit::fuzz {
 struct FuzzTarget {
   std::vector<File> (*seeds)(const SeedOptions&);
   absl::StatusOr<bool> (*check)(const std::string& path, uint8_t choice);
-  bool grafts = false;
+  bool rewires = false;
 };
 
 namespace {
@@ -50,44 +50,13 @@ std::vector<File> PlanFiles(const SeedOptions& options) {
 
 constexpr FuzzTarget kTargets[] = {{GraphFiles, CheckGraphFile},
                                    {DataFiles, CheckDataFile},
-                                   {GraphsToPlan, CheckPlanning, /*grafts=*/true},
+                                   {GraphsToPlan, CheckPlanning, /*rewires=*/true},
                                    {PlanFiles, CheckGraphFile}};
 
 const FuzzTarget& Named(std::string_view name) {
   const auto* found = std::ranges::find(kTargetNames, name);
   CHECK(found != std::end(kTargetNames)) << "there is no target " << name;
   return kTargets[found - kTargetNames];
-}
-
-// Adds the nodes of `scion` to `stock`, with a value of the stock in place of their first input.
-// So the passes meet ops together that no seed has together.
-std::string Graft(const std::string& stock, const std::string& scion, Random& random) {
-  proto::Document document, other;
-  if (!document.ParseFromString(stock) || !other.ParseFromString(scion)) return stock;
-  proto::Graph &graph = *document.mutable_graph(), &added = *other.mutable_graph();
-  if (graph.nodes().empty() || added.inputs().empty()) return stock;
-  const proto::Node& feeder = OneOf(graph.nodes(), random);
-  if (feeder.outputs().empty()) return stock;
-  const std::string replaced = added.inputs(0).name(), suffix = absl::StrCat("_", random() % 1000);
-  const auto rename = [&](std::string& name) {
-    if (!name.empty()) name = name == replaced ? feeder.outputs(0) : name + suffix;
-  };
-  added.mutable_inputs()->DeleteSubrange(0, 1);
-  for (proto::Value& input : *added.mutable_inputs()) rename(*input.mutable_name());
-  for (proto::Tensor& constant : *added.mutable_constants()) rename(*constant.mutable_name());
-  for (proto::Node& node : *added.mutable_nodes()) {
-    std::ranges::for_each(*node.mutable_inputs(), rename);
-    std::ranges::for_each(*node.mutable_outputs(), rename);
-  }
-  for (proto::Output& output : *added.mutable_outputs()) {
-    rename(*output.mutable_name());
-    rename(*output.mutable_value());
-  }
-  added.clear_values();
-  added.clear_spaces();
-  if (random() % 2 == 0) graph.clear_outputs();
-  graph.MergeFrom(added);
-  return document.SerializeAsString();
 }
 
 }  // namespace
@@ -123,8 +92,9 @@ std::string Fuzzer::Mutate(const std::string& input, Random& random,
   const auto fields = mutators_.find(ExtensionOf(input));
   if (fields == mutators_.end() || random() % 16 == 0) {
     mutate_bytes(file, random);
-  } else if (target_.grafts && random() % 8 == 0) {
-    file = Graft(file, OneOf(seeds_, random).substr(kHeaderBytes), random);
+  } else if (target_.rewires && random() % 3 == 0) {
+    file = random() % 3 == 0 ? Graft(file, OneOf(seeds_, random).substr(kHeaderBytes), random)
+                             : SetAttribute(file, random);
   } else {
     file = fields->second.Mutate(file, random);
   }

@@ -104,14 +104,6 @@ const std::vector<Site>& OneKind(const Sites& sites, Random& random) {
   return std::next(sites.begin(), static_cast<int>(random() % sites.size()))->second;
 }
 
-double SomeReal(Random& random) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-  constexpr double kReals[] = {0,    1,    -1,    0.5,  2,     3,         0.3,        1e-30,
-                               1e10, 1e19, -1e19, 3e38, 1e300, kInfinity, -kInfinity, kNaN};
-  return OneOf(kReals, random);
-}
-
 // Raw elements are often shapes, axes or scales.
 void MutateElement(std::string& bytes, Random& random) {
   const auto change = [&]<typename T>(T (*mutated)(T, Random&)) {
@@ -159,6 +151,14 @@ int64_t MutateNumber(int64_t number, Random& random) {
   const uint64_t choices[] = {bits + 1,     bits - 1,      bits * 2,         -bits, 0,    1,
                               random() % 8, random() % 70, random() % 8 - 4, edge,  -edge};
   return static_cast<int64_t>(OneOf(choices, random));
+}
+
+double SomeReal(Random& random) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+  constexpr double kReals[] = {0,    1,    -1,    0.5,  2,     3,         0.3,        1e-30,
+                               1e10, 1e19, -1e19, 3e38, 1e300, kInfinity, -kInfinity, kNaN};
+  return OneOf(kReals, random);
 }
 
 void MutateBytes(std::string& bytes, Random& random) {

@@ -22,6 +22,9 @@ auto& OneOf(Choices& choices, Random& random) {
 // A neighbour of `number`, a small one, or one at the edge of some integer type.
 int64_t MutateNumber(int64_t number, Random& random);
 
+// An ordinary, a tiny, a huge or a special one.
+double SomeReal(Random& random);
+
 // Changes a decimal number in `bytes` or a single byte, or repeats or drops a range.
 void MutateBytes(std::string& bytes, Random& random);
 
@@ -51,7 +54,7 @@ class FieldMutator {
   void MutateOnce(std::vector<Field>& root, Random& random) const;
 
   const google::protobuf::Descriptor& type_;
-  // By the field's encoding, so that a rare value is borrowed as often as a common one.
+  // Encoded, and each once, so that a rare value is borrowed as often as a common one.
   std::map<const google::protobuf::FieldDescriptor*, std::vector<std::string>> learnt_;
 };
 

@@ -25,10 +25,14 @@ constexpr size_t kMaxSeedBytes = 4096;
 
 File Read(const fs::path& path) { return {path.extension(), std::string(ReadFile(path).value())}; }
 
+std::set<fs::path> FilesIn(const fs::path& folder) {
+  return std::set<fs::path>(fs::directory_iterator(folder), {});
+}
+
 std::vector<fs::path> NodeTests(int thinning) {
   std::vector<fs::path> folders;
   int count = 0;
-  for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(kNodeTests), {})) {
+  for (const fs::path& folder : FilesIn(kNodeTests)) {
     if (count++ % thinning == 0 && fs::file_size(folder / "model.onnx") <= kMaxSeedBytes)
       folders.push_back(folder);
   }
@@ -130,6 +134,8 @@ std::vector<GraphPtr> SeedGraphs(const SeedOptions& options) {
                               "examples/runtime/running_sum.txtpb"}) {
     graphs.push_back(ReadGraphFile(example).value().graph);
   }
+  for (const fs::path& path : FilesIn("fuzz/seeds"))
+    graphs.push_back(ReadGraphFile(path).value().graph);
   for (int seed = 0; seed < 200 / options.thinning; ++seed) graphs.push_back(RandomGraph(seed));
   for (const fs::path& test : NodeTests(options.thinning)) {
     const absl::StatusOr<GraphFile> file = ReadGraphFile(test / "model.onnx");

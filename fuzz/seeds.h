@@ -1,5 +1,5 @@
 // The files that fuzzing starts from. They are made anew each time, from the tests' random graphs,
-// the examples, and the node tests of the `onnx` package.
+// the examples, seeds/, and the node tests of the `onnx` package.
 #ifndef MEMFIT_FUZZ_SEEDS_H_
 #define MEMFIT_FUZZ_SEEDS_H_
 
@@ -15,7 +15,7 @@ struct File {
   std::string bytes;
 };
 
-// Each function gives about one in `thinning` of its seeds, and writes them in `folder` on the way.
+// Each function gives about one in `thinning` of its seeds, and may write files in `folder`.
 struct SeedOptions {
   std::string folder;
   int thinning = 1;
