@@ -29,5 +29,14 @@ TEST_P(FuzzerTest, FindsNothingAndGetsPastTheFirstChecks) {
   EXPECT_GT(refused, 30);
 }
 
+TEST(FindingTest, AnAxisIsResizedToNothingWithAntialiasing) {
+  for (const Attributes::Entry& how :
+       {Attributes::Entry{"scales", Floats{1, 1e-30F}}, Attributes::Entry{"sizes", Ints{2, 0}}}) {
+    TestGraph g;
+    g.Output(g("Resize", {g.Input({2, 4})}, {how, {"mode", "cubic"}, {"antialias", 1}}));
+    EXPECT_EQ(Must(ModelOf(g)->Run(g.inputs()))[0].type().shape, (Shape{2, 0}));
+  }
+}
+
 }  // namespace
 }  // namespace memfit::fuzz

@@ -57,7 +57,8 @@ class AxisResizer {
 
   absl::StatusOr<ValueId> Apply(ValueId x) {
     const bool cubic = attributes_.String("mode") == "cubic";
-    const double sharpness = attributes_.Int("antialias") != 0 ? std::min(axis_.scale, 1.0) : 1;
+    const bool blurs = attributes_.Int("antialias") != 0 && axis_.to > 0;
+    const double sharpness = blurs ? std::min(axis_.scale, 1.0) : 1;
     const double reach = std::ceil((cubic ? 2 : 1) / sharpness);
     if (axis_.from == 0 || !(2 * reach * axis_.to <= kMaxTableEntries)) {
       return Invalid("axis ", axis_.index, " cannot be resized from ", axis_.from, " to ",
