@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <system_error>
+#include <tuple>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
@@ -21,6 +22,8 @@ namespace memfit {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kMaxLinks = 40;  // As in Linux.
 
 using Stop = std::function<bool()>;
 
@@ -41,13 +44,28 @@ absl::Status WriteAll(int fd, const FileContents& file, const Stop& stop = {}) {
 }
 
 // The open descriptor that a path such as /dev/stdout stands for.
-std::optional<int> DescriptorOf(std::string_view path) {
+std::optional<int> DescriptorNamed(std::string_view path) {
   if (path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
   const bool numbered =
       absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, "/proc/self/fd/");
   int fd = 0;
   return numbered && absl::SimpleAtoi(path, &fd) ? std::optional(fd) : std::nullopt;
+}
+
+// Where links lead, though nothing is there yet. It stops at the name of a descriptor.
+fs::path Followed(fs::path path) {
+  std::error_code error;
+  for (int links = 0; links < kMaxLinks && !DescriptorNamed(path.native()); ++links) {
+    const fs::path next = fs::read_symlink(path, error);
+    if (error) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+std::optional<int> DescriptorOf(const std::string& path) {
+  return DescriptorNamed(Followed(path).native());
 }
 
 absl::Status WriteStream(const FileContents& file) {
@@ -83,6 +101,8 @@ class Draft {
     const absl::Cleanup closer = [fd] { close(fd); };
     struct stat old = {};
     replaces_ = stat(target_.c_str(), &old) == 0;
+    // Only root can keep another's ownership.
+    if (replaces_) std::ignore = fchown(fd, old.st_uid, old.st_gid);
     if (replaces_ && fchmod(fd, old.st_mode & 0777) != 0) return LastFileError(file_.path);
     MEMFIT_RETURN_IF_ERROR(WriteAll(fd, file_, stop));
     const std::string handle = absl::StrCat("/proc/self/fd/", fd);
@@ -115,7 +135,7 @@ class Draft {
 
 absl::StatusOr<fs::path> TargetOf(const std::string& path) {
   std::error_code error;
-  fs::path target = fs::absolute(path, error);
+  fs::path target = fs::absolute(Followed(path), error);
   if (!error) target = fs::weakly_canonical(target, error);
   if (error) return absl::ErrnoToStatus(error.value(), path);
   return target;
@@ -135,9 +155,10 @@ absl::Status CheckWritable(const std::string& path) {
   std::error_code ignored;
   if (fs::is_directory(target, ignored)) return absl::ErrnoToStatus(EISDIR, path);
   // A rename would replace even a file that is read-only.
-  const bool writable = (eaccess(target.c_str(), W_OK) == 0 || errno == ENOENT) &&
-                        eaccess(target.parent_path().c_str(), W_OK) == 0;
-  return writable ? absl::OkStatus() : LastFileError(path);
+  if (eaccess(target.c_str(), W_OK) != 0 && errno != ENOENT) return LastFileError(path);
+  const std::string its_folder = path + ": its folder";
+  return eaccess(target.parent_path().c_str(), W_OK) == 0 ? absl::OkStatus()
+                                                          : LastFileError(its_folder);
 }
 
 absl::Status WriteFiles(std::span<const FileContents> files, const Stop& stop) {

@@ -1,4 +1,7 @@
 // The command line: flags in, exit status out. The commands are in their own files.
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
@@ -344,7 +347,10 @@ std::vector<std::string> OutputsOf(const CLI::App& command) {
 }
 
 bool IsStandardOutput(const std::string& path) {
-  return path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
+  struct stat named = {}, own = {};
+  return path != "/dev/null" && IsStream(path) && stat(path.c_str(), &named) == 0 &&
+         fstat(STDOUT_FILENO, &own) == 0 && named.st_dev == own.st_dev &&
+         named.st_ino == own.st_ino;
 }
 
 int Main(int argc, char** argv) {
@@ -379,7 +385,9 @@ int Main(int argc, char** argv) {
   }
   const CLI::App& command = *app.get_subcommands()[0];
   for (const std::string& path : OutputsOf(command)) {
-    if (const absl::Status status = CheckWritable(path); !status.ok()) return Finish(status);
+    const absl::Status status = CheckWritable(path);
+    const bool folder_may_come = absl::IsNotFound(status) && !run_flags.output_dir.empty();
+    if (!status.ok() && !folder_may_come) return Finish(status);
     if (!IsStandardOutput(path)) continue;
     if (command.count("--json") > 0)
       return WrongUsage(app, "--json needs standard output to itself");
@@ -388,7 +396,7 @@ int Main(int argc, char** argv) {
   try {
     if (run->parsed()) return Finish(RunGraph(run_flags), absl::StatusCode::kOutOfRange);
     if (plan->parsed()) return Finish(PlanGraph(plan_flags), absl::StatusCode::kOutOfRange);
-    if (pack->parsed()) return Finish(RunPack(pack_flags), absl::StatusCode::kResourceExhausted);
+    if (pack->parsed()) return Finish(RunPack(pack_flags), absl::StatusCode::kOutOfRange);
     if (!verify->parsed()) return Finish(ConvertGraph(flags.path, flags.output, flags.json));
     if (!IsTable(flags)) return Finish(VerifyPlan(flags.path, flags.json));
     return Finish(RunVerifyTable(flags.path, flags.capacity, flags.json));

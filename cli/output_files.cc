@@ -47,7 +47,9 @@ absl::Status OutputFiles::AddReport(const std::string& path, Report report) {
 
 absl::Status OutputFiles::AddResult(std::vector<FileContents> files) {
   const std::string& path = files.back().path;
-  if (Replaces(path, input_) && fs::path(path).extension() == fs::path(input_).extension()) {
+  const fs::path format = fs::path(path).extension();
+  const bool has_no_comments = format == ".binpb" || format == ".json" || format == ".csv";
+  if (has_no_comments && Replaces(path, input_) && format == fs::path(input_).extension()) {
     std::ranges::move(files, std::back_inserter(files_));
     return absl::OkStatus();
   }

@@ -21,7 +21,7 @@ class OutputFiles {
   absl::Status AddReport(const std::string& path, Report report);
 
   // The file of -o, last, after any side file. It holds all that the input did, so it may take the
-  // input's place, in the same format.
+  // input's place, in the same format, unless that is one with comments.
   absl::Status AddResult(std::vector<FileContents> files);
 
   // Write makes this folder first, and removes it again if it fails.

@@ -169,7 +169,7 @@ absl::Status RunPack(const PackFlags& flags) {
     std::cout << Summarize(table, packing, elapsed);
   }
   if (packing.fits()) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(flags.input, ": ", failure));
+  return absl::OutOfRangeError(absl::StrCat(flags.input, ": ", failure));
 }
 
 absl::Status RunVerifyTable(const std::string& path, std::optional<int64_t> capacity, bool json) {

@@ -146,8 +146,11 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
     MEMFIT_ASSIGN_OR_RETURN(
         paths, AddOutputFiles(model.graph(), outcome.outputs, flags.output_dir, files));
   }
-  if (!flags.trace.empty())
+  if (!flags.trace.empty()) {
+    if (IsFed(flags.trace, flags.inputs))
+      return Invalid(flags.trace, ": this would replace an input");
     MEMFIT_RETURN_IF_ERROR(files.Add({flags.trace, absl::Cord(profile.Trace())}));
+  }
   summary.AddMemory(*plan, Measured{outcome.report, model.weight_bytes()});
   summary.AddCeiling(model);
   summary.json().update({{"load_ms", load_ms},

@@ -45,6 +45,19 @@ std::string FileStem(std::string name) {
 
 }  // namespace
 
+bool IsFed(const std::string& path, std::span<const std::string> arguments) {
+  std::error_code ignored;
+  for (const std::string& argument : arguments) {
+    for (size_t start = 0; start < argument.size(); ++start) {
+      if ((start == 0 || argument[start - 1] == '=') &&
+          fs::equivalent(path, argument.substr(start), ignored)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments) {
   std::vector<std::string> names;

@@ -18,6 +18,9 @@ namespace memfit {
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments);
 
+// Whether one of those arguments may name this file.
+bool IsFed(const std::string& path, std::span<const std::string> arguments);
+
 // Adds a .npy file for each output, which must outlive `files`, and returns their paths. A file's
 // name is the output's, with what does not belong in one replaced, so that it lies in `folder`.
 absl::StatusOr<std::vector<std::string>> AddOutputFiles(const Graph& graph,

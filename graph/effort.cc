@@ -23,6 +23,9 @@ double CostOf(const Graph& graph, const Node& node) {
   for (const Values* values : {&node.inputs, &node.outputs}) {
     for (const ValueId value : *values) cost += value ? type(value).bytes() / 4.0 : 0;
   }
+  // What is only picked from is at most copied, to be loaded.
+  if (node.op->view != nullptr || node.op->name.starts_with("Gather"))
+    cost -= type(node.inputs[0]).bytes() * (1 / 4.0 - 1 / 256.0);
   return cost;
 }
 

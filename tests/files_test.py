@@ -241,6 +241,9 @@ def test_an_interrupt_leaves_all_outputs_or_none(interrupt, action):
         "plan model.onnx --dim batch=1 --report link.binpb",
         "run model.onnx --input x.npy --trace model.onnx",
         "run model.onnx --input x.npy --trace weights",
+        "run model.onnx --input x.npy --trace x.npy",
+        "run model.onnx --input x=x.npy --trace ./x.npy",
+        "plan graph.txtpb --dim rows=1 -o graph.txtpb",
     ],
 )
 def test_no_output_replaces_an_input(words):
@@ -265,12 +268,49 @@ def test_a_mapped_graph_can_become_its_own_plan():
     assert_close(run("model.binpb", x=floats(1)), [w + floats(1)])
 
 
+def test_a_trace_can_go_into_the_new_output_folder():
+    report("run", "graph.txtpb", "--output-dir=new", "--trace=new/trace.json")
+    assert sorted(path.name for path in Path("new").iterdir()) == ["trace.json", "y.npy"]
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_stays_a_link():
+    Path("link.json").symlink_to("later.json")
+    report("convert", "graph.txtpb", "-o", "link.json")
+    assert Path("link.json").is_symlink() and Path("later.json").is_file()
+
+
+def test_a_full_disk_is_not_a_want_of_capacity():
+    Path("table.csv").write_text("id,lower,upper,size\na,0,1,8\n")
+    assert "No space" in refusal("pack", "table.csv", "-o", "/dev/full")
+
+
+def test_onnx_under_another_name_is_told_so():
+    save_network()
+    Path("model.onnx").rename("model.bin")
+    assert "must end in .onnx" in refusal("run", "model.bin")
+
+
+def test_shapes_may_come_from_many_rows_of_a_large_table():
+    nodes = [node("Identity", "x", "v0")]
+    constants = {"table": np.full((400_000, 1), 2)}
+    for i in range(400):
+        constants[f"i{i}"] = i
+        nodes += [
+            node("Gather", f"table i{i}", f"s{i}"),
+            node("Reshape", f"v{i} s{i}", f"v{i + 1}"),
+        ]
+    save_onnx(nodes, {"x": [2]}, "v400", constants)
+    assert_close(run("model.onnx", x=floats(2)), [floats(2)])
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "link.binpb"])
 @pytest.mark.parametrize("mode", ["wb", "ab"])
-def test_redirected_standard_output_gets_the_file_alone_and_in_its_place(mode):
+def test_redirected_standard_output_gets_the_file_alone_and_in_its_place(mode, name):
+    Path("link.binpb").symlink_to("/dev/stdout")
     report("convert", "graph.txtpb", "-o", "graph.binpb")
     with open("log", mode, buffering=0) as log:
         log.write(b"before")
-        command = [os.environ["MEMFIT"], "convert", "graph.txtpb", "-o", "/dev/stdout"]
+        command = [os.environ["MEMFIT"], "convert", "graph.txtpb", "-o", name]
         subprocess.run(command, stdout=log, check=True)
         log.write(b"after")
     assert Path("log").read_bytes() == b"before" + Path("graph.binpb").read_bytes() + b"after"

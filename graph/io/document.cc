@@ -93,7 +93,7 @@ absl::Status CheckUtf8(const pb::Message& message, const Fields& fields) {
 }
 
 absl::Status DecodeJson(std::string_view text, proto::Document& document) {
-  const absl::Status status = pb::json::JsonStringToMessage(text, &document);
+  absl::Status status = pb::json::JsonStringToMessage(text, &document);
   if (status.ok()) return status;
   std::string message(status.message());
   absl::RemoveExtraAsciiWhitespace(&message);  // Protobuf scatters spaces on purpose.
@@ -106,9 +106,9 @@ absl::Status Decode(absl::Cord bytes, Encoding encoding, proto::Document& docume
     return Invalid("the file is above the limit of 2 GiB; put the constants in a side file");
   }
   if (encoding == Encoding::kBinary) {
-    const absl::Status status = document.ParseFromString(bytes)
-                                    ? CheckEach(document, CheckKnown)
-                                    : Invalid("not a memfit graph or plan in binary, or cut short");
+    absl::Status status = document.ParseFromString(bytes)
+                              ? CheckEach(document, CheckKnown)
+                              : Invalid("not a memfit graph or plan in binary, or cut short");
     if (status.ok()) return status;
     return Invalid(status.message(),
                    ". Text needs a name that ends in .txtpb or .json, and ONNX one in .onnx");
@@ -196,7 +196,8 @@ absl::StatusOr<proto::Document> ReadDocument(const std::string& path) {
   // A later version's fields may be what the decoder stopped at.
   if (document.format_version() > kFormatVersion) {
     return Invalid(path, ": its format_version is ", document.format_version(),
-                   ", and this memfit reads up to ", kFormatVersion);
+                   ", and this memfit reads up to ", kFormatVersion,
+                   decoded.ok() ? "" : ". If it is an ONNX model, its name must end in .onnx");
   }
   MEMFIT_RETURN_IF_ERROR(At(decoded, path));
   if (document.format_version() == 0) {
