@@ -63,7 +63,7 @@ TEST(File, OfSeveralNoneIsWrittenIfOneCannotBe) {
 TEST(File, ErrorsNameThePath) {
   EXPECT_THAT(ReadFile("/no/such"), FailsWith("/no/such: No such file"));
   EXPECT_THAT(ReadFile("/"), FailsWith("/: Is a directory"));
-  EXPECT_THAT(WriteFile("/no/such", {}), FailsWith("/no/such: No such file"));
+  EXPECT_THAT(WriteFile("/no/such", {}), FailsWith("/no/such: its folder: No such file"));
   EXPECT_THAT(WriteFile("/dev/full", absl::Cord("x")), FailsWith("No space left"));
 }
 
