@@ -1,4 +1,4 @@
-"""Times greedy decoding beside ONNX Runtime, on a model from examples/decode. compare.sh sets it up.
+"""Times greedy decoding of a model for examples/decode beside ONNX Runtime. compare.sh sets it up.
 
 The time runs from the first token, which follows the prompt, to the last. memfit plans each anew.
 """
