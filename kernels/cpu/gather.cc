@@ -126,27 +126,60 @@ absl::Status Gather(const Launch& launch, const Slices& slices, int64_t bytes, T
   return absl::OkStatus();
 }
 
-absl::Status Resample(const Launch& launch, const Slices& slices, int64_t taps, ThreadPool& pool) {
-  const auto* indices = reinterpret_cast<const int64_t*>(launch.inputs[1]);
-  const float *x = AsFloats(launch.inputs[0]), *weights = AsFloats(launch.inputs[2]);
-  MEMFIT_RETURN_IF_ERROR(CheckIndices(indices, slices.count * taps, slices.extent));
-  ForEachSlice(
-      slices, pool,
-      [=, out = AsFloats(launch.outputs[0])](int64_t first, int64_t position, int64_t slice) {
-        float* __restrict to = out + slice * slices.length;
-        float single = 0;
-        if (slices.length > 1) std::fill_n(to, slices.length, 0);
-        for (int64_t tap = position * taps; tap < (position + 1) * taps; ++tap) {
-          const float weight = weights[tap];
-          if (weight == 0) continue;  // An infinity that is not touched must not spread.
-          const float* from =
-              x + (first + (indices[tap] < 0 ? indices[tap] + slices.extent : indices[tap])) *
-                      slices.length;
-          single += weight * *from;
-          for (int64_t i = 1; i < slices.length; ++i) to[i] += weight * from[i];
-        }
-        *to = single;
-      });
+// What each position of a Resample's output is blended from.
+struct Taps {
+  // Calls `add(index, weight)`. An infinity that is not touched must not spread, so no weight is 0.
+  template <typename Add>
+  void ForEach(int64_t position, const Add& add) const {
+    for (int64_t tap = position * count; tap < (position + 1) * count; ++tap) {
+      if (weights[tap] != 0) add(indices[tap] + (indices[tap] < 0 ? extent : 0), weights[tap]);
+    }
+  }
+
+  const int64_t* indices;
+  const float* weights;
+  int64_t count, extent;
+};
+
+// Along the innermost axis, where a tap is worth reading only for several lines at once.
+template <int kLines>
+void ResampleLines(const float* x, Taps taps, int64_t count, float* out) {
+  for (int64_t position = 0; position < count; ++position) {
+    float sums[kLines] = {};
+    taps.ForEach(position, [&](int64_t index, float weight) {
+#pragma GCC unroll 8
+      for (int line = 0; line < kLines; ++line)
+        sums[line] += weight * x[line * taps.extent + index];
+    });
+#pragma GCC unroll 8
+    for (int line = 0; line < kLines; ++line) out[line * count + position] = sums[line];
+  }
+}
+
+absl::Status Resample(const Launch& launch, const Slices& slices, int64_t count, ThreadPool& pool) {
+  const Taps taps{reinterpret_cast<const int64_t*>(launch.inputs[1]), AsFloats(launch.inputs[2]),
+                  count, slices.extent};
+  const float* const x = AsFloats(launch.inputs[0]);
+  float* const out = AsFloats(launch.outputs[0]);
+  MEMFIT_RETURN_IF_ERROR(CheckIndices(taps.indices, slices.count * count, slices.extent));
+  if (slices.length == 1) {
+    pool.Split(slices.blocks, slices.blocks * slices.count, [&](int64_t line, int64_t end) {
+      for (; line + 8 <= end; line += 8)
+        ResampleLines<8>(x + line * slices.extent, taps, slices.count, out + line * slices.count);
+      for (; line < end; ++line)
+        ResampleLines<1>(x + line * slices.extent, taps, slices.count, out + line * slices.count);
+    });
+    return absl::OkStatus();
+  }
+  ForEachSlice(slices, pool,
+               [&, length = slices.length](int64_t first, int64_t position, int64_t slice) {
+                 float* __restrict to = out + slice * length;
+                 std::fill_n(to, length, 0);
+                 taps.ForEach(position, [&](int64_t index, float weight) {
+                   const float* const from = x + (first + index) * length;
+                   for (int64_t i = 0; i < length; ++i) to[i] += weight * from[i];
+                 });
+               });
   return absl::OkStatus();
 }
 

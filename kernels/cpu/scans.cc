@@ -22,25 +22,29 @@ Around MakeRowMajor(Call& call, int64_t axis) {
   return {ElementCount(shape.first(axis)), shape[axis], ElementCount(shape.subspan(axis + 1))};
 }
 
-// Sums in double, so that a long axis does not drift. `step` leads from one position to the next.
+// A longer axis is summed in double, so that it does not drift.
+constexpr int64_t kMostFloatTerms = 64;
+
+// `step` leads from one position to the next.
+template <typename Sum>
 void SumUp(const float* x, const Around& around, int64_t step, bool exclusive, float* out) {
   constexpr int64_t kColumns = 256;
   if (around.inner == 1) {
-    double sum = 0;
+    Sum sum = 0;
     for (int64_t i = 0, at = 0; i < around.length; ++i, at += step) {
-      const double before = std::exchange(sum, sum + x[at]);
+      const Sum before = std::exchange(sum, sum + x[at]);
       out[at] = exclusive ? before : sum;
     }
     return;
   }
-  double sums[kColumns];
+  Sum sums[kColumns];
   for (int64_t first = 0; first < around.inner; first += kColumns) {
     const int64_t columns = std::min(kColumns, around.inner - first);
     std::fill_n(sums, columns, 0);
     for (int64_t i = 0, at = first; i < around.length; ++i, at += step) {
       if (exclusive) std::copy_n(sums, columns, out + at);
-      for (int64_t j = 0; j < columns; ++j) sums[j] += x[at + j];
-      if (!exclusive) std::copy_n(sums, columns, out + at);
+      for (int64_t j = 0; exclusive && j < columns; ++j) sums[j] += x[at + j];
+      for (int64_t j = 0; !exclusive && j < columns; ++j) out[at + j] = sums[j] += x[at + j];
     }
   }
 }
@@ -104,11 +108,12 @@ Choice ChooseCumSum(Call& call, const Pool& pool) {
   const bool reverse = call.attributes().Int("reverse") != 0;
   const bool exclusive = call.attributes().Int("exclusive") != 0;
   const int64_t block = around.length * around.inner, start = reverse ? block - around.inner : 0;
+  const auto sum_up = around.length <= kMostFloatTerms ? SumUp<float> : SumUp<double>;
   return Ready("cpu/cumsum", [=](const Launch& launch) {
     pool->Split(around.outer, around.outer * block, [&](int64_t begin, int64_t end) {
       for (int64_t at = begin * block + start; begin < end; ++begin, at += block) {
-        SumUp(AsFloats(launch.inputs[0]) + at, around, reverse ? -around.inner : around.inner,
-              exclusive, AsFloats(launch.outputs[0]) + at);
+        sum_up(AsFloats(launch.inputs[0]) + at, around, reverse ? -around.inner : around.inner,
+               exclusive, AsFloats(launch.outputs[0]) + at);
       }
     });
     return absl::OkStatus();

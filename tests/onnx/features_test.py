@@ -518,6 +518,20 @@ def test_a_long_chain_of_reshaped_constants_needs_no_deep_stack(model):
     subprocess.run([*small_stack, "plan", made.path], check=True, capture_output=True)
 
 
+@pytest.mark.parametrize(
+    "window",
+    [
+        "kernel_shape = [3, 3], pads = [1, 2, 2, 0]",
+        "kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1",
+        "kernel_shape = [2, 3], strides = [1, 3], dilations = [2, 2]",
+    ],
+)
+def test_a_max_pool_of_wide_planes_keeps_their_layout(model, window):
+    made = model(f"g (float[2, 3, 7, 37] x) => (float[] y) {{ y = MaxPool<{window}>(x) }}")
+    nodes = made.check("--profile", x=floats(2, 3, 7, 37))["profile"]["nodes"]
+    assert [node["kernel"] for node in nodes] == ["cpu/pool_planes"]
+
+
 def test_softmax_overwrites_its_scores(model):
     report = model(SCORES).check("--threads=1", x=floats(1, 512, 8), tolerance=1e-4)
     assert report["arena_bytes"] < 1.5 * 512 * 512 * 4

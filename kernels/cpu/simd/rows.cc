@@ -73,7 +73,22 @@ struct Combiner {
     return OfLanes(total);
   }
 
+  // Of a short row, whose time is that of one chain of instructions. NaN is kept out of that chain.
+  static HWY_INLINE float ExtremeOf(const float* x, int64_t length) {
+    V best = Initial();
+    Mask nans = hn::IsNaN(best);
+    ForVectors(length, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
+      const V each = Load(x + i, count, Initial());
+      best = kKind == Reduction::kMax ? hn::Max(best, each) : hn::Min(best, each);
+      nans = hn::Or(nans, hn::IsNaN(each));
+    });
+    if (!hn::AllFalse(d, nans)) return NAN;
+    return kKind == Reduction::kMax ? hn::ReduceMax(d, best) : hn::ReduceMin(d, best);
+  }
+
   static HWY_INLINE float OfRow(const float* x, int64_t length) {
+    if ((kKind == Reduction::kMax || kKind == Reduction::kMin) && length <= 8 * kLanes)
+      return ExtremeOf(x, length);
     return OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR { return Load(x + i, count); });
   }
 };
