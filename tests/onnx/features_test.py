@@ -532,6 +532,16 @@ def test_a_max_pool_of_wide_planes_keeps_their_layout(model, window):
     assert [node["kernel"] for node in nodes] == ["cpu/pool_planes"]
 
 
+def test_planning_a_pool_takes_no_memory_for_each_pixel(model):
+    made = model("""g (float[1, 1, 4, 4] x) => (float[] y) {
+        y = AveragePool<kernel_shape = [3, 3], pads = [0, 2147483647, 0, 0]>(x)
+    }""")
+    line = [os.environ["MEMFIT"], "plan", made.path]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    assert status == 0 and used.ru_maxrss < 1 << 20
+
+
 def test_softmax_overwrites_its_scores(model):
     report = model(SCORES).check("--threads=1", x=floats(1, 512, 8), tolerance=1e-4)
     assert report["arena_bytes"] < 1.5 * 512 * 512 * 4
