@@ -14,6 +14,9 @@ constexpr int kLongestStretch = 160, kShortestStretch = 6;
 constexpr int kMostGroupsTaken = 60'000;  // For each size of tile.
 constexpr int64_t kMostTiles = 256;
 constexpr size_t kMostLeaving = 12;
+// Each tile of a node has all of its operands, each with a slice. Those past the usual few, as of a
+// wide Concat, count as groups, and the tiles of one group may have only so many.
+constexpr int64_t kUsualOperands = 4, kMostExtraOperands = 4096;
 
 struct Cost {
   int64_t bytes = 0;
@@ -163,6 +166,10 @@ class Estimator {
     const int64_t extent = TypeOf(result).shape[flow.axis],
                   row_bytes = TypeOf(result).bytes() / extent;
     const int64_t step = std::min(flow.step, flow.total), halo = flow.halo() * row_bytes;
+    const int64_t first_rows = (flow.lead % step + step - 1) % step + 1;
+    const int64_t tiles = 1 + CeilDiv(std::max<int64_t>(flow.total - first_rows, 0), step);
+    const int64_t extra_operands = tiles * ExtraOperands(group);
+    if (extra_operands > kMostExtraOperands) return false;
     const std::optional<Costs>& tile = TileCosts(group, flow.axis, step);
     if (flow.leaves) tally.leaving.push_back(result);
     if (!tile || tally.leaving.size() > kMostLeaving) return false;
@@ -181,9 +188,7 @@ class Estimator {
                           : view || flow.leaves ? 0
                                                 : step * row_bytes;
     const int from = group + (halo == 0 && made_in_place_[group]);
-    const int64_t first_rows = (flow.lead % step + step - 1) % step + 1;
-    const int64_t tiles = 1 + CeilDiv(std::max<int64_t>(flow.total - first_rows, 0), step);
-    tally.groups += tiles;
+    tally.groups += tiles + extra_operands;
     tally.halos += halo;
     tally.tiles.push_back({(*tile)[0].bytes, (*tile)[1].bytes});
     tally.whole_peak = std::max(tally.whole_peak, wholes_[group].costs[0].bytes);
@@ -202,6 +207,12 @@ class Estimator {
           ((*tile)[lean].nanoseconds - overhead) * flow.total / step + tiles * (overhead + copying);
     }
     return true;
+  }
+
+  int64_t ExtraOperands(int group) const {
+    const Values& inputs = draft_.head(group).inputs;
+    const auto given = std::ranges::count_if(inputs, [](ValueId input) { return bool{input}; });
+    return std::max<int64_t>(given - kUsualOperands, 0);
   }
 
   bool IsMadeInPlace(int group) const {

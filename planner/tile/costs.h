@@ -15,7 +15,7 @@ struct Way {
   Stretch stretch;   // With a step of 0, one group that runs whole.
   int64_t peak = 0;  // Of the arena, meanwhile.
   double nanoseconds = 0;
-  int64_t groups = 1;  // That it is unrolled into, without slices and copies.
+  int64_t groups = 1;  // That it is unrolled into, without the usual few slices and copies.
   bool nests =
       false;  // Whether its tiles are single rows with no halo, which another axis can cut.
 };
