@@ -106,19 +106,24 @@ absl::StatusOr<Values> ExpandLrn(Builder& builder, const Node& node) {
   MEMFIT_RETURN_IF_ERROR(CheckRank(input, 2));
   const int64_t size = node.attributes.Int("size");
   if (size < 1) return Invalid("'size' is ", size, ", but must be positive");
+  // The window ends where it could meet only padding, and alpha makes up for the smaller divisor.
+  const int64_t farthest = std::max<int64_t>(input.shape[1] - 1, 0);
+  const int64_t before = std::min((size - 1) / 2, farthest), after = std::min(size / 2, farthest);
+  const int64_t taps = before + 1 + after;
+  const double alpha = node.attributes.Float("alpha") * (static_cast<double>(taps) / size);
   const Shape image = {input.shape[0], 1, input.shape[1],
                        ElementCount(Part(input.shape, 2, input.rank()))};
   const ValueId mean =
       builder.Emit("AveragePool", {builder.Reshape(builder.Emit("Mul", {x, x}), image)},
-                   {{"kernel_shape", Ints{size, 1}},
-                    {"pads", Ints{(size - 1) / 2, 0, size / 2, 0}},
+                   {{"kernel_shape", Ints{taps, 1}},
+                    {"pads", Ints{before, 0, after, 0}},
                     {"count_include_pad", 1}});
-  const auto apply = [&](std::string_view op, ValueId value, std::string_view attribute) {
-    return builder.Emit(op, {value, builder.Scalar(input.dtype, node.attributes.Float(attribute))});
+  const auto apply = [&](std::string_view op, ValueId value, double number) {
+    return builder.Emit(op, {value, builder.Scalar(input.dtype, number)});
   };
-  const ValueId base =
-      apply("Add", apply("Mul", builder.Reshape(mean, input.shape), "alpha"), "bias");
-  return Values{builder.Emit("Div", {x, apply("Pow", base, "beta")})};
+  const ValueId scaled = apply("Mul", builder.Reshape(mean, input.shape), alpha);
+  const ValueId base = apply("Add", scaled, node.attributes.Float("bias"));
+  return Values{builder.Emit("Div", {x, apply("Pow", base, node.attributes.Float("beta"))})};
 }
 
 // Leaves `trailing` set only where there are axes after `axis`.
