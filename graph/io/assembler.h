@@ -2,7 +2,6 @@
 #ifndef MEMFIT_GRAPH_IO_ASSEMBLER_H_
 #define MEMFIT_GRAPH_IO_ASSEMBLER_H_
 
-#include <cmath>
 #include <set>
 #include <string>
 #include <string_view>
@@ -29,19 +28,6 @@ absl::Status CheckAttributeNames(const Messages& attributes) {
       return Invalid("attribute '", attribute.name(), "' is given twice");
   }
   return absl::OkStatus();
-}
-
-// Files list elements in a wider type than their own. A float may round, but not to infinity.
-template <typename Numbers>
-absl::Status CheckFit(const Numbers& numbers, DType dtype) {
-  return VisitDType(dtype, [&]<typename T>(T) {
-    for (const auto number : numbers) {
-      const auto held = static_cast<long double>(static_cast<T>(number));
-      if (IsFloat(dtype) ? std::isinf(held) && !std::isinf(number) : held != number)
-        return Invalid(number, " does not fit in ", Name(dtype));
-    }
-    return absl::OkStatus();
-  });
 }
 
 class Assembler {

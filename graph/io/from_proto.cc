@@ -1,6 +1,7 @@
 #include "memfit/graph/io/from_proto.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <set>
 #include <utility>
@@ -14,6 +15,19 @@
 
 namespace memfit {
 namespace {
+
+// Files list elements in a wider type than their own. A float may round, but not to infinity.
+template <typename Numbers>
+absl::Status CheckFit(const Numbers& numbers, DType dtype) {
+  return VisitDType(dtype, [&]<typename T>(T) {
+    for (const auto number : numbers) {
+      const auto held = static_cast<long double>(static_cast<T>(number));
+      if (IsFloat(dtype) ? std::isinf(held) && !std::isinf(number) : held != number)
+        return Invalid(number, " does not fit in ", Name(dtype));
+    }
+    return absl::OkStatus();
+  });
+}
 
 constexpr int kMaxSpaces = 256;
 

@@ -100,6 +100,14 @@ const onnx::AttributeProto* Dereference(const onnx::AttributeProto& attribute, c
   return found == scope.arguments.end() ? nullptr : found->second;
 }
 
+// Why each initializer of a kind that memfit lacks cannot be read. It matters only if it is used.
+using Refusals = std::map<std::string_view, absl::Status>;
+
+bool Repeats(const Constant& constant, const Value& known) {
+  return known.constant && known.constant->type == constant.type &&
+         std::get<absl::Cord>(known.constant->elements) == std::get<absl::Cord>(constant.elements);
+}
+
 class Reader {
  public:
   Reader(SideFiles side_files, int64_t file_bytes)
@@ -161,13 +169,9 @@ class Reader {
                          Assembler& assembler) {
     Graph& graph = assembler.graph();
     graph.name = message.name();
-    if (message.sparse_initializer_size() > 0)
-      return absl::UnimplementedError("sparse constants are not supported");
-    for (const onnx::TensorProto& tensor : message.initializer()) {
-      MEMFIT_RETURN_IF_ERROR(
-          assembler.AddConstant(tensor.name(), ReadOnnxTensor(tensor, side_files_)));
-    }
+    MEMFIT_ASSIGN_OR_RETURN(const Refusals refusals, ReadInitializers(message, assembler));
     for (const onnx::ValueInfoProto& input : message.input()) {
+      if (refusals.contains(input.name())) continue;
       MEMFIT_ASSIGN_OR_RETURN(const ValueId id, assembler.Require(input.name(), "an input"));
       if (graph.values[id].constant) continue;  // Old files list their weights as inputs too.
       graph.inputs.push_back(id);
@@ -180,7 +184,31 @@ class Reader {
       MEMFIT_ASSIGN_OR_RETURN(const ValueId id, assembler.Require(output.name(), "an output"));
       graph.outputs.push_back({output.name(), id});
     }
+    for (const Value& value : graph.values) {
+      if (const auto found = refusals.find(value.name); found != refusals.end())
+        return At(found->second, "constant '", value.name, "'");
+    }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Refusals> ReadInitializers(const onnx::GraphProto& message, Assembler& assembler) {
+    Refusals refusals;
+    for (const onnx::SparseTensorProto& tensor : message.sparse_initializer()) {
+      refusals[tensor.values().name()] =
+          absl::UnimplementedError("sparse constants are not supported");
+    }
+    for (const onnx::TensorProto& tensor : message.initializer()) {
+      const absl::StatusOr<ConstantPtr> constant = ReadOnnxTensor(tensor, side_files_);
+      if (absl::IsUnimplemented(constant.status())) {
+        refusals[tensor.name()] = constant.status();
+        continue;
+      }
+      // Merging two models repeats the weights that they share.
+      const ValueId id = assembler.Find(tensor.name());
+      if (id && constant.ok() && Repeats(**constant, assembler.graph().values[id])) continue;
+      MEMFIT_RETURN_IF_ERROR(assembler.AddConstant(tensor.name(), constant));
+    }
+    return refusals;
   }
 
   absl::Status ReadNodes(const List<onnx::NodeProto>& nodes, const Scope& scope,

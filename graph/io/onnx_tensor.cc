@@ -6,17 +6,29 @@
 #include "absl/strings/numbers.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/io/assembler.h"
 #include "memfit/graph/io/onnx.pb.h"
 
 namespace memfit {
 namespace {
 
+// Writers list an integer's bits with or without a sign, as 255 or -1. ONNX's readers keep the low
+// bits of any number, but one that is neither would lose some.
+absl::Status CheckBits(const auto& numbers, DType dtype) {
+  const int bits = 8 * ByteWidth(dtype);
+  if (IsFloat(dtype) || bits == 64) return absl::OkStatus();
+  for (const auto number : numbers) {
+    const auto value = static_cast<int64_t>(number);
+    if (value >> bits != 0 && value >> (bits - 1) != -1)
+      return Invalid(number, " does not fit in ", Name(dtype));
+  }
+  return absl::OkStatus();
+}
+
 // ONNX widens narrow elements to those of a list. On a little-endian machine the first bytes of
 // each are the element.
 template <typename List>
 absl::StatusOr<absl::Cord> Narrow(const List& list, DType dtype) {
-  if (!IsFloat(dtype)) MEMFIT_RETURN_IF_ERROR(CheckFit(list, dtype));
+  MEMFIT_RETURN_IF_ERROR(CheckBits(list, dtype));
   const size_t width = ByteWidth(dtype);
   std::string bytes;
   bytes.reserve(list.size() * width);
