@@ -1,7 +1,5 @@
-// Depthwise convolutions and pools, a line of the output at a time, mostly on channels-last
-// tensors.
+// Depthwise convolutions and pools, a line of the output at a time, on channels-last tensors.
 #include <algorithm>
-#include <cmath>
 
 #include "memfit/base/bytes.h"
 #include "memfit/graph/op.h"
@@ -23,6 +21,16 @@ int64_t TapsWithin(const WindowAxis& axis, int64_t output, int64_t begin, int64_
   int64_t count = 0;
   for (int64_t tap = 0; tap < axis.taps; ++tap)
     count += axis.At(output, tap) >= begin && axis.At(output, tap) < end;
+  return count;
+}
+
+// How many outputs from `first` on have the same taps inside the input.
+int64_t OutputsAlike(const WindowAxis& axis, int64_t first) {
+  int64_t count = axis.outputs - first;
+  for (int64_t tap = 0; tap < axis.taps; ++tap) {
+    const int64_t at = axis.At(first, tap), edge = at < 0 ? 0 : axis.inputs;
+    if (at < edge) count = std::min(count, CeilDiv(edge - at, axis.stride));
+  }
   return count;
 }
 
@@ -50,7 +58,7 @@ class Strips {
       counted_pads_ = {pads.size() == 4 ? pads[2] : 0, pads.back()};
     }
     CutLine();
-    grid_ = BestGrid(pool_->threads(), window_.images * window_.y.outputs, pieces_.size(),
+    grid_ = BestGrid(pool_->threads(), window_.images * window_.y.outputs, piece_count_,
                      [&](int64_t lines, int64_t pieces, int) { return TimeOf(lines, pieces); });
   }
 
@@ -58,7 +66,7 @@ class Strips {
     pool_->Run(grid_.parts(), [&](int part) {
       const auto [line_begin, line_end, piece_begin, piece_end] = grid_.ShareOf(part);
       for (int64_t line = line_begin; line < line_end; ++line)
-        RunLine(launch, line, std::span(pieces_).subspan(piece_begin, piece_end - piece_begin));
+        RunLine(launch, line, piece_begin, piece_end);
     });
   }
 
@@ -67,9 +75,11 @@ class Strips {
   std::vector<int> overwritable() const { return epilogue_.Overwritable(false); }
 
  private:
-  // Strips of a line that have the same pixels inside the input.
+  // Strips of a line that have the same pixels inside the input. Equal pieces that follow each
+  // other are kept as one, so that their table grows with the taps and not with the line.
   struct Piece {
     int64_t first = 0, pixels = 0;
+    int64_t number = 0, repeats = 1;          // Those from `number` on, counted along the line.
     absl::InlinedVector<uint32_t, 4> inside;  // For each sweep of one row of the window.
   };
 
@@ -87,37 +97,40 @@ class Strips {
   void CutLine() {
     const WindowAxis& x = window_.x;
     const int64_t longest = std::max<int64_t>(kPieceElements / channels_ / kStripPixels, 1);
-    for (int64_t first = 0; first < x.outputs; first += pieces_.back().pixels) {
+    for (int64_t first = 0; first < x.outputs;) {
       Piece& piece = pieces_.emplace_back(StripAt(first));
-      if (x.Missing(first) != 0 || x.Missing(first + piece.pixels - 1) != 0) continue;
-      const int64_t inner_end =
-          std::min(x.outputs, (x.inputs - 1 - x.At(0, x.taps - 1)) / x.stride + 1);
-      const int64_t strips = std::min((inner_end - first) / kStripPixels, longest);
-      piece.pixels = std::max(piece.pixels, strips * kStripPixels);
+      if (const int64_t strips = OutputsAlike(x, first) / kStripPixels; strips > 0) {
+        const int64_t each = x.Missing(first) == 0 ? std::min(strips, longest) : 1;
+        piece.pixels = each * kStripPixels;
+        piece.repeats = strips / each;
+      }
+      piece.number = piece_count_;
+      piece_count_ += piece.repeats;
+      first += piece.repeats * piece.pixels;
     }
   }
 
   double TimeOf(int64_t lines, int64_t pieces) const {
     const double pixels = static_cast<double>(lines) * AlignUp(window_.x.outputs, kStripPixels) *
-                          pieces / std::ssize(pieces_);
+                          pieces / piece_count_;
     const int64_t operations = window_.y.taps * window_.x.taps + 5 + epilogue_.operations();
-    const bool by_lines = pieces == std::ssize(pieces_);
+    const bool by_lines = pieces == piece_count_;
     return (by_lines ? 0 : ExchangeTime(pixels * channels_ * kFloatBytes)) +
            VectorTime(pixels * AlignUp(channels_, kMaxLanes), operations) + 12.0 * lines * pieces;
   }
 
   // An empty window has a mean of zero.
-  void FindDivisors(int64_t row, const Piece& piece, float* divisors) const {
+  void FindDivisors(int64_t row, int64_t first, float* divisors) const {
     const auto count = [&](const WindowAxis& axis, int64_t output, int which) {
       if (!counted_pads_) return TapsWithin(axis, output, 0, axis.inputs);
       return TapsWithin(axis, output, axis.start, axis.inputs + (*counted_pads_)[which]);
     };
     const int64_t rows = count(window_.y, row, 0);
     for (int64_t i = 0; i < kStripPixels; ++i)
-      divisors[i] = std::max<int64_t>(rows * count(window_.x, piece.first + i, 1), 1);
+      divisors[i] = std::max<int64_t>(rows * count(window_.x, first + i, 1), 1);
   }
 
-  void RunLine(const Launch& launch, int64_t line, std::span<const Piece> pieces) const {
+  void RunLine(const Launch& launch, int64_t line, int64_t begin, int64_t end) const {
     const auto& [images, image_stride, y, x] = window_;
     const int64_t row = line % y.outputs;
     Sweep sweeps[kMaxSweeps];
@@ -128,17 +141,21 @@ class Strips {
                  .weights = blend_ == Blend::kWeighted ? AsFloats(launch.inputs[1]) : nullptr,
                  .bias = epilogue_.Bias(launch, 0),
                  .divisors = divisors};
-    for (const Piece& piece : pieces) {
+    const Piece* next = pieces_.data();
+    for (int64_t number = begin; number < end; ++number) {
+      while (number >= next->number + next->repeats) ++next;
+      const Piece& piece = *next;
+      const int64_t first = piece.first + (number - piece.number) * piece.pixels;
       Sweep* sweep = sweeps;
       for (int64_t i = 0; i < y.taps; ++i) {
         if (!y.IsInside(y.At(row, i))) continue;
         for (int64_t j = 0; j < std::ssize(piece.inside); ++j) {
-          *sweep++ = {y.At(row, i) * y.input_stride + x.At(piece.first, j) * x.input_stride,
+          *sweep++ = {y.At(row, i) * y.input_stride + x.At(first, j) * x.input_stride,
                       i * x.taps + j, piece.inside[j]};
         }
       }
-      if (blend_ == Blend::kMean) FindDivisors(row, piece, divisors);
-      const Epilogue::Block block{line * x.outputs + piece.first, piece.pixels, 0, channels_};
+      if (blend_ == Blend::kMean) FindDivisors(row, first, divisors);
+      const Epilogue::Block block{line * x.outputs + first, piece.pixels, 0, channels_};
       job.sweeps = {sweeps, sweep};
       job.pixels = piece.pixels;
       job.sink = epilogue_.Open(launch, block);
@@ -157,88 +174,8 @@ class Strips {
   int64_t spacing_ = 1;                                 // Between the pixels of a sweep.
   std::optional<std::array<int64_t, 2>> counted_pads_;  // At the end of each axis.
   std::vector<Piece> pieces_;
+  int64_t piece_count_ = 0;  // With the repeats.
   Grid grid_;
-};
-
-// A MaxPool of an image whose channels lie apart, for which two changes of layout would cost more
-// than the pool. It takes the largest down the window's lines, and then along them.
-class PlanarMax {
- public:
-  static bool Suits(const Call& call) {
-    const Operand &input = *call.inputs[0], &output = call.outputs[0];
-    const WindowAxis x = Window(call).x;
-    return call.op().name == "MaxPool" && call.stages.size() == 1 && input.strides[1] != 1 &&
-           x.input_stride == 1 && x.start <= 0 && x.inputs >= 2 * kMaxLanes &&
-           Reach(x) <= kMaxLine && (!output.pinned || output.strides.back() == 1);
-  }
-
-  PlanarMax(const Call& call, Pool pool)
-      : window_(call),
-        channels_(call.inputs[0]->shape()[1]),
-        plane_stride_(call.inputs[0]->strides[1]),
-        strides_(call.outputs[0].strides),
-        pool_(std::move(pool)) {}
-
-  void Run(const Launch& launch) const {
-    const int64_t planes = window_.images * channels_;
-    pool_->Split(planes, planes * window_.y.inputs * window_.x.inputs, [&](int64_t i, int64_t end) {
-      for (; i < end; ++i) {
-        const int64_t image = i / channels_, channel = i % channels_;
-        RunPlane(
-            AsFloats(launch.inputs[0]) + image * window_.image_stride + channel * plane_stride_,
-            AsFloats(launch.outputs[0]) + image * strides_[0] + channel * strides_[1]);
-      }
-    });
-  }
-
- private:
-  static constexpr int64_t kMaxLine = 1024, kMaxLineTaps = 64;  // Window::Covers no more taps.
-
-  // The length of a line with its padding.
-  static int64_t Reach(const WindowAxis& x) {
-    return std::max(x.At(x.outputs - 1, x.taps - 1) + 1, x.inputs) - x.start;
-  }
-
-  // To the strip routine, a line is a pixel and its elements are the channels.
-  void RunPlane(const float* plane, float* out) const {
-    const auto& [images, image_stride, y, x] = window_;
-    const int64_t reach = Reach(x), out_stride = strides_.rbegin()[1];
-    const int64_t dense = (x.outputs - 1) * x.stride + 1;
-    float lines[kStripPixels * kMaxLine], every[kStripPixels * kMaxLine];
-    Sweep down[kMaxLineTaps], along[kMaxLineTaps];
-    std::fill_n(lines, kStripPixels * reach, -INFINITY);
-    for (int64_t first = 0; first < y.outputs; first += kStripPixels) {
-      const int64_t rows = std::min(kStripPixels, y.outputs - first);
-      for (int64_t tap = 0; tap < y.taps; ++tap) {
-        down[tap] = {y.At(first, tap) * y.input_stride, 0, 0};
-        for (int64_t row = 0; row < rows; ++row)
-          down[tap].inside |= uint32_t{y.IsInside(y.At(first + row, tap))} << row;
-      }
-      for (int64_t tap = 0; tap < x.taps; ++tap)
-        along[tap] = {tap * x.dilation, 0, (1u << rows) - 1};
-      largest_({.x = plane,
-                .x_stride = y.stride * y.input_stride,
-                .sweeps = std::span(down, y.taps),
-                .pixels = rows,
-                .channels = x.inputs,
-                .sink = {lines - x.start, reach}});
-      float* const to = out + first * out_stride;
-      largest_({.x = lines,
-                .x_stride = reach,
-                .sweeps = std::span(along, x.taps),
-                .pixels = rows,
-                .channels = dense,
-                .sink = x.stride == 1 ? Sink{to, out_stride} : Sink{every, dense}});
-      if (x.stride > 1) copy_({every, rows, x.outputs, dense, x.stride}, to, out_stride);
-    }
-  }
-
-  StripRoutine largest_ = FindStripRoutine(Blend::kMax, 1, 1);
-  decltype(ProductRoutines::copy) copy_ = FindProductRoutines().copy;
-  Window window_;
-  int64_t channels_, plane_stride_;
-  Strides strides_;  // Of the output.
-  Pool pool_;
 };
 
 bool IsOurPool(const Call& call) { return call.outputs.size() == 1 && Window::Covers(call); }
@@ -257,7 +194,7 @@ bool CanFuseIntoPooling(const Call& call) { return IsOurPool(call) && CanFuseEpi
 
 Choice ChoosePooling(Call& call, const Pool& pool) {
   if (!IsOurPool(call)) return ChooseOneDnnPooling(call, pool);
-  if (PlanarMax::Suits(call)) return Running("cpu/pool_planes", PlanarMax(call, pool));
+  if (Choice choice = ChoosePoolOfPlanes(call, pool)) return choice;
   WantChannelsLast(*call.inputs[0], false);
   WantChannelsLast(call.outputs[0], true);
   const Blend blend = call.op().name == "MaxPool" ? Blend::kMax : Blend::kMean;

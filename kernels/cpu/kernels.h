@@ -55,6 +55,9 @@ Choice ChoosePooling(Call& call, const Pool& pool);  // Its MaxPool passes over 
 Choice ChooseWinograd(const Call& call, const Panels& panels, double time, const Pool& pool);
 KernelChoice ChooseDepthwise(const Call& call, const Pool& pool);
 
+// For a pool of one output whose window is covered. It declines all but a MaxPool of wide planes.
+Choice ChoosePoolOfPlanes(const Call& call, const Pool& pool);
+
 // For windows of three dimensions or very many taps, and for weights that are not constant.
 Choice ChooseOneDnnConvolution(Call& call, const Pool& pool);
 Choice ChooseOneDnnPooling(Call& call, const Pool& pool);

@@ -10,8 +10,6 @@ namespace {
 
 // Each tap of each axis has a bit of a word.
 constexpr int64_t kMaxTaps = 64;
-// Choosing a kernel makes tables along a line of the output, which must not grow without bound.
-constexpr int64_t kMaxLinePixels = 1 << 24;
 
 WindowAxis AxisOf(const Call& call, int axis) {
   const Attributes& attributes = call.attributes();
@@ -54,8 +52,7 @@ WindowAxis WindowAxis::Phase(int64_t phase) const {
 
 bool Window::Covers(const Call& call) {
   const Ints& kernel = call.attributes().List("kernel_shape");
-  return kernel.size() <= 2 && (kernel.size() == 2 ? kernel[0] : 1) + kernel.back() <= kMaxTaps &&
-         call.outputs[0].shape().back() <= kMaxLinePixels;
+  return kernel.size() <= 2 && (kernel.size() == 2 ? kernel[0] : 1) + kernel.back() <= kMaxTaps;
 }
 
 Window::Window(const Call& call)

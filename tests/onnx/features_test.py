@@ -56,8 +56,8 @@ def model(tmp_path):
                 np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
             return report
 
-        def convert(self, command, name):
-            self.report(command, f"-o{tmp_path / name}")
+        def convert(self, command, name, *flags):
+            self.report(command, f"-o{tmp_path / name}", *flags)
             self.path = tmp_path / name
 
     return Model
@@ -532,14 +532,51 @@ def test_a_max_pool_of_wide_planes_keeps_their_layout(model, window):
     assert [node["kernel"] for node in nodes] == ["cpu/pool_planes"]
 
 
-def test_planning_a_pool_takes_no_memory_for_each_pixel(model):
-    made = model("""g (float[1, 1, 4, 4] x) => (float[] y) {
-        y = AveragePool<kernel_shape = [3, 3], pads = [0, 2147483647, 0, 0]>(x)
-    }""")
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool", "Conv"])
+@pytest.mark.parametrize("pads", ["0, 2147483647, 0, 0", "0, 0, 0, 2147483647"])
+@pytest.mark.parametrize("group", [1, 2])
+def test_planning_a_window_takes_no_memory_for_each_pixel(model, op, pads, group):
+    rest = f", group = {group}>(x, w)" if op == "Conv" else ">(x)"
+    made = model(f"""g (float[1, {group}, 4, 4] x) => (float[] y)
+        <float[{group}, 1, 3, 3] w = {{{", ".join("1" * 9 * group)}}}> {{
+        y = {op}<kernel_shape = [3, 3], pads = [{pads}]{rest}
+    }}""")
     line = [os.environ["MEMFIT"], "plan", made.path]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
         _, status, used = os.wait4(process.pid, 0)
     assert status == 0 and used.ru_maxrss < 1 << 20
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("taps, stride, dilation", [(3, 1, 1), (5, 2, 1), (4, 3, 29)])
+def test_a_long_line_with_wide_padding(model, taps, stride, dilation, threads):
+    """Its pieces repeat in the padding, between the taps' edges, and inside."""
+    made = model(f"""g (float[1, 96, 3001] x) => (float[] y) {{
+        y = Conv<group = 96, pads = [131, 117], strides = [{stride}], dilations = [{dilation}]>(x, w)
+    }}""")
+    made.proto.graph.initializer.append(onnx.numpy_helper.from_array(floats(96, 1, taps), "w"))
+    onnx.save(made.proto, made.path)
+    made.check(f"--threads={threads}", x=floats(1, 96, 3001))
+
+
+@pytest.mark.parametrize("goal", ["speed", "memory"])
+def test_tiling_does_not_multiply_the_operands_of_a_wide_node(model, goal):
+    made = model(f"""g ({", ".join(f"float[64, 64] x{i}" for i in range(2000))}) => (float[] y) {{
+        {" ".join(f"r{i} = Relu(x{i})" for i in range(2000))}
+        y = Concat<axis = 1>({", ".join(f"r{i}" for i in range(2000))})
+    }}""")
+    made.convert("plan", "plan.json", f"--goal={goal}")
+    assert made.path.read_text().count('"Slice"') < 5 * 2000
+
+
+@pytest.mark.parametrize("size", [4, 7, 8, 9, 10, 2**40])
+def test_the_window_of_an_lrn_may_be_wider_than_the_channels(model, size):
+    x = floats(2, 4, 3).astype(np.float64)
+    windows = [x[:, max(c - (size - 1) // 2, 0) : c + size // 2 + 1] for c in range(4)]
+    sums = np.stack([(window**2).sum(1) for window in windows], 1)
+    model(f"""g (double[2, 4, 3] x) => (double[] y) {{
+        y = LRN<size = {size}, alpha = {size}.0>(x)
+    }}""").check(expected=[x / (1 + sums) ** 0.75], x=x)
 
 
 def test_softmax_overwrites_its_scores(model):
