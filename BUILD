@@ -3,6 +3,7 @@ exports_files([
     "docs/command-line.md",
     "docs/formats.md",
     "docs/operators.md",
+    "pyproject.toml",
 ])
 
 filegroup(

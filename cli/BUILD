@@ -63,19 +63,40 @@ memfit_library(
     ],
 )
 
-cc_binary(
-    name = "memfit",
-    srcs = ["main.cc"],
+genrule(
+    name = "version",
+    srcs = ["//:pyproject.toml"],
+    outs = ["version.h"],
+    cmd = "sed -n 's/^version = /#define MEMFIT_VERSION /p' $< >$@",
+)
+
+memfit_library(
+    name = "flags",
+    srcs = ["flags.cc"],
+    hdrs = [
+        "flags.h",
+        "version.h",
+    ],
     # Parsing flags needs no speed, and CLI11 is slow to optimise.
     copts = ["-O0"],
-    visibility = ["//visibility:public"],
     deps = [
         ":graph_commands",
         ":output",
         ":pack_command",
         "//api:option_names",
         "//base",
-        "//kernels/cuda/driver:on_demand",
         "@cli11",
+    ],
+)
+
+cc_binary(
+    name = "memfit",
+    srcs = ["main.cc"],
+    copts = ["-O0"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":flags",
+        ":output",
+        "//kernels/cuda/driver:on_demand",
     ],
 )

@@ -1,5 +1,8 @@
 #include "memfit/cli/output_files.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
@@ -28,7 +31,31 @@ std::vector<fs::path> MissingFolders(fs::path folder) {
   return missing;
 }
 
+absl::Status CheckFolder(const std::string& folder) {
+  const std::vector<fs::path> missing = MissingFolders(folder);
+  const fs::path nearest = missing.empty() ? fs::path(folder) : missing.back().parent_path();
+  // With "." the system itself refuses what is not a folder.
+  return eaccess((nearest / ".").c_str(), W_OK) == 0 ? absl::OkStatus() : LastFileError(folder);
+}
+
 }  // namespace
+
+bool IsStandardOutput(const std::string& path) {
+  struct stat named = {}, own = {};
+  return path != "/dev/null" && IsStream(path) && stat(path.c_str(), &named) == 0 &&
+         fstat(STDOUT_FILENO, &own) == 0 && named.st_dev == own.st_dev &&
+         named.st_ino == own.st_ino;
+}
+
+absl::Status CheckDestinations(std::span<const std::string> files, const std::string& folder) {
+  if (!folder.empty()) MEMFIT_RETURN_IF_ERROR(CheckFolder(folder));
+  for (const std::string& path : files) {
+    absl::Status status = CheckWritable(path);
+    const bool folder_may_come = absl::IsNotFound(status) && !folder.empty();
+    if (!status.ok() && !folder_may_come) return status;
+  }
+  return absl::OkStatus();
+}
 
 absl::Status OutputFiles::Add(FileContents file) {
   if (Replaces(file.path, input_)) return Invalid(file.path, ": this would replace the input");

@@ -2,6 +2,7 @@
 #ifndef MEMFIT_CLI_OUTPUT_FILES_H_
 #define MEMFIT_CLI_OUTPUT_FILES_H_
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,12 @@
 #include "memfit/report/report.h"
 
 namespace memfit {
+
+bool IsStandardOutput(const std::string& path);
+
+// What can be told before a command's long work: whether `files` can be written, and `folder`, if
+// not empty, made and written in.
+absl::Status CheckDestinations(std::span<const std::string> files, const std::string& folder);
 
 class OutputFiles {
  public:

@@ -107,6 +107,7 @@ memfit_cli_test(
         "program.py",
         "//:docs/command-line.md",
         "//:docs/formats.md",
+        "//:pyproject.toml",
         "//examples:opaque.txtpb",
         "//examples:resnet18.txtpb",
     ],

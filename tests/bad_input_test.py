@@ -48,6 +48,10 @@ from program import (
         "plan graph.txtpb --dim rows=1 --dim rows=2",
         "plan graph.txtpb --dim =1",
         "plan graph.txtpb -o /dev/stdout --json",
+        "plan graph.txtpb -o - --json",
+        "plan graph.txtpb -o - --report -",
+        "run graph.txtpb --output-dir -",
+        "run graph.txtpb --arena-file -",
         "plan graph.txtpb -o ''",
         "plan graph.txtpb --report ''",
         "run graph.txtpb --output-dir ''",
@@ -64,6 +68,12 @@ def test_wrong_usage(words):
 
 def test_a_wrong_command_is_named():
     assert "'fly' is not a command" in refusal("fly", "graph.txtpb", status=2)
+
+
+@pytest.mark.parametrize("folder", ["graph.txtpb", "graph.txtpb/", "graph.txtpb/a/b", "dangling"])
+def test_a_folder_that_cannot_be_made_is_refused_before_the_graph_is_read(folder):
+    Path("dangling").symlink_to("nowhere")
+    assert refusal("run", "absent.onnx", "--output-dir", folder).startswith(f"memfit: {folder}: ")
 
 
 def test_counts_are_decimal():
@@ -168,14 +178,22 @@ def weights(model):
     return model.graph.initializer[0]
 
 
+def repeat_weights(model):
+    model.graph.initializer.append(weights(model))
+    return model.graph.initializer[-1]
+
+
 @pytest.mark.parametrize(
     "damage, words",
     [
         (lambda m: m.graph.input.append(m.graph.input[0]), "'x' is assigned twice"),
         (lambda m: m.graph.input[0].ClearField("type"), "input 'x': it has no type"),
-        (lambda m: m.graph.initializer.append(weights(m)), "'w' is given twice"),
+        (lambda m: repeat_weights(m).int32_data.reverse(), "'w' is given twice"),
+        (lambda m: repeat_weights(m).dims.append(1), "'w' is given twice"),
+        (lambda m: setattr(repeat_weights(m), "data_type", 8), "'w': the element type string"),
+        (lambda m: weights(m).int32_data.__setitem__(0, -129), "-129 does not fit in int8"),
         (lambda m: weights(m).int32_data.pop(), "takes 2 bytes, but 1 are given"),
-        (lambda m: weights(m).int32_data.__setitem__(0, 300), "300 does not fit in int8"),
+        (lambda m: weights(m).int32_data.__setitem__(0, 256), "256 does not fit in int8"),
         (lambda m: weights(m).dims.append(-1), "negative extent"),
         (lambda m: weights(m).dims.extend([2**40, 2**40]), "above the limit"),
         (lambda m: setattr(weights(m).segment, "end", 1), "segments"),

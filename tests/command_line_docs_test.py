@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -59,4 +60,10 @@ def test_the_help_and_the_page_have_the_same_commands_and_flags():
     assert all(command in help_of() for command in COMMANDS)
     in_help = {command: flags(help_of(command)) - {"--output"} for command in COMMANDS}
     on_page = flags(page("command-line.md"))
-    assert in_help["run"] | in_help["plan"] <= on_page <= set().union(*in_help.values())
+    assert in_help["run"] | in_help["plan"] <= on_page <= flags(help_of()).union(*in_help.values())
+
+
+def test_the_version_is_the_package_s():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    result = memfit("--version")
+    assert (result.returncode, result.stdout) == (0, f"memfit {version}\n")

@@ -19,6 +19,7 @@ from program import (
     feed,
     floats,
     in_scratch_folder,  # noqa: F401
+    memfit,
     node,
     refusal,
     report,
@@ -303,7 +304,7 @@ def test_shapes_may_come_from_many_rows_of_a_large_table():
     assert_close(run("model.onnx", x=floats(2)), [floats(2)])
 
 
-@pytest.mark.parametrize("name", ["/dev/stdout", "link.binpb"])
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "link.binpb"])
 @pytest.mark.parametrize("mode", ["wb", "ab"])
 def test_redirected_standard_output_gets_the_file_alone_and_in_its_place(mode, name):
     Path("link.binpb").symlink_to("/dev/stdout")
@@ -314,3 +315,70 @@ def test_redirected_standard_output_gets_the_file_alone_and_in_its_place(mode, n
         subprocess.run(command, stdout=log, check=True)
         log.write(b"after")
     assert Path("log").read_bytes() == b"before" + Path("graph.binpb").read_bytes() + b"after"
+
+
+@pytest.mark.parametrize(
+    "words, start",
+    [
+        ("run graph.txtpb --trace -", "{"),
+        ("plan graph.txtpb --dim rows=1 --report=-", "<!doctype html>"),
+        ("pack table.csv -o -", "id,"),
+    ],
+)
+def test_a_dash_is_standard_output(words, start):
+    Path("table.csv").write_text("id,lower,upper,size\na,0,2,64\n")
+    assert memfit(*words.split()).stdout.lower().startswith(start)
+    assert not Path("-").exists()
+
+
+def save_with_initializers(*tensors, nodes=None, listed=(), sparse=()):
+    """y is w, as floats."""
+    model = save_onnx(nodes or [node("Cast", "w", "y", to=onnx.TensorProto.FLOAT)], {})
+    model.graph.initializer.extend(tensors)
+    model.graph.input.extend(listed)
+    model.graph.sparse_initializer.extend(sparse)
+    onnx.save(model, "model.onnx")
+    return "model.onnx"
+
+
+def test_an_initializer_may_be_repeated():
+    listed = onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT, [3], floats(3))
+    raw = onnx.numpy_helper.from_array(floats(3), "w")
+    assert_same_bits(run(save_with_initializers(listed, raw, raw)), [floats(3)])
+
+
+def test_an_initializer_of_a_kind_that_is_lacking_matters_only_if_used():
+    w = onnx.numpy_helper.from_array(floats(3), "w")
+    words = onnx.helper.make_tensor("words", onnx.TensorProto.STRING, [1], [b"cat"])
+    listed = [onnx.helper.make_tensor_value_info("words", onnx.TensorProto.STRING, [1])]
+    values, places = (onnx.numpy_helper.from_array(np.array([1]), n) for n in ["few", "at"])
+    sparse = [onnx.helper.make_sparse_tensor(values, places, [4])]
+    assert_same_bits(
+        run(save_with_initializers(w, words, listed=listed, sparse=sparse)), [floats(3)]
+    )
+    yes = onnx.numpy_helper.from_array(np.array(True), "yes")
+    for name, cause in [("words", "the element type string"), ("few", "sparse constants")]:
+        output = [onnx.helper.make_empty_tensor_value_info("z")]
+        branch = onnx.helper.make_graph([node("Identity", name, "z")], "branch", [], output)
+        inside = node("If", "yes", "y", then_branch=branch, else_branch=branch)
+        for reader in [node("Identity", name, "y"), inside]:
+            path = save_with_initializers(yes, words, nodes=[reader], sparse=sparse)
+            assert f"constant '{name}': {cause}" in refusal("plan", path)
+
+
+@pytest.mark.parametrize(
+    "dtype, field, numbers",
+    [
+        ("INT8", "int32_data", [255, 128, -128]),
+        ("UINT8", "int32_data", [255, -1, -128]),
+        ("INT16", "int32_data", [65535, -32768]),
+        ("UINT16", "int32_data", [65535, -1]),
+        ("UINT32", "uint64_data", [2**32 - 1, 2**64 - 2**31]),
+        ("BOOL", "int32_data", [0, 1, 255]),
+    ],
+)
+def test_listed_integers_may_have_either_sign(dtype, field, numbers):
+    w = onnx.TensorProto(name="w", data_type=getattr(onnx.TensorProto, dtype), dims=[len(numbers)])
+    getattr(w, field).extend(numbers)
+    expected = onnx.numpy_helper.to_array(w).astype(np.float32)
+    assert_same_bits(run(save_with_initializers(w)), [expected])
