@@ -9,6 +9,7 @@
 namespace memfit {
 namespace {
 
+// It visits what StoragesOf lists, but makes and sorts no list, which would slow planning.
 IdVector<StorageId, Lifetime> Until(const Plan& plan, absl::FunctionRef<int32_t(StepId)> end_of) {
   IdVector<StorageId, Lifetime> lifetimes(plan.storages.size());
   IdVector<StorageId, StepId> touched_by(plan.storages.size());
@@ -49,6 +50,7 @@ LoadCurve ArenaLoad(const Plan& plan) {
     changes[lifetimes[id].begin] += plan.storages[id].bytes;
     changes[lifetimes[id].end] -= plan.storages[id].bytes;
   }
+  changes.pop_back();  // What ends with the last step.
   return LoadCurve(changes);
 }
 
