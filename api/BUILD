@@ -25,6 +25,17 @@ memfit_library(
 )
 
 memfit_library(
+    name = "constant_maker",
+    srcs = ["constant_maker.cc"],
+    hdrs = ["constant_maker.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//kernels:recipe",
+        "//planner:plan",
+    ],
+)
+
+memfit_library(
     name = "model",
     srcs = [
         "custom_kernels.cc",
@@ -45,6 +56,10 @@ memfit_library(
         "slab.h",
         "stages.h",
         "weights.h",
+    ],
+    implementation_deps = [
+        ":constant_maker",
+        "//base:huge_pages",
     ],
     deps = [
         ":graph_file",

@@ -1,19 +1,19 @@
 #include "memfit/api/slab.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
 
 #include <bit>
 
 #include "absl/log/check.h"
 #include "memfit/base/bytes.h"
+#include "memfit/base/huge_pages.h"
 #include "memfit/base/status.h"
 #include "memfit/runtime/host/pages.h"
 
 namespace memfit {
 namespace {
 
-constexpr int64_t kPartAlignment = 64, kHugePageBytes = 2 << 20, kTrimBytes = 16 << 20;
+constexpr int64_t kPartAlignment = 64, kTrimBytes = 16 << 20;
 
 }  // namespace
 
@@ -31,7 +31,7 @@ absl::StatusOr<Literal> Slab::Take(int64_t bytes) {
   if (!pages_) {
     MEMFIT_ASSIGN_OR_RETURN(std::byte* const start,
                             At(MapPages(size_, kHugePageBytes, kNoFile), "the weights"));
-    madvise(start, size_, MADV_HUGEPAGE);  // Only advice.
+    AdviseHugePages(start, size_);
     pages_.reset(start, [size = size_](std::byte* data) { UnmapPages(data, size); });
   }
   std::byte* const part = pages_.get() + used_;

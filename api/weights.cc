@@ -4,11 +4,11 @@
 #include <bit>
 
 #include "absl/strings/str_join.h"
+#include "memfit/api/constant_maker.h"
 #include "memfit/api/slab.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
-#include "memfit/kernels/recipe.h"
 
 namespace memfit {
 namespace {
@@ -29,17 +29,6 @@ struct KeyOf {
   }
 };
 
-// For each constant storage, a recipe that can pack it.
-IdVector<StorageId, const KernelRecipe*> Packers(const Plan& plan) {
-  IdVector<StorageId, const KernelRecipe*> packers(plan.storages.size());
-  for (const Step& step : plan.steps) {
-    for (const ValueId input : step.inputs) {
-      if (input) packers[plan.placements[input].storage] = step.recipe.get();
-    }
-  }
-  return packers;
-}
-
 // The value that fills each constant storage, which comes before its views. The largest are first:
 // what they are made from is then gone before the model is at its full size. Small ones keep their
 // order, which is mostly the file's.
@@ -58,60 +47,16 @@ Values Fillers(const Plan& plan) {
   return fillers;
 }
 
-// The value that `value` is the transpose of, if it is a matrix and there is one.
-ValueId Untransposed(const Graph& graph, ValueId value, NodeId producer) {
-  const TensorType& type = graph.values[value].type;
-  if (!producer || type.rank() != 2) return {};
-  const Node& node = graph.nodes[producer];
-  if (node.op->view == nullptr || node.outputs.size() != 1) return {};
-  const Shape& shape = graph.values[node.inputs[0]].type.shape;
-  const std::optional<Layouts> viewed =
-      node.op->view({node.attributes, shape, {DenseStrides(shape)}, {&type, 1}});
-  const bool flips = viewed && viewed->front().offset == 0 &&
-                     SameStrides(type.shape, viewed->front().strides, {1, type.shape[0]});
-  return flips ? node.inputs[0] : ValueId();
-}
-
-// Makes the bytes of a plan's constants, on the host.
-class Maker {
- public:
-  Maker(const Plan& plan, const Target& target)
-      : plan_(plan), evaluator_(plan.graph, target.evaluator()) {}
-
-  // `slab` is for a packed value, unless that is on its way to a device.
-  absl::StatusOr<Literal> Make(ValueId value, Slab* slab) {
-    const StorageId id = plan_.placements[value].storage;
-    const Storage& storage = plan_.storages[id];
-    if (storage.format.empty()) return evaluator_.Get(value);
-    MEMFIT_ASSIGN_OR_RETURN(Literal room,
-                            slab != nullptr ? slab->Take(storage.bytes)
+// `slab` is for a packed value, unless that is on its way to a device.
+absl::StatusOr<Literal> Make(ConstantMaker& maker, ValueId value, const Storage& storage,
+                             Slab* slab) {
+  if (storage.format.empty()) return maker.Plain(value);
+  MEMFIT_ASSIGN_OR_RETURN(Literal room, slab != nullptr
+                                            ? slab->Take(storage.bytes)
                                             : Literal::Allocate({DType::kUint8, {storage.bytes}}));
-    // A packed value is a copy of the plain one, which is all that may need computing.
-    const ValueId plain = plan_.graph.nodes[producers_[value]].inputs[0];
-    if (PackFromFile(*packers_[id], plain, room.data())) return room;
-    MEMFIT_ASSIGN_OR_RETURN(const Literal literal, evaluator_.Get(plain));
-    MEMFIT_RETURN_IF_ERROR(packers_[id]->pack(literal, room.data()));
-    return room;
-  }
-
- private:
-  // False if the value has to be loaded or computed first.
-  bool PackFromFile(const KernelRecipe& packer, ValueId plain, std::byte* room) const {
-    const ValueId flipped = Untransposed(plan_.graph, plain, producers_[plain]);
-    const ConstantPtr& constant = plan_.graph.values[flipped ? flipped : plain].constant;
-    const auto* cord = constant ? std::get_if<absl::Cord>(&constant->elements) : nullptr;
-    const std::optional<std::string_view> bytes = cord != nullptr ? cord->TryFlat() : std::nullopt;
-    if (!bytes || !packer.pack_from_file) return false;
-    packer.pack_from_file(reinterpret_cast<const std::byte*>(bytes->data()), bool{flipped}, room);
-    DropPages(*cord);
-    return true;
-  }
-
-  const Plan& plan_;
-  const IdVector<StorageId, const KernelRecipe*> packers_ = Packers(plan_);
-  const IdVector<ValueId, NodeId> producers_ = Producers(plan_.graph);
-  Evaluator evaluator_;
-};
+  MEMFIT_RETURN_IF_ERROR(maker.Pack(value, room.data()));
+  return room;
+}
 
 }  // namespace
 
@@ -120,7 +65,7 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   absl::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
   const auto held = std::make_shared<Entries>();
   const IdVector<ValueId, uint64_t> numbers = Identify(plan.graph, *held);
-  Maker maker(plan, target);
+  ConstantMaker maker(plan, target);
   Constants constants{IdVector<StorageId, const std::byte*>(plan.storages.size()), held};
   std::vector<std::pair<ValueId, Entry*>> wanted;
   Slab slab;
@@ -136,8 +81,9 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
     const StorageId id = plan.placements[value].storage;
     const Space& space = plan.graph.spaces[plan.storages[id].space];
     if (!entry->bytes) {
-      MEMFIT_ASSIGN_OR_RETURN(const Literal literal,
-                              maker.Make(value, uploader.IsOnDevice(space) ? nullptr : &slab));
+      MEMFIT_ASSIGN_OR_RETURN(
+          const Literal literal,
+          Make(maker, value, plan.storages[id], uploader.IsOnDevice(space) ? nullptr : &slab));
       MEMFIT_ASSIGN_OR_RETURN(entry->bytes,
                               uploader.Deliver(Tensor::Share(literal).block(), space));
     }

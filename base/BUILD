@@ -23,6 +23,11 @@ memfit_library(
 )
 
 memfit_library(
+    name = "huge_pages",
+    hdrs = ["huge_pages.h"],
+)
+
+memfit_library(
     name = "testing",
     testonly = True,
     hdrs = ["testing.h"],

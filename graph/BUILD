@@ -37,6 +37,7 @@ memfit_library(
         "literal.h",
         "twins.h",
     ],
+    implementation_deps = ["//base:huge_pages"],
     deps = [
         ":tensor_type",
         "//base:file",

@@ -1,16 +1,15 @@
 #include "memfit/graph/literal.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 
 #include "memfit/base/bytes.h"
+#include "memfit/base/huge_pages.h"
 #include "memfit/base/status.h"
 
 namespace memfit {
 
-constexpr int64_t kOwnMappingBytes = 32 << 20, kHugePageBytes = 2 << 20;
+constexpr int64_t kOwnMappingBytes = 32 << 20;
 
 absl::StatusOr<Literal> Literal::Allocate(TensorType type) {
   MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
@@ -20,11 +19,7 @@ absl::StatusOr<Literal> Literal::Allocate(TensorType type) {
         absl::StrCat("out of memory for ", ToString(type), ", ", FormatBytes(type.bytes())));
   }
   // So large a block is a mapping of its own, and fills much sooner in huge pages.
-  if (type.bytes() >= kOwnMappingBytes) {
-    const int64_t padding = -reinterpret_cast<uintptr_t>(data) % kHugePageBytes;
-    madvise(static_cast<std::byte*>(data) + padding,
-            (type.bytes() - padding) / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
-  }
+  if (type.bytes() >= kOwnMappingBytes) AdviseHugePages(data, type.bytes());
   return Literal(std::move(type), {static_cast<std::byte*>(data), std::free});
 }
 

@@ -37,6 +37,7 @@ PUBLIC_HEADERS = [
     "kernels/cpu/cpu_target.h",
 ]
 PRIVATE_HEADERS = [
+    "api/constant_maker.h",
     "c/boundary.h",
     "planner/packing/generate.h",
     "planner/plan_file.h",

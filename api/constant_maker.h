@@ -1,0 +1,39 @@
+// Makes the bytes of a plan's constants, on the host.
+#ifndef MEMFIT_API_CONSTANT_MAKER_H_
+#define MEMFIT_API_CONSTANT_MAKER_H_
+
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+#include "memfit/graph/evaluator.h"
+#include "memfit/kernels/recipe.h"
+#include "memfit/planner/plan.h"
+#include "memfit/planner/target.h"
+
+namespace memfit {
+
+// Not thread-safe.
+class ConstantMaker {
+ public:
+  // The plan's steps must have their recipes. Both arguments must outlive this.
+  ConstantMaker(const Plan& plan, const Target& target);
+
+  // For a value whose storage has no format.
+  absl::StatusOr<Literal> Plain(ValueId value) { return evaluator_.Get(value); }
+
+  // For one that has. `room` is as large as that storage.
+  absl::Status Pack(ValueId value, std::byte* room);
+
+ private:
+  // False if the value has to be loaded or computed first.
+  bool PackFromFile(const KernelRecipe& packer, ValueId plain, std::byte* room) const;
+
+  const Plan& plan_;
+  const IdVector<StorageId, const KernelRecipe*> packers_;
+  const IdVector<ValueId, NodeId> producers_;
+  Evaluator evaluator_;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_API_CONSTANT_MAKER_H_
