@@ -552,7 +552,8 @@ def test_planning_a_window_takes_no_memory_for_each_pixel(model, op, pads, group
 def test_a_long_line_with_wide_padding(model, taps, stride, dilation, threads):
     """Its pieces repeat in the padding, between the taps' edges, and inside."""
     made = model(f"""g (float[1, 96, 3001] x) => (float[] y) {{
-        y = Conv<group = 96, pads = [131, 117], strides = [{stride}], dilations = [{dilation}]>(x, w)
+        y = Conv<group = 96, pads = [131, 117], strides = [{stride}],
+                 dilations = [{dilation}]>(x, w)
     }}""")
     made.proto.graph.initializer.append(onnx.numpy_helper.from_array(floats(96, 1, taps), "w"))
     onnx.save(made.proto, made.path)
