@@ -134,8 +134,9 @@ absl::StatusOr<Header> ParseHeader(const Record& cells) {
   return header;
 }
 
-// Moves to the line that names the most columns, with the delimiter that makes it so. Only titles
-// may come before it: a line with several numbers is a row, and must not be skipped.
+// Moves to the first line that names enough columns, or else the most, with the delimiter that
+// makes it so. A later one may be text in a cell. Only titles may come before it: a line with
+// several numbers is a row, and must not be skipped.
 absl::StatusOr<CsvCursor> FindHeader(std::string_view text) {
   std::optional<CsvCursor> best;
   int64_t most_names = 1;
@@ -147,9 +148,10 @@ absl::StatusOr<CsvCursor> FindHeader(std::string_view text) {
       const bool whole = CsvCursor(line).Read(cells).ok();
       titles += cells.empty() ? 0 : 1;
       if (!whole) continue;
-      const int64_t names = std::ranges::count_if(
-          cells, [](const std::string& cell) { return FieldNamed(cell).has_value(); });
-      if (names > most_names) {
+      const auto is_name = [](const std::string& cell) { return FieldNamed(cell).has_value(); };
+      const int64_t names =
+          std::min<int64_t>(std::ranges::count_if(cells, is_name), kRequiredFields);
+      if (names > most_names || (best && names == most_names && line.line() < best->line())) {
         most_names = names;
         best = line;
       }

@@ -40,6 +40,8 @@ TEST(TableTest, ReadsTablesAsPeopleSaveThem) {
            "id\tlower\tupper\tsize\t\na\t0\t2\t8\t\nb\t1\t3\t4\t\n",
            ",size,note,upper,lower,id\n0,8.0,\"x,\ny\",2,0,a\n1,4,,3,1,b\n",
            "id,lower,upper,size,note\na,0,2,8\nb,1,3,4,z\n",
+           "id,lower,upper,size,note\na,0,2,8\nb,1,3,4,\"\nid;start;end;size;offset;gaps;\"",
+           "id;lower;upper;size;note\na;0;2;8;\"\nid,start,end,size,hint,x\"\nb;1;3;4\n",
        }) {
     EXPECT_THAT(Read(text), ElementsAre(Buffer{0, 2, 8}, Buffer{1, 3, 4})) << text;
   }
