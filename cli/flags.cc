@@ -53,9 +53,8 @@ CLI::Option* AddPath(CLI::App& command, const std::string& name, const std::stri
 // For a file to write, where "-" is standard output.
 CLI::Option* AddOutput(CLI::App& command, const std::string& name, const std::string& kind,
                        std::string& path, const std::string& help) {
-  return AddPath(command, name, kind, path, help)->transform([](const std::string& text) {
-    return text == "-" ? "/dev/stdout" : text;
-  });
+  return AddPath(command, name, kind, path, help + ". - is standard output")
+      ->transform([](const std::string& text) { return text == "-" ? "/dev/stdout" : text; });
 }
 
 // For a place to write that a stream cannot stand for.

@@ -31,6 +31,12 @@ std::vector<fs::path> MissingFolders(fs::path folder) {
   return missing;
 }
 
+// One spelling for each folder, whether it exists or not.
+fs::path Spelled(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(folder, ignored), ignored) / "";
+}
+
 absl::Status CheckFolder(const std::string& folder) {
   const std::vector<fs::path> missing = MissingFolders(folder);
   const fs::path nearest = missing.empty() ? fs::path(folder) : missing.back().parent_path();
@@ -49,10 +55,13 @@ bool IsStandardOutput(const std::string& path) {
 
 absl::Status CheckDestinations(std::span<const std::string> files, const std::string& folder) {
   if (!folder.empty()) MEMFIT_RETURN_IF_ERROR(CheckFolder(folder));
+  const std::vector<fs::path> missing = MissingFolders(folder);
+  const auto will_be_made = [&](const fs::path& path) {
+    return std::ranges::count(missing, Spelled(path), Spelled) > 0;
+  };
   for (const std::string& path : files) {
-    absl::Status status = CheckWritable(path);
-    const bool folder_may_come = absl::IsNotFound(status) && !folder.empty();
-    if (!status.ok() && !folder_may_come) return status;
+    if (will_be_made(path)) return Invalid(path, ": --output-dir makes this a folder");
+    if (!will_be_made(fs::path(path).parent_path())) MEMFIT_RETURN_IF_ERROR(CheckWritable(path));
   }
   return absl::OkStatus();
 }

@@ -76,6 +76,13 @@ def test_a_folder_that_cannot_be_made_is_refused_before_the_graph_is_read(folder
     assert refusal("run", "absent.onnx", "--output-dir", folder).startswith(f"memfit: {folder}: ")
 
 
+@pytest.mark.parametrize("trace", ["other/trace.json", "a/b/c/trace.json", "a", "./a/b"])
+def test_a_file_may_go_only_into_the_folders_that_will_be_made(trace):
+    flags = ["--output-dir", "a/b/", "--trace"]
+    assert refusal("run", "absent.onnx", *flags, trace).startswith(f"memfit: {trace}: ")
+    assert refusal("run", "absent.onnx", *flags, "./a/trace.json").startswith("memfit: absent.onnx")
+
+
 def test_counts_are_decimal():
     assert "median of 10," in memfit("run", "graph.txtpb", "--repeat", "010").stdout
 
