@@ -106,8 +106,9 @@ absl::StatusOr<Values> ExpandLrn(Builder& builder, const Node& node) {
   MEMFIT_RETURN_IF_ERROR(CheckRank(input, 2));
   const int64_t size = node.attributes.Int("size");
   if (size < 1) return Invalid("'size' is ", size, ", but must be positive");
+  if (input.shape[1] == 0) return Values{builder.Emit("Identity", {x})};
   // The window ends where it could meet only padding, and alpha makes up for the smaller divisor.
-  const int64_t farthest = std::max<int64_t>(input.shape[1] - 1, 0);
+  const int64_t farthest = input.shape[1] - 1;
   const int64_t before = std::min((size - 1) / 2, farthest), after = std::min(size / 2, farthest);
   const int64_t taps = before + 1 + after;
   const double alpha = node.attributes.Float("alpha") * (static_cast<double>(taps) / size);

@@ -580,6 +580,11 @@ def test_the_window_of_an_lrn_may_be_wider_than_the_channels(model, size):
     }}""").check(expected=[x / (1 + sums) ** 0.75], x=x)
 
 
+def test_lrn_of_no_channels(model):
+    x = floats(2, 0, 3)
+    model("g (float[2, 0, 3] x) => (float[] y) { y = LRN<size = 9>(x) }").check(expected=[x], x=x)
+
+
 def test_softmax_overwrites_its_scores(model):
     report = model(SCORES).check("--threads=1", x=floats(1, 512, 8), tolerance=1e-4)
     assert report["arena_bytes"] < 1.5 * 512 * 512 * 4
