@@ -25,6 +25,8 @@ memfit_library(
         "moves.cc",
         "pieces.cc",
         "products.cc",
+        "tiles.cc",
+        "unfold.cc",
         "windows.cc",
     ],
     hdrs = [
@@ -32,6 +34,7 @@ memfit_library(
         "formula.h",
         "kernels.h",
         "pieces.h",
+        "tiles.h",
     ],
     # This code only describes launches, and GCC's flow warning misfires on it at this level.
     copts = [

@@ -27,8 +27,6 @@ constexpr std::pair<std::string_view, Rows::Kind> kRowKinds[] = {
     {"Softmax", Rows::Kind::kSoftmax},
 };
 
-// With fewer, a lane would spend longer at the barriers than on its elements.
-constexpr int64_t kElementsPerLane = 4;
 // So many float32 make the 32 bytes that the memory reads at once.
 constexpr int kRowsAcross = 8;
 
@@ -61,12 +59,27 @@ Strides WithAxesKept(Strides strides, int rank, AxisOrder dropped) {
 }
 
 void ShareOutRows(Rows& grid) {
-  const int64_t row_step = std::abs(grid.input.row.axes[0].stride);
-  grid.across = grid.rows > 1 && row_step < std::abs(grid.input.column.axes[0].stride);
-  const uint64_t wanted = std::max<int64_t>(grid.length / kElementsPerLane, 1);
-  grid.lanes =
-      std::min<uint64_t>(std::bit_ceil(wanted), Rows::kThreads / (grid.across ? kRowsAcross : 1));
-  grid.blocks = CeilDiv(grid.rows, Rows::kThreads / grid.lanes);
+  const Rows::Operand& input = grid.operands[Rows::kInput];
+  const int64_t row_step = std::abs(input.row.axes[0].stride);
+  // Neighbouring threads take neighbouring rows, if those lie closer in memory.
+  const bool across = grid.rows > 1 && row_step < std::abs(input.columns.view.axes[0].stride);
+  const uint64_t wanted = std::max<int64_t>(CeilDiv(grid.length, kQuad), 1);
+  grid.lanes = Divisor::Of(
+      std::min<uint64_t>(std::bit_ceil(wanted), Rows::kThreads / (across ? kRowsAcross : 1)));
+  grid.rows_in_block = Rows::kThreads / grid.lanes.value;
+  grid.lane_step = Divisor::Of(across ? grid.rows_in_block : 1);
+  grid.blocks = CeilDiv(grid.rows, grid.rows_in_block);
+}
+
+// Fewer queries in a block take more time each, but keep more of a GPU at work.
+Grid ShareOutQueries(Attention grid, DType dtype) {
+  const auto in_blocks_of = [&](int queries) {
+    grid.blocks = grid.batches.value * grid.column_parts.value * CeilDiv(grid.queries, queries);
+    return grid;
+  };
+  if (dtype == DType::kFloat16) return Attend<DType::kFloat16, 32>{in_blocks_of(32)};
+  if (in_blocks_of(32).blocks > kProcessors) return Attend<DType::kFloat32, 32>{in_blocks_of(32)};
+  return Attend<DType::kFloat32, 16>{in_blocks_of(16)};
 }
 
 }  // namespace
@@ -76,8 +89,8 @@ Choice ChooseElementwise(Call& call, const Settings& /*settings*/) {
       Compile(call, LayOutput(call, cpu::OrderOfInputs(call)));
   if (!compiled) return std::nullopt;
   const int64_t count = call.outputs[0].type.elements();
-  const Grid grid = compiled->integers ? Grid(Map<int64_t>{count, false, compiled->formula})
-                                       : Grid(Map<float>{count, false, compiled->formula});
+  const Grid grid = compiled->integers ? Grid(Map<int64_t>::Of(count, false, compiled->formula))
+                                       : Grid(Map<float>::Of(count, false, compiled->formula));
   Pieces step{.name = "cuda/map", .pieces = {{grid, compiled->slots}}};
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (call.inputs[i]) step.may_overwrite.push_back(i);
@@ -95,8 +108,8 @@ Choice ChooseRows(Call& call, const Settings& /*settings*/) {
   LayOutput(call, reduces ? RowMajor(output.type.rank()) : OrderOf(input.shape(), input.strides));
   const RowAxes axes(call, kind);
   const auto operand = [&](DType dtype, const Strides& strides) {
-    return Rows::Operand{dtype, ViewOf(input.shape(), strides, axes.others),
-                         ViewOf(input.shape(), strides, axes.along)};
+    return Rows::Operand{ViewOf(input.shape(), strides, axes.others),
+                         {dtype, ViewOf(input.shape(), strides, axes.along)}};
   };
   const auto broadcast = [&](const Operand& from) {
     return operand(from.type.dtype, BroadcastStrides(from.shape(), from.strides, input.shape()));
@@ -109,10 +122,10 @@ Choice ChooseRows(Call& call, const Settings& /*settings*/) {
             .epsilon = norm ? call.attributes().Float("epsilon") : 0,
             .output = operand(output.type.dtype,
                               WithAxesKept(output.strides, input.type.rank(), axes.along)),
-            .input = operand(input.type.dtype, input.strides)};
+            .operands = {operand(input.type.dtype, input.strides)}};
   std::vector<Slot> slots = {OutputSlot(), InputSlot(0)};
   for (int i = 1; norm && Has(call, i); ++i) {
-    (i == 1 ? grid.scale : grid.shift) = broadcast(*call.inputs[i]);
+    grid.operands[i] = broadcast(*call.inputs[i]);
     slots.push_back(InputSlot(i));
   }
   ShareOutRows(grid);
@@ -132,34 +145,33 @@ Choice ChooseAttend(Call& call, const Settings& /*settings*/) {
     shape[batch_rank] = rows;
     shape[batch_rank + 1] = columns;
     const Strides strides = BroadcastStrides(operand.shape(), operand.strides, shape);
-    return Attend::Matrices{ViewOf(shape, strides, RowMajor(batch_rank)), strides[batch_rank],
-                            strides[batch_rank + 1]};
+    return Matrices{strides[batch_rank], strides[batch_rank + 1],
+                    ViewOf(shape, strides, RowMajor(batch_rank))};
   };
   const Attributes& attributes = call.attributes();
   const int64_t queries = q.shape()[batch_rank], depth = q.shape().back(),
                 keys = call.inputs[1]->shape().back(), width = output.shape().back();
   const int64_t batches = output.type.elements() / (queries * width);
-  Attend grid{.dtype = q.type.dtype,
-              .queries = queries,
-              .keys = keys,
-              .depth = depth,
-              .width = width,
-              .causal = attributes.Has("causal") ? attributes.Int("causal") : keys,
-              .scale = attributes.Float("scale"),
-              .undefined = attributes.Int("zero_nan") != 0 || keys == 0 ? 0 : NAN,
-              .query_parts = Divisor::Of(CeilDiv(queries, Attend::kQueries)),
-              .column_parts = Divisor::Of(CeilDiv(width, Attend::kSlabs * Attend::kTile)),
-              .output = matrices(output, queries, width),
-              .q = matrices(q, queries, depth),
-              .k = matrices(*call.inputs[1], depth, keys),
-              .v = matrices(*call.inputs[2], keys, width)};
-  grid.blocks = batches * grid.query_parts.value * grid.column_parts.value;
+  Attention grid{.queries = queries,
+                 .keys = keys,
+                 .depth = depth,
+                 .width = width,
+                 .causal = attributes.Has("causal") ? attributes.Int("causal") : keys,
+                 .scale = attributes.Float("scale"),
+                 .undefined = attributes.Int("zero_nan") != 0 || keys == 0 ? 0 : NAN,
+                 .batches = Divisor::Of(batches),
+                 .column_parts = Divisor::Of(CeilDiv(width, Attention::kSlabs * Attention::kTile)),
+                 .output = matrices(output, queries, width),
+                 .q = matrices(q, queries, depth),
+                 .k = matrices(*call.inputs[1], depth, keys),
+                 .v = matrices(*call.inputs[2], keys, width)};
+  std::swap(grid.k.row_stride, grid.k.column_stride);
   if (Has(call, 3)) grid.bias = matrices(*call.inputs[3], queries, keys);
   if (Has(call, 4)) grid.mask = matrices(*call.inputs[4], queries, keys);
   std::vector<Slot> slots = {OutputSlot()};
   for (int i = 0; i < 5; ++i) slots.push_back(Has(call, i) ? InputSlot(i) : Slot());
   Pieces step{.name = "cuda/attend",
-              .pieces = {{grid, slots}},
+              .pieces = {{ShareOutQueries(grid, q.type.dtype), slots}},
               .operations = 2.0 * batches * queries * keys * (depth + width)};
   // A block then writes only queries that it alone reads, and has done with.
   if (grid.column_parts.value == 1) step.may_overwrite = {0};

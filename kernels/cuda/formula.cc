@@ -51,10 +51,10 @@ float Setting(const Stage& stage, size_t position) {
 // Each method returns whether the machine can do what it is asked.
 class Compiler {
  public:
-  Compiler(const Call& call, const AxisOrder& order, const std::optional<Head>& head, bool integers)
-      : call_(call), output_(call.outputs[0]), order_(order), head_(head) {
+  Compiler(const Call& call, const Walk& walk, const std::optional<Head>& head, bool integers)
+      : call_(call), output_(call.outputs[0]), walk_(walk), head_(head) {
     result_.integers = integers;
-    result_.formula.output = {output_.type.dtype, ViewOf(output_.shape(), output_.strides, order)};
+    result_.formula.output = {output_.type.dtype, walk(output_.strides)};
     result_.slots = {OutputSlot()};
   }
 
@@ -83,8 +83,7 @@ class Compiler {
     if (known == loaded_.end()) {
       loaded_.push_back(input);
       result_.slots.push_back(InputSlot(input));
-      result_.formula.operands[operand] = {call_.inputs[input]->type.dtype,
-                                           ViewOf(output_.shape(), strides, order_)};
+      result_.formula.operands[operand] = {call_.inputs[input]->type.dtype, walk_(strides)};
     }
     return Emit({.code = Code::kLoad, .operand = operand});
   }
@@ -150,7 +149,7 @@ class Compiler {
 
   const Call& call_;
   const Operand& output_;
-  const AxisOrder& order_;
+  const Walk& walk_;
   const std::optional<Head>& head_;
   CompiledFormula result_;
   std::vector<int> loaded_;  // The input behind each operand.
@@ -159,19 +158,25 @@ class Compiler {
 
 }  // namespace
 
-std::optional<CompiledFormula> Compile(const Call& call, const AxisOrder& order,
+std::optional<CompiledFormula> Compile(const Call& call, const Walk& walk,
                                        const std::optional<Head>& head) {
   // The head's result waits in the output, so they must be of one type.
   if (head && call.outputs[0].type.dtype != call.stages[0].dtype) return std::nullopt;
-  std::optional<CompiledFormula> reals = Compiler(call, order, head, /*integers=*/false).Run();
-  return reals || head ? reals : Compiler(call, order, head, /*integers=*/true).Run();
+  std::optional<CompiledFormula> reals = Compiler(call, walk, head, /*integers=*/false).Run();
+  return reals || head ? reals : Compiler(call, walk, head, /*integers=*/true).Run();
+}
+
+std::optional<CompiledFormula> Compile(const Call& call, const AxisOrder& order,
+                                       const std::optional<Head>& head) {
+  const Shape& shape = call.outputs[0].shape();
+  return Compile(call, [&](const Strides& strides) { return ViewOf(shape, strides, order); }, head);
 }
 
 void AddFinish(const Call& call, const Head& head, std::vector<Piece>& pieces) {
   const Operand& output = call.outputs[0];
   const CompiledFormula finish = *Compile(call, OrderOf(output.shape(), output.strides), head);
   if (finish.idle()) return;
-  pieces.push_back({Map<float>{output.type.elements(), true, finish.formula}, finish.slots});
+  pieces.push_back({Map<float>::Of(output.type.elements(), true, finish.formula), finish.slots});
 }
 
 }  // namespace memfit::cuda

@@ -2,6 +2,7 @@
 #ifndef MEMFIT_KERNELS_CUDA_FORMULA_H_
 #define MEMFIT_KERNELS_CUDA_FORMULA_H_
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -26,8 +27,16 @@ struct CompiledFormula {
   bool integers = false;
 };
 
-// For a walk over the output in `order`. Nothing if an op or a type has no instruction, or the
-// machine is too small. That does not depend on any strides.
+// An order in which to visit the output's elements, as the view that it gives of an operand with
+// these strides along the output's axes.
+using Walk = std::function<View(const Strides&)>;
+
+// Nothing if an op or a type has no instruction, or the machine is too small. That does not depend
+// on any strides.
+std::optional<CompiledFormula> Compile(const Call& call, const Walk& walk,
+                                       const std::optional<Head>& head);
+
+// For a walk with the output's axes in `order`.
 std::optional<CompiledFormula> Compile(const Call& call, const AxisOrder& order,
                                        const std::optional<Head>& head = std::nullopt);
 

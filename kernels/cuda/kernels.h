@@ -10,6 +10,9 @@
 
 namespace memfit::cuda {
 
+// Those of an H100. Planning asks the GPU nothing, so work is cut for so many on any.
+inline constexpr int64_t kProcessors = 132;
+
 struct Settings {
   // Lets cuBLASLt and cuDNN round float32 operands to TF32's ten bits of mantissa.
   bool tf32 = false;

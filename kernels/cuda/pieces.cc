@@ -66,7 +66,7 @@ KernelChoice ChoiceOf(Pieces pieces, const Call& call) {
   });
   choice.workspaces = kept->workspaces;
   choice.may_overwrite = kept->may_overwrite;
-  choice.nanoseconds = Nanoseconds(*kept, call);
+  choice.nanoseconds = kept->nanoseconds.value_or(Nanoseconds(*kept, call));
   return choice;
 }
 

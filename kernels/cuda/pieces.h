@@ -3,6 +3,7 @@
 #define MEMFIT_KERNELS_CUDA_PIECES_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,6 +44,7 @@ struct Pieces {
   std::vector<Workspace> workspaces;
   std::vector<int> may_overwrite;
   double operations = 0;  // Multiplications and additions, where they may outweigh the bytes.
+  std::optional<double> nanoseconds;  // A better estimate than those give.
 };
 
 // The kernel that enqueues them, with a rough time for a GPU of the A100's class.

@@ -1,4 +1,5 @@
-// Matrix products, on cuBLASLt. Transposed and sliced operands are read where they lie.
+// Matrix products, on cuBLASLt or our own tiles. Transposed and sliced operands are read where they
+// lie.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -7,12 +8,14 @@
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cuda/formula.h"
 #include "memfit/kernels/cuda/kernels.h"
+#include "memfit/kernels/cuda/tiles.h"
 
 namespace memfit::cuda {
 namespace {
 
 constexpr int64_t kMaxExtent = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMaxBatches = 63 * 1024;  // A grid's third axis ends at 65,535.
+constexpr int64_t kLeastForTiles = 16;
 constexpr int64_t kMaxLaunches = 1024;
 // Where the output is too small to fill the GPU, the library splits the sums between blocks. That
 // needs room for a few copies of it.
@@ -170,6 +173,33 @@ std::vector<Piece> Direct(const Call& call, const Nest& nest) {
   return pieces;
 }
 
+// Our own tiles want both operands' rows contiguous, and would be mostly empty with few of them.
+std::optional<Pieces> InTiles(const Call& call, const Nest& nest, const Settings& settings) {
+  if (nest.inner.left != 1 || nest.columns.right != 1 || Setting(call, "alpha") != 1 ||
+      std::min(nest.rows.extent, nest.columns.extent) < kLeastForTiles) {
+    return std::nullopt;
+  }
+  const auto batches = [&](int64_t Loop::* step) {
+    Shape shape;
+    Strides strides;
+    for (const Loop& loop : nest.batches | std::views::reverse) {
+      shape.push_back(loop.extent);
+      strides.push_back(loop.*step);
+    }
+    return ViewOf(shape, strides, RowMajor(shape.size()));
+  };
+  const TensorType& type = call.outputs[0].type;
+  return TiledPieces(
+      call, settings,
+      {.rows = nest.rows.extent,
+       .columns = nest.columns.extent,
+       .inner = nest.inner.extent,
+       .batches = Divisor::Of(type.elements() / (nest.rows.extent * nest.columns.extent)),
+       .left = {nest.rows.left, 1, batches(&Loop::left)},
+       .right = {nest.inner.right, 1, batches(&Loop::right)}},
+      TiledOp::kProduct, *Compile(call, RowMajor(type.rank()), HeadOf(call)));
+}
+
 // The library takes the longest loop over batches. Each turn of the others is a launch.
 bool AddLibrary(const Call& call, const Nest& nest, Precision precision, Pieces& step) {
   const auto d = LayOut(nest), a = LayRight(nest), b = LayLeft(nest);
@@ -225,6 +255,7 @@ Choice ChooseProduct(Call& call, const Settings& settings) {
   if (!Compile(call, RowMajor(call.outputs[0].type.rank()), HeadOf(call))) return std::nullopt;
   SettleStrides(call);
   const Nest nest(call);
+  if (auto tiles = InTiles(call, nest, settings)) return ChoiceOf(*std::move(tiles), call);
   Pieces step{.name = "cublas/product",
               .otherwise = Direct(call, nest),
               .operations = 2.0 * call.outputs[0].type.elements() * nest.inner.extent};

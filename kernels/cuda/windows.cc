@@ -1,5 +1,5 @@
-// Pools and convolutions. cuDNN convolves, but for depthwise filters, where our own grid can add
-// the bias and the activation in the same launch.
+// Pools and convolutions. cuDNN convolves, but for depthwise filters and what suits our own tiles.
+// Those add the bias and the activation in the same launch.
 #include <algorithm>
 #include <cstring>
 
@@ -7,6 +7,7 @@
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cuda/formula.h"
 #include "memfit/kernels/cuda/kernels.h"
+#include "memfit/kernels/cuda/tiles.h"
 #include "memfit/kernels/recipe.h"
 
 namespace memfit::cuda {
@@ -46,6 +47,8 @@ std::optional<Window> WindowOf(const Call& call, bool channels_last) {
                                     int(stride),          int(dilation),       int(before),
                                     int(after),           input.strides[2 + i]};
   }
+  if (spatial <= 2 && !window.transposed && window.axes[1].taps == window.axes[2].taps)
+    window.square = window.axes[1].taps;
   return window;
 }
 
@@ -201,15 +204,16 @@ Choice ChooseConvolution(Call& call, const Settings& settings) {
   const bool packs = weights.constant && IsRowMajor(weights.shape(), weights.strides) &&
                      !SameStrides(weights.shape(), weights.strides, filters);
   if (!packs) weights.strides = filters;
-  if (!own) {
-    input.strides = DenseStrides(input.shape(), order);
-    output.strides = DenseStrides(output.shape(), order);
+  if (!own) input.strides = DenseStrides(input.shape(), order);
+  if (!Direct(call, filters, kind.channels_last)) return std::nullopt;
+  if (!own && input.type.rank() <= 4) {
+    if (auto tiles = ConvolutionInTiles(call, *WindowOf(call, false), HeadOf(call), settings))
+      return ChoiceOf(*std::move(tiles), call);
   }
-  const std::optional<Piece> direct = Direct(call, filters, kind.channels_last);
-  if (!direct) return std::nullopt;
+  if (!own) output.strides = DenseStrides(output.shape(), order);
   const Operand& per_filter = kind.backward ? input : output;
   Pieces step{.name = "cudnn/convolution",
-              .otherwise = {*direct},
+              .otherwise = {*Direct(call, filters, kind.channels_last)},
               .operations = 2.0 * per_filter.type.elements() *
                             ElementCount(std::span(weights.shape()).subspan(1))};
   if (own || !AddLibrary(call, kind, step)) {

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "memfit/base/status.h"
 
 namespace memfit {
@@ -30,6 +31,15 @@ struct Block {
   template <typename Phase>
   void Each(Phase phase) {
     InRandomOrder(G::kThreads, random, [&](int thread) { phase(thread, owns[thread]); });
+  }
+
+  template <typename T, typename Visit>
+  void Exchange(int distance, T G::Own::* member, Visit visit) {
+    CHECK_LT(distance, cuda::kWarp);
+    T before[G::kThreads];
+    for (int thread = 0; thread < G::kThreads; ++thread) before[thread] = owns[thread].*member;
+    for (int thread = 0; thread < G::kThreads; ++thread)
+      visit(owns[thread], before[thread ^ distance]);
   }
 
   std::mt19937& random;

@@ -118,13 +118,12 @@ TEST_P(GpuCases, ANetworkInEachPrecision) {
   TestGraph single, half;
   AddSmallNetwork(single, DType::kFloat32);
   AddSmallNetwork(half, DType::kFloat16);
-  for (const char* name :
-       {"cudnn/convolution", "cuda/convolution", "cublas/product", "cuda/attend"}) {
-    EXPECT_THAT(CheckOnGpu(single), HasSubstr(name));
-  }
+  EXPECT_THAT(CheckOnGpu(single), testing::AllOf(HasSubstr("cuda/tiles"), HasSubstr("cuda/attend"),
+                                                 HasSubstr("cuda/convolution")));
   // Both keep eleven bits, and some twenty layers round.
-  CheckOnGpu(half, {.of_largest = 1e-2});
-  Check(single, {.of_largest = 1e-2}, /*tf32=*/true);
+  const auto both = testing::AllOf(HasSubstr("cudnn/convolution"), HasSubstr("cublas/product"));
+  EXPECT_THAT(CheckOnGpu(half, {.of_largest = 1e-2}), both);
+  EXPECT_THAT(Check(single, {.of_largest = 1e-2}, /*tf32=*/true), both);
   EXPECT_EQ(declines_, 0) << "plain kernels ran in place of cuBLASLt or cuDNN";
 }
 
@@ -148,7 +147,7 @@ TEST_P(GpuCases, APinOutlastsPatternsAndGetsTheHostsOwnKernels) {
     if (node.op->name == "Conv" || node.op->name == "Gemm") node.device = NodeDevice::kCpu;
   }
   EXPECT_THAT(Check(g), testing::AllOf(HasSubstr("cuda/map"),
-                                       Not(testing::ContainsRegex("cudnn|cublas|reference"))));
+                                       Not(testing::ContainsRegex("tiles|cublas|reference"))));
 }
 
 TEST_P(GpuCases, ABudgetIsKeptByTilesAndSmallerWorkspaces) {

@@ -186,6 +186,14 @@ TEST_P(GpuCases, AttentionAcrossTiles) {
   });
 }
 
+TEST_P(GpuCases, AttentionInManyBlocks) {
+  TestGraph g;
+  g.Output(g("Attend",
+             {g.Input({70, 37, 4}), g.Input({70, 4, 66}), g.Input({70, 66, 5}), g.Input({37, 66})},
+             {{"scale", 0.5f}, {"causal", 40}}));
+  EXPECT_THAT(CheckOnGpu(g), HasSubstr("cuda/attend"));
+}
+
 TEST_P(GpuCases, ProductsOfStridedAndBroadcastOperands) {
   ForSeeds(120, [&](TestGraph& g) {
     const DType dtype = AnyReal(g);
@@ -209,8 +217,33 @@ TEST_P(GpuCases, ProductsOfStridedAndBroadcastOperands) {
     }
     if (g.OneIn(2)) y = g("Add", {Weights(g, g.BroadcastableTo(g.shape(y)), dtype), y});
     g.Output(g.OneIn(2) ? g("Relu", {y}) : y);
-    EXPECT_THAT(CheckOnGpu(g, For(dtype)), HasSubstr("cublas/product"));
+    EXPECT_THAT(CheckOnGpu(g, For(dtype)), testing::ContainsRegex("cublas/product|cuda/tiles"));
   });
+}
+
+// A bias, and a residual that the result may overwrite.
+ValueId WithEpilogue(TestGraph& g, ValueId y) {
+  if (g.OneIn(2)) y = g("Add", {y, g.Constant(g.BroadcastableTo(g.shape(y)))});
+  return g.OneIn(2) ? g("Relu", {g("Add", {g("Neg", {g.StridedInput(g.shape(y))}), y})}) : y;
+}
+
+TEST_P(GpuCases, ProductsAcrossTilesAndSplits) {
+  ForSeeds(16, [&](TestGraph& g) {
+    const Shape batch = g.Several(g.Between(0, 2), 1, 2);
+    const int64_t m = g.OneOf({17, 33, 70}), n = g.OneOf({31, 36, 65}),
+                  k = g.OneOf({5, 32, 132, 701});
+    g.Output(WithEpilogue(g, g("MatMul", {g.Input(With(g.BroadcastableTo(batch), {m, k})),
+                                          g.Input(With(g.BroadcastableTo(batch), {k, n}))})));
+    EXPECT_THAT(CheckOnGpu(g), HasSubstr("cuda/tiles"));
+  });
+}
+
+TEST_P(GpuCases, ProductsThatTakeTheLargerTiles) {
+  for (const Shape& result : {Shape{30, 8300}, Shape{700, 701}}) {
+    TestGraph g;
+    g.Output(WithEpilogue(g, g("MatMul", {g.Input({result[0], 4}), g.Input({4, result[1]})})));
+    EXPECT_THAT(CheckOnGpu(g), HasSubstr("cuda/tiles"));
+  }
 }
 
 TEST_P(GpuCases, AProductOfMoreBatchesThanOneLaunchTakes) {
@@ -249,6 +282,50 @@ TEST_P(GpuCases, ConvolutionsInBothDirections) {
         window);
     if (g.OneIn(2)) y = g("Relu", {g("Sub", {g.StridedInput(g.shape(y), dtype), y})});
     g.Output(y);
+    CheckOnGpu(g, For(dtype));
+  });
+}
+
+TEST_P(GpuCases, ConvolutionsAcrossTilesAndSplits) {
+  ForSeeds(24, [&](TestGraph& g) {
+    const int spatial = g.OneOf({1, 2, 2});
+    const bool transposed = g.OneIn(4);
+    const int64_t groups = transposed ? 1 : g.Between(1, 2), inputs = g.OneOf({3, 20, 90}),
+                  outputs = g.OneOf({5, 34});
+    Attributes window = AnyWindow(g, spatial);
+    const Ints taps = window.List("kernel_shape");
+    if (transposed) window = {{"strides", taps}};
+    window.Set("group", groups);
+    const Shape filters = transposed ? Shape{inputs, outputs} : Shape{groups * outputs, inputs};
+    const ValueId x = g.Input(With({g.Between(1, 2), groups * inputs}, g.Several(spatial, 5, 8)));
+    g.Output(WithEpilogue(
+        g, g(transposed ? "ConvTranspose" : "Conv",
+             {x, g.Constant(With(filters, taps)), g.Constant({groups * outputs})}, window)));
+    EXPECT_THAT(CheckOnGpu(g), HasSubstr("cuda/tiles"));
+  });
+}
+
+TEST_P(GpuCases, ConvolutionsThatTakeTheLargerTiles) {
+  for (const int64_t outputs : {30, 62}) {
+    TestGraph g;
+    g.Output(WithEpilogue(g, g("Conv", {g.Input({1, 1, 91, 90}), g.Constant({outputs, 1, 2, 2})},
+                               {{"pads", Ints{1, 0, 0, 1}}})));
+    EXPECT_THAT(CheckOnGpu(g), HasSubstr("cuda/tiles"));
+  }
+}
+
+TEST_P(GpuCases, SquareWindowsOfEachSize) {
+  ForSeeds(24, [&](TestGraph& g) {
+    const DType dtype = AnyReal(g);
+    const int64_t taps = g.Between(1, 6);
+    const ValueId x = g.StridedInput(With({2, 3}, g.Several(2, 11, 12)), dtype);
+    Attributes window = {{"kernel_shape", Ints(2, taps)},
+                         {"pads", g.Several(4, 0, taps - 1)},
+                         {"strides", g.Several(2, 1, 2)},
+                         {"dilations", g.Several(2, 1, 2)}};
+    for (const char* op : {"MaxPool", "AveragePool"}) g.Output(g(op, {x}, window));
+    window.Set("group", 3);
+    g.Output(g("Conv", {x, Weights(g, {3 * g.Between(1, 2), 1, taps, taps}, dtype)}, window));
     CheckOnGpu(g, For(dtype));
   });
 }

@@ -228,6 +228,29 @@ TEST(SimulatedGpu, PlansForOtherShapesShareTheWeights) {
   EXPECT_EQ(gpu->counts().pageable_copies, 1);
 }
 
+TEST(SimulatedGpu, AllTheWeightsTakeOneAllocation) {
+  const auto allocations = [](int weights) {
+    TestGraph g;
+    ValueId x = g.Input({2, 8});
+    for (int i = 0; i < weights; ++i) x = g("MatMul", {x, g.Constant({8, 8})});
+    g.Output(x);
+    return Simulation(g, MemoryMode::kStatic).gpu->counts().allocations;
+  };
+  EXPECT_EQ(allocations(9), allocations(1));
+}
+
+TEST(SimulatedGpu, WhatFillsAGpuGoesToTheLibraries) {
+  for (const bool large : {false, true}) {
+    TestGraph g;
+    const int64_t side = large ? 800 : 100;
+    g.Output(g("MatMul", {g.Input({side, 16}), g.Constant({16, side})}));
+    g.Output(g("Conv", {g.Input({1, 1, side, side}), g.Constant({8, 1, 3, 3})}));
+    const std::string kernels = KernelsOf(*Simulation(g, MemoryMode::kStatic).plan);
+    for (const char* name : {"cublas/product", "cudnn/convolution"})
+      EXPECT_EQ(kernels.find(name) != std::string::npos, large) << kernels;
+  }
+}
+
 TEST(SimulatedGpu, ASavedPlanKeepsItsPinsAndServesTheHostToo) {
   ForSeeds(10, [](TestGraph& g) {
     const std::vector<Tensor> expected = AddScatteredNodes(g);

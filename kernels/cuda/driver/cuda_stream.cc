@@ -57,6 +57,8 @@ class CudaStream final : public GpuStream {
   }
 
   absl::Status Open() {
+    MEMFIT_CALL(cudaDeviceGetAttribute, &architecture_, cudaDevAttrComputeCapabilityMajor,
+                device_.place().number);
     // It does not wait for the null stream, nor that for it.
     MEMFIT_CALL(cudaStreamCreateWithFlags, stream_.out(), cudaStreamNonBlocking);
     // Under unified addressing, mapped host memory has the same address on the device.
@@ -114,7 +116,8 @@ class CudaStream final : public GpuStream {
 
   absl::Status Enqueue(const Grid& grid, Addresses at) override {
     has_kernels_ = true;
-    return Do("cudaLaunchKernel", [&] { return LaunchGrid(grid, at, stream_); });
+    return Do("cudaLaunchKernel",
+              [&] { return LaunchGrid(grid, at, stream_, /*early=*/architecture_ >= 9); });
   }
 
   absl::Status Enqueue(const Product& product, Addresses at) override {
@@ -143,6 +146,7 @@ class CudaStream final : public GpuStream {
   std::optional<CurrentDevice> closing_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Block fault_;
+  int architecture_ = 0;
   bool has_kernels_ = false;
   Blas blas_;
   Dnn dnn_;

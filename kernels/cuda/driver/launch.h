@@ -8,7 +8,9 @@
 namespace memfit::cuda {
 
 // The grid and the addresses are copied into the launch's parameters before this returns.
-cudaError_t LaunchGrid(const Grid& grid, Addresses at, cudaStream_t stream);
+// If `early`, which needs compute capability 9, its blocks may take their places while the kernel
+// before it is ending. They touch no memory until that is done.
+cudaError_t LaunchGrid(const Grid& grid, Addresses at, cudaStream_t stream, bool early);
 
 }  // namespace memfit::cuda
 

@@ -6,53 +6,68 @@
 
 #include <cmath>
 
-#include "memfit/kernels/cuda/grids/view.h"
+#include "memfit/kernels/cuda/grids/tile.h"
 
 namespace memfit::cuda {
 
 // Addresses: the output, Q, K, V, and the bias and the mask or null.
-struct Attend {
+struct Attention {
   static constexpr int kAddresses = 6;
-  static constexpr int kThreads = 128;
-  static constexpr int kQueries = 32;  // Of one block.
   static constexpr int kTile = 64;  // Keys, depths and output columns are taken so many at a time.
   static constexpr int kSlabs = 2;  // The tiles of output columns that one block sums.
-  static constexpr int kPatch = 4;  // Each thread has so many rows and columns of a tile,
-  static constexpr int kAcross = kTile / kPatch;  // and so many threads share a row.
 
-  struct Matrices {
-    View batch;
-    int64_t row_stride = 0, column_stride = 0;
-  };
+  int64_t blocks = 0;
+  int64_t queries = 0, keys = 0, depth = 0, width = 0;
+  int64_t causal = 0;  // Query i sees no key past i + causal.
+  float scale = 1;
+  float undefined = 0;  // The result of a query that sees no key, or whose weights are NaN.
+  Divisor batches, column_parts;
+  Matrices output, q, k, v, bias, mask;  // K has a row for each key.
+};
 
-  using Patch = float[kPatch][kPatch];
-  // A row has one word more than it needs, so that a column lies in different banks.
+// A block has kQueries.
+template <DType kType, int kQueries>
+struct Attend : Attention {
+  using Real = std::conditional_t<kType == DType::kFloat16, Half, float>;
+
+  static constexpr int kThreads = 128;
+  static constexpr int kResident = 3;
+  static constexpr int kAcross = kTile / kQuad;  // So many threads share a row.
+
+  using Sums = Patch<kThreads / kAcross, kAcross, kQueries, kTile>;
+  static constexpr int kHeight = Sums::kHeight;
+
   struct Shared {
-    float left[kQueries][kTile + 1];
-    float right[kTile][kTile + 1];
-    float partials[kQueries][kAcross + 1];
+    Tile<kQueries, kTile> queries, weights;
+    Tile<kTile, kTile> keys, values;
+    Tile<kQueries, kAcross> partials;
   };
   struct Own {
-    Patch scores;
-    Patch sums[kSlabs];
-    float top[kPatch];    // The largest score so far in each of its rows,
-    float total[kPatch];  // and the sum of the weights in its own columns.
+    Quad scores[kHeight];  // Of every kAcross-th key.
+    Quad biases[kHeight];
+    uint32_t visible;  // A bit for each score.
+    Sums slabs[kSlabs];
+    float top[kHeight];    // The largest score so far in each of its rows,
+    float total[kHeight];  // and the sum of the weights of its own keys.
   };
 
-  // A block's part of the work.
+  // A block's part of the work, and where its batch starts in each operand.
   struct Part {
-    int64_t batch, query, column;
+    int64_t batch, query, column, keys;
+    int64_t q, k, v, bias, mask;
   };
 
+  // Each tile of keys is fetched while the values before it are summed, and the other way round.
   template <typename Block>
   MEMFIT_SHARED void operator()(Addresses at, Block& block) const {
-    Part part{.batch = block.index};
-    part.column = column_parts.TakeFrom(part.batch) * kSlabs * kTile;
-    part.query = query_parts.TakeFrom(part.batch) * kQueries;
-    block.Each([&](int /*thread*/, Own& own) {
-      own = {.top = {-INFINITY, -INFINITY, -INFINITY, -INFINITY}};
+    const Part part = PartOf(block.index);
+    block.Each([&](int thread, Own& own) {
+      own = {};
+      Unrolled<kHeight>([&](int i) { own.top[i] = -INFINITY; });
+      FetchKeys(at, thread, block.shared, part, 0, 0);
+      AwaitCopies();
     });
-    for (int64_t key = 0; key < keys && key < part.query + kQueries + causal; key += kTile) {
+    for (int64_t key = 0; key < part.keys; key += kTile) {
       Score(at, block, part, key);
       Weigh(block);
       Accumulate(at, block, part, key);
@@ -60,45 +75,112 @@ struct Attend {
     Deliver(at, block, part);
   }
 
-  // Calls `visit` with the row and the column of each element of a patch, and those in its tile.
-  template <typename Visit>
-  static MEMFIT_SHARED void ForPatch(int thread, Visit visit) {
-    MEMFIT_UNROLL
-    for (int i = 0; i < kPatch; ++i) {
-      MEMFIT_UNROLL
-      for (int j = 0; j < kPatch; ++j)
-        visit(i, j, RowOf(thread, i), thread % kAcross + j * kAcross);
-    }
+  // The last queries come first, since they see the most keys.
+  MEMFIT_SHARED Part PartOf(int64_t index) const {
+    const int64_t batch = batches.TakeFrom(index);
+    const int64_t column = column_parts.TakeFrom(index) * kSlabs * kTile;
+    const int64_t query = ((queries - 1) / kQueries - index) * kQueries;
+    const int64_t seen = query + kQueries + causal;
+    return {batch,
+            query,
+            column,
+            seen < keys ? seen : keys,
+            q.batch(batch),
+            k.batch(batch),
+            v.batch(batch),
+            bias.batch(batch),
+            mask.batch(batch)};
   }
 
-  static MEMFIT_SHARED int RowOf(int thread, int i) { return thread / kAcross * kPatch + i; }
-
-  static MEMFIT_SHARED int64_t Offset(const Matrices& of, int64_t row, int64_t column) {
-    return row * of.row_stride + column * of.column_stride;
+  static MEMFIT_SHARED int KeyOf(unsigned thread, int lane) {
+    return Sums::PlaceInRow(thread) + lane * kAcross;
   }
 
-  // Loads the corner of a matrix that starts at `start` and has `rows` and `columns` left, with
-  // zeros beyond. Neighbouring threads read neighbouring elements.
   template <int kRows>
-  MEMFIT_SHARED void Fetch(int thread, float (&tile)[kRows][kTile + 1], const Matrices& from,
-                           std::byte* base, int64_t start, int64_t rows, int64_t columns) const {
-    const bool by_columns = from.row_stride == 1 && from.column_stride != 1;
-    for (int i = thread; i < kRows * kTile; i += kThreads) {
-      const int row = by_columns ? i % kRows : i / kTile,
-                column = by_columns ? i / kRows : i % kTile;
-      tile[row][column] = row < rows && column < columns
-                              ? LoadReal(dtype, base, start + Offset(from, row, column))
-                              : 0;
-    }
+  MEMFIT_SHARED void Fetch(int thread, Tile<kRows, kTile>& tile, const Matrices& from,
+                           std::byte* base, int64_t first, int64_t rows, int64_t columns) const {
+    Fetcher<kThreads, kRows, kTile, Real>::At(thread, from, &ElementAt<Real>(base, first))
+        .Start(thread, from, AtMost(kRows, rows), AtMost(kTile, columns), tile);
+    GroupCopies();
   }
 
-  static MEMFIT_SHARED void AddProduct(int thread, const Shared& shared, int64_t inner,
-                                       Patch& sum) {
-    const int count = inner < kTile ? inner : kTile;
-    for (int k = 0; k < count; ++k) {
-      ForPatch(thread, [&](int i, int j, int row, int column) {
-        sum[i][j] += shared.left[row][k] * shared.right[k][column];
+  // Queries that fit one tile are fetched only once.
+  MEMFIT_SHARED void FetchKeys(Addresses at, int thread, Shared& shared, const Part& part,
+                               int64_t key, int64_t d) const {
+    if (key >= part.keys) return;
+    if (key == 0 || depth > kTile) {
+      Fetch(thread, shared.queries, q, at[1], part.q + q.Offset(part.query, d),
+            queries - part.query, depth - d);
+    }
+    Fetch(thread, shared.keys, k, at[2], part.k + k.Offset(key, d), keys - key, depth - d);
+  }
+
+  MEMFIT_SHARED void FetchValues(Addresses at, int thread, Shared& shared, const Part& part,
+                                 int64_t key, int64_t column) const {
+    Fetch(thread, shared.values, v, at[3], part.v + v.Offset(key, column), keys - key,
+          width - column);
+  }
+
+  // Calls `visit` with the row and the lane of each of a thread's scores, and its bit.
+  template <typename Visit>
+  static MEMFIT_SHARED void ForScores(Visit visit) {
+    Unrolled<kHeight>([&](int i) {
+      Unrolled<kQuad>([&](int lane) { visit(i, lane, 1u << (i * kQuad + lane)); });
+    });
+  }
+
+  // The same, with each one's element in a matrix, or zero where its bit is not in `inside`.
+  template <typename T, typename Visit>
+  static MEMFIT_SHARED void ForElements(const Matrices& of, const T* row, uint32_t inside,
+                                        Visit visit) {
+    const T* element = row;
+    ForScores([&](int i, int lane, uint32_t bit) {
+      visit(i, lane, bit, inside & bit ? static_cast<float>(*element) : 0);
+      element = lane + 1 < kQuad ? element + kAcross* of.column_stride
+                                 : row += Sums::RowOf(0, 1) * of.row_stride;
+    });
+  }
+
+  MEMFIT_SHARED void ReadMasks(Addresses at, int thread, Own& own, const Part& part,
+                               int64_t key) const {
+    const int64_t row = part.query + Sums::RowOf(thread, 0), column = key + KeyOf(thread, 0);
+    uint32_t inside = 0;
+    Unrolled<kHeight>([&](int i) {
+      const int64_t query = row + Sums::RowOf(0, i), seen = query + causal + 1;
+      const int64_t left = (seen < keys ? seen : keys) - column;
+      const int lanes = query < queries && left > 0 ? (AtMost(kTile, left) - 1) / kAcross + 1 : 0;
+      inside |= ((1u << lanes) - 1) << i * kQuad;
+    });
+    own.visible = inside;
+    if (at[4] != nullptr) {
+      ForElements(bias, &ElementAt<Real>(at[4], part.bias + bias.Offset(row, column)), inside,
+                  [&](int i, int lane, uint32_t, float x) { own.biases[i][lane] = x; });
+    }
+    if (at[5] == nullptr) return;
+    ForElements(mask, &ElementAt<uint8_t>(at[5], part.mask + mask.Offset(row, column)), inside,
+                [&](int, int, uint32_t bit, float x) { own.visible &= x == 0 ? ~bit : ~0u; });
+  }
+
+  static MEMFIT_SHARED void AddScores(int thread, const Shared& shared, Own& own, int depth) {
+    ForQuads(depth, [&](int d) {
+      Quad keys[kQuad];
+      Unrolled<kQuad>([&](int lane) { keys[lane] = QuadAt(shared.keys[KeyOf(thread, lane)][d]); });
+      Unrolled<kHeight>([&](int i) {
+        const Quad query = QuadAt(shared.queries[Sums::RowOf(thread, i)][d]);
+        Unrolled<kQuad>([&](int term) {
+          Unrolled<kQuad>([&](int lane) { own.scores[i][lane] += query[term] * keys[lane][term]; });
+        });
       });
+    });
+  }
+
+  // Visits every fourth number below `count`, and up to three more of them, where a tile holds
+  // zeros.
+  template <typename Visit>
+  static MEMFIT_SHARED void ForQuads(int count, Visit visit) {
+    MEMFIT_NO_UNROLL
+    for (int first = 0; first < count; first += 4 * kQuad) {
+      Unrolled<4>([&](int i) { visit(first + i * kQuad); });
     }
   }
 
@@ -106,110 +188,114 @@ struct Attend {
   template <typename Block>
   MEMFIT_SHARED void Score(Addresses at, Block& block, const Part& part, int64_t key) const {
     Shared& shared = block.shared;
-    block.Each([&](int thread, Own& own) {
-      ForPatch(thread, [&](int i, int j, int, int) { own.scores[i][j] = 0; });
+    int64_t d = 0;
+    do {
+      if (d > 0) {
+        block.Each([&](int thread, Own& /*own*/) {
+          FetchKeys(at, thread, shared, part, key, d);
+          AwaitCopies();
+        });
+      }
+      block.Each([&](int thread, Own& own) {
+        if (d == 0) {
+          FetchValues(at, thread, shared, part, key, part.column);
+          ReadMasks(at, thread, own, part, key);
+          Unrolled<kHeight>([&](int i) { own.scores[i] = {}; });
+        }
+        AddScores(thread, shared, own, AtMost(kTile, depth - d));
+        if (d + kTile >= depth) Mask(thread, shared, own);
+      });
+    } while ((d += kTile) < depth);
+  }
+
+  MEMFIT_SHARED void Mask(int thread, Shared& shared, Own& own) const {
+    ForScores([&](int i, int lane, uint32_t bit) {
+      float& score = own.scores[i][lane];
+      score = own.visible & bit ? score * scale + own.biases[i][lane] : -INFINITY;
     });
-    for (int64_t d = 0; d < depth; d += kTile) {
-      block.Each([&](int thread, Own& /*own*/) {
-        Fetch(thread, shared.left, q, at[1], q.batch(part.batch) + Offset(q, part.query, d),
-              queries - part.query, depth - d);
-        Fetch(thread, shared.right, k, at[2], k.batch(part.batch) + Offset(k, d, key), depth - d,
-              keys - key);
-      });
-      block.Each([&](int thread, Own& own) { AddProduct(thread, shared, depth - d, own.scores); });
-    }
-    block.Each([&](int thread, Own& own) {
-      const int64_t biases = bias.batch(part.batch), masks = mask.batch(part.batch);
-      ForPatch(thread, [&](int i, int j, int row, int column) {
-        const int64_t r = part.query + row, c = key + column;
-        const bool visible =
-            r < queries && c < keys && c <= r + causal &&
-            (at[5] == nullptr || ElementAt<uint8_t>(at[5], masks + Offset(mask, r, c)));
-        float& score = own.scores[i][j];
-        score = visible ? score * scale : -INFINITY;
-        if (visible && at[4] != nullptr)
-          score += LoadReal(dtype, at[4], biases + Offset(bias, r, c));
-        float& top = shared.partials[row][thread % kAcross];
-        top = j == 0 ? score : fmaxf(top, score);
-      });
+    Unrolled<kHeight>([&](int i) {
+      shared.partials[Sums::RowOf(thread, i)][KeyOf(thread, 0)] = Largest(own.scores[i]);
     });
   }
 
-  // Turns the scores into weights, in `left`, and brings the sums so far to the same scale.
+  static MEMFIT_SHARED float Largest(Quad x) { return fmaxf(fmaxf(x[0], x[1]), fmaxf(x[2], x[3])); }
+
+  // Turns the scores into weights, and brings the sums so far to the same scale.
   template <typename Block>
   static MEMFIT_SHARED void Weigh(Block& block) {
     block.Each([&](int thread, Own& own) {
-      MEMFIT_UNROLL
-      for (int i = 0; i < kPatch; ++i) {
-        const int row = RowOf(thread, i);
-        float top = own.top[i];
-        for (int t = 0; t < kAcross; ++t) top = fmaxf(top, block.shared.partials[row][t]);
-        const float centre = top == -INFINITY ? 0 : top, fade = expf(own.top[i] - centre);
-        own.top[i] = top;
+      float tops[kHeight];
+      Unrolled<kHeight>([&](int i) {
+        tops[i] = own.top[i];
+        Unrolled<kAcross / kQuad>([&](int j) {
+          const float* const partials = block.shared.partials[Sums::RowOf(thread, i)];
+          tops[i] = fmaxf(tops[i], Largest(QuadAt(partials[j * kQuad])));
+        });
+      });
+      Unrolled<kHeight>([&](int i) {
+        const float centre = tops[i] == -INFINITY ? 0 : tops[i], fade = expf(own.top[i] - centre);
+        own.top[i] = tops[i];
         own.total[i] *= fade;
-        MEMFIT_UNROLL
-        for (int j = 0; j < kPatch; ++j) {
-          const float weight = expf(own.scores[i][j] - centre);
-          block.shared.left[row][thread % kAcross + j * kAcross] = weight;
+        Unrolled<kQuad>([&](int lane) {
+          const float weight = expf(own.scores[i][lane] - centre);
+          block.shared.weights[Sums::RowOf(thread, i)][KeyOf(thread, lane)] = weight;
           own.total[i] += weight;
-          MEMFIT_UNROLL
-          for (int slab = 0; slab < kSlabs; ++slab) own.sums[slab][i][j] *= fade;
-        }
-      }
+          Unrolled<kSlabs>([&](int slab) { own.slabs[slab].sums[i][0][lane] *= fade; });
+        });
+      });
+      AwaitCopies();
     });
   }
 
   template <typename Block>
   MEMFIT_SHARED void Accumulate(Addresses at, Block& block, const Part& part, int64_t key) const {
-    MEMFIT_UNROLL
-    for (int slab = 0; slab < kSlabs; ++slab) {
+    Shared& shared = block.shared;
+    Unrolled<kSlabs>([&](int slab) {
       const int64_t column = part.column + slab * kTile;
-      if (column >= width) continue;
-      block.Each([&](int thread, Own& /*own*/) {
-        Fetch(thread, block.shared.right, v, at[3], v.batch(part.batch) + Offset(v, key, column),
-              keys - key, width - column);
-      });
+      if (column >= width) return;
+      if (slab > 0) {
+        block.Each([&](int thread, Own& /*own*/) {
+          FetchValues(at, thread, shared, part, key, column);
+          AwaitCopies();
+        });
+      }
       block.Each([&](int thread, Own& own) {
-        AddProduct(thread, block.shared, keys - key, own.sums[slab]);
+        if (slab == 0) FetchKeys(at, thread, shared, part, key + kTile, 0);
+        ForQuads(AtMost(kTile, keys - key), [&](int first) {
+          own.slabs[slab].AddProduct(thread, shared.weights, shared.values, first);
+        });
+        AwaitCopies();
       });
-    }
+    });
   }
 
   template <typename Block>
   MEMFIT_SHARED void Deliver(Addresses at, Block& block, const Part& part) const {
+    auto& partials = block.shared.partials;
     block.Each([&](int thread, const Own& own) {
-      MEMFIT_UNROLL
-      for (int i = 0; i < kPatch; ++i) {
-        block.shared.partials[RowOf(thread, i)][thread % kAcross] = own.total[i];
-      }
+      Unrolled<kHeight>(
+          [&](int i) { partials[Sums::RowOf(thread, i)][KeyOf(thread, 0)] = own.total[i]; });
     });
     block.Each([&](int thread, const Own& own) {
-      const int64_t start = output.batch(part.batch);
-      float total = 0;
-      ForPatch(thread, [&](int i, int j, int row, int column) {
-        if (j == 0) {
-          total = 0;
-          for (int t = 0; t < kAcross; ++t) total += block.shared.partials[row][t];
-        }
-        MEMFIT_UNROLL
-        for (int slab = 0; slab < kSlabs; ++slab) {
-          const int64_t r = part.query + row, c = part.column + slab * kTile + column;
-          if (r >= queries || c >= width) continue;
-          StoreReal(dtype, at[0], start + Offset(output, r, c),
-                    total > 0 ? own.sums[slab][i][j] / total : undefined);
-        }
+      const int first = Sums::ColumnOf(thread, 0);
+      const int columns = AtMost(kSlabs * kTile, width - part.column) - first;
+      const int64_t start =
+          output.batch(part.batch) + output.Offset(part.query, part.column + first);
+      Unrolled<kHeight>([&](int i) {
+        const int row = Sums::RowOf(thread, i);
+        if (part.query + row >= queries) return;
+        float total = 0;
+        Unrolled<kAcross>([&](int t) { total += partials[row][t]; });
+        const float inverse = 1 / total;
+        Real* const results = &ElementAt<Real>(at[0], start + output.Offset(row, 0));
+        Unrolled<kSlabs * kQuad>([&](int j) {
+          const int slab = j / kQuad, lane = j % kQuad, column = slab * kTile + lane;
+          const float result = total > 0 ? own.slabs[slab].sums[i][0][lane] * inverse : undefined;
+          if (column < columns) results[column * output.column_stride] = static_cast<Real>(result);
+        });
       });
     });
   }
-
-  int64_t blocks = 0;
-  DType dtype = DType::kFloat32;
-  int64_t queries = 0, keys = 0, depth = 0, width = 0;
-  int64_t causal = 0;  // Query i sees no key past i + causal.
-  float scale = 1;
-  float undefined = 0;  // The result of a query that sees no key, or whose weights are NaN.
-  Divisor query_parts, column_parts;
-  Matrices output, q, k, v, bias, mask;
 };
 
 }  // namespace memfit::cuda

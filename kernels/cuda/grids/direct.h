@@ -59,7 +59,34 @@ struct Window {
     }
   }
 
+  // For a small square window, calls `visit` for each tap with its row and column, whether it is
+  // inside, and then the element in `channel`, and returns true. These loops are unrolled, so that
+  // no load waits for the one before it.
+  template <typename Real, typename Visit>
+  MEMFIT_SHARED bool ForSquare(const Point& point, const Real* channel, Visit visit) const {
+    const Axis &down = axes[1], &across = axes[2];
+    const int top = point.spatial[1] * down.stride - down.before,
+              left = point.spatial[2] * across.stride - across.before;
+    const Real* const corner =
+        channel + point.image * image_stride + top * down.input_stride + left * across.input_stride;
+    const auto unrolled = [&]<int kTaps>() {
+      Unrolled<kTaps * kTaps>([&](int tap) {
+        const int y = tap / kTaps * down.dilation, x = tap % kTaps * across.dilation;
+        const bool inside = static_cast<unsigned>(top + y) < down.inputs &&
+                            static_cast<unsigned>(left + x) < across.inputs;
+        visit(tap / kTaps, tap % kTaps, inside,
+              inside ? static_cast<float>(corner[y * down.input_stride + x * across.input_stride])
+                     : 0);
+      });
+      return true;
+    };
+    return (square == 3 && unrolled.template operator()<3>()) ||
+           (square == 2 && unrolled.template operator()<2>()) ||
+           (square == 5 && unrolled.template operator()<5>());
+  }
+
   DType dtype = DType::kFloat32;
+  int square = 0;  // The taps on each side, if it is one and slides forward over two axes.
   bool channels_last = false;
   bool transposed = false;
   Divisor channels;  // Of the output.
@@ -75,10 +102,16 @@ struct Pooling {
     const Window::Point point = window.Locate(position);
     float result = averages ? 0 : -INFINITY;
     int64_t seen = 0;
-    window.ForEachTap(point, [&](int, int, int, int64_t offset) {
-      const float x = LoadReal(window.dtype, at[1], offset + point.channel * window.channel_stride);
-      result = averages ? result + x : seen == 0 || x > result ? x : result;
-      ++seen;
+    const auto take = [&](int, int, bool inside, float x) {
+      result = averages ? result + x : inside && (seen == 0 || x > result) ? x : result;
+      seen += inside;
+    };
+    WithReals(window.dtype, at[1], [&](const auto* input) {
+      input += point.channel * window.channel_stride;
+      if (window.ForSquare(point, input, take)) return;
+      window.ForEachTap(point, [&](int, int j, int k, int64_t offset) {
+        take(j, k, true, static_cast<float>(input[offset]));
+      });
     });
     if (counts_pads) seen = TapsWithinPads(point);
     StoreReal(window.dtype, at[0], to(position), averages && seen > 0 ? result / seen : result);
@@ -113,18 +146,26 @@ struct Convolve {
     const Window::Point point = window.Locate(position);
     int64_t group = point.channel;
     const int64_t member = group_outputs.TakeFrom(group);
-    const int64_t first_input = group * group_inputs * window.channel_stride;
-    const int64_t filter = group * group_stride + member * output_stride;
     float sum = 0;
-    window.ForEachTap(point, [&](int i, int j, int k, int64_t offset) {
-      const int64_t tap = filter + i * tap_strides[0] + j * tap_strides[1] + k * tap_strides[2];
-      MEMFIT_NO_UNROLL
-      for (int64_t c = 0; c < group_inputs; ++c) {
-        sum += LoadReal(window.dtype, at[0], first_input + offset + c * window.channel_stride) *
-               LoadReal(window.dtype, at[1], tap + c * input_stride);
-      }
+    WithReals(window.dtype, at[0], [&]<typename Real>(const Real* input) {
+      input += group * group_inputs * window.channel_stride;
+      const Real* const filter =
+          &ElementAt<Real>(at[1], group * group_stride + member * output_stride);
+      const auto add = [&](int j, int k, bool inside, float x) {
+        const auto weight = static_cast<float>(filter[j * tap_strides[1] + k * tap_strides[2]]);
+        sum = inside ? sum + x * weight : sum;
+      };
+      if (group_inputs == 1 && window.ForSquare(point, input, add)) return;
+      window.ForEachTap(point, [&](int i, int j, int k, int64_t offset) {
+        const int64_t tap = i * tap_strides[0] + j * tap_strides[1] + k * tap_strides[2];
+        MEMFIT_NO_UNROLL
+        for (int64_t c = 0; c < group_inputs; ++c) {
+          sum += static_cast<float>(input[offset + c * window.channel_stride]) *
+                 static_cast<float>(filter[tap + c * input_stride]);
+        }
+      });
     });
-    formula.Finish(at + 2, position, sum);
+    formula.Finish(at + 2, position, 1, Lanes<float, 1>{sum});
   }
 
   int64_t count = 0;

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "memfit/kernels/cuda/grids/view.h"
+#include "memfit/kernels/cuda/grids/lanes.h"
 
 namespace memfit::cuda {
 
@@ -129,6 +129,21 @@ MEMFIT_SHARED float Apply(const Instruction& op, float x, float y) {
 MEMFIT_SHARED float Narrow(float value) { return static_cast<float>(static_cast<Half>(value)); }
 MEMFIT_SHARED int64_t Narrow(int64_t value) { return static_cast<int32_t>(value); }
 
+// The common ops are written out for each lane. The others take a loop, to keep the code small.
+template <Code... kCommon, typename T, int kWidth>
+MEMFIT_SHARED void ApplyToLanes(const Instruction& op, Lanes<T, kWidth> x, Lanes<T, kWidth>& y) {
+  const auto apply = [&](Code code) {
+    Unrolled<kWidth>([&](int i) { y[i] = Apply({code, 0, false, op.alpha, op.beta}, x[i], y[i]); });
+    return true;
+  };
+  if (((op.code == kCommon && apply(kCommon)) || ...)) return;
+  MEMFIT_NO_UNROLL
+  for (int i = 0; i < kWidth; ++i) {
+    y.Rotate(Apply(op, x[0], y[0]));
+    x.Rotate(0);
+  }
+}
+
 // Addresses: the output, then the operands.
 struct Formula {
   static constexpr int kOperands = 6;
@@ -136,57 +151,42 @@ struct Formula {
   static constexpr int kDepth = 5;
   static constexpr int kAddresses = 1 + kOperands;
 
-  // Computes in T, which is float or int64_t, and stores the output's element at `position`.
-  template <typename T>
-  MEMFIT_SHARED void Finish(Addresses at, int64_t position, T head) const {
-    T stack[kDepth] = {};  // The top comes first.
+  // Computes in T, which is float or int64_t, and stores `count` of the output's elements from
+  // `position` on. With no instructions, those are the head's.
+  template <typename T, int kWidth>
+  MEMFIT_SHARED void Finish(Addresses at, int64_t position, int count,
+                            Lanes<T, kWidth> head) const {
+    Lanes<T, kWidth> stack[kDepth] = {head};  // The top comes first.
+    MEMFIT_NO_UNROLL
     for (int i = 0; i < length; ++i) {
-      const Instruction& op = program[i];
+      const Instruction op = program[i];
+      auto& top = stack[0];
       if (op.code < Code::kAbs) {
-        MEMFIT_UNROLL
-        for (int j = kDepth - 1; j > 0; --j) stack[j] = stack[j - 1];
-        if (op.code == Code::kHead) stack[0] = head;
-        if (op.code == Code::kNumber) stack[0] = static_cast<T>(op.alpha);
+        Unrolled<kDepth - 1>([&](int j) { stack[kDepth - 1 - j] = stack[kDepth - 2 - j]; });
         if (op.code == Code::kLoad) {
-          stack[0] = Load<T>(operands[op.operand], at[1 + op.operand], position);
+          top = Load<T, kWidth>(operands[op.operand], at[1 + op.operand], position, count);
+        } else if (op.code != Code::kAgain) {
+          Unrolled<kWidth>(
+              [&](int j) { top[j] = op.code == Code::kHead ? head[j] : static_cast<T>(op.alpha); });
         }
       } else if (op.code == Code::kWhere) {
-        stack[0] = stack[2] != 0 ? stack[1] : stack[0];
+        Unrolled<kWidth>([&](int j) { top[j] = stack[2][j] != 0 ? stack[1][j] : top[j]; });
         Drop<2>(stack);
       } else {
-        stack[0] = Apply(op, stack[1], stack[0]);
-        if (op.code >= Code::kAdd) Drop<1>(stack);
+        using enum Code;
+        ApplyToLanes<kAdd, kRelu, kMul, kAtLeast, kAtMost, kSwish, kHardSwish, kGelu, kGeluTanh>(
+            op, stack[1], top);
+        if (op.code >= kAdd) Drop<1>(stack);
       }
-      if (op.narrows) stack[0] = Narrow(stack[0]);
+      if (op.narrows) Unrolled<kWidth>([&](int j) { top[j] = Narrow(top[j]); });
     }
-    Store(at[0], output.view(position), stack[0]);
-  }
-
-  template <typename T>
-  static MEMFIT_SHARED T Load(const Elements& from, std::byte* base, int64_t position) {
-    const int64_t offset = from.view(position);
-    return IsFloat(from.dtype) ? static_cast<T>(LoadReal(from.dtype, base, offset))
-                               : static_cast<T>(LoadInteger(from.dtype, base, offset));
-  }
-
-  template <typename T>
-  MEMFIT_SHARED void Store(std::byte* base, int64_t offset, T value) const {
-    if (output.dtype == DType::kBool) {
-      ElementAt<uint8_t>(base, offset) = value != 0;
-    } else if (output.dtype == DType::kInt32) {
-      ElementAt<int32_t>(base, offset) = static_cast<int32_t>(value);
-    } else if (output.dtype == DType::kInt64) {
-      ElementAt<int64_t>(base, offset) = static_cast<int64_t>(value);
-    } else {
-      StoreReal(output.dtype, base, offset, static_cast<float>(value));
-    }
+    Store(output, at[0], position, count, stack[0]);
   }
 
   // Removes what lies just under the top.
   template <int kCount, typename T>
   static MEMFIT_SHARED void Drop(T (&stack)[kDepth]) {
-    MEMFIT_UNROLL
-    for (int j = 1; j + kCount < kDepth; ++j) stack[j] = stack[j + kCount];
+    Unrolled<kDepth - 1 - kCount>([&](int j) { stack[1 + j] = stack[1 + j + kCount]; });
   }
 
   int length = 0;
@@ -199,12 +199,21 @@ struct Formula {
 template <typename T>
 struct Map {
   static constexpr int kAddresses = Formula::kAddresses;
+  static constexpr int kWidth = std::is_same_v<T, float> ? kQuad : 1;  // The elements of a thread.
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
-    formula.Finish(at, position, has_head ? Formula::Load<T>(formula.output, at[0], position) : 0);
+  static constexpr Map Of(int64_t elements, bool has_head, const Formula& formula) {
+    return {(elements + kWidth - 1) / kWidth, elements, has_head, formula};
   }
 
-  int64_t count = 0;
+  MEMFIT_SHARED void operator()(Addresses at, int64_t thread) const {
+    const int64_t position = thread * kWidth;
+    const int present = AtMost(kWidth, elements - position);
+    formula.Finish(
+        at, position, present,
+        has_head ? Load<T, kWidth>(formula.output, at[0], position, present) : Lanes<T, kWidth>{});
+  }
+
+  int64_t count = 0, elements = 0;
   bool has_head = false;
   Formula formula;
 };

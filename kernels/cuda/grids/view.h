@@ -7,16 +7,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "memfit/graph/dtype.h"
 
 #ifdef __CUDACC__
 #include "cuda_fp16.h"
 #define MEMFIT_SHARED __device__ __forceinline__
+#define MEMFIT_SELDOM __device__ __noinline__
 #define MEMFIT_UNROLL _Pragma("unroll")
 #define MEMFIT_NO_UNROLL _Pragma("unroll 1")
 #else
 #define MEMFIT_SHARED inline
+#define MEMFIT_SELDOM inline
 #define MEMFIT_UNROLL
 #define MEMFIT_NO_UNROLL
 #endif
@@ -30,6 +33,7 @@ using Half = Float16;
 #endif
 
 inline constexpr int kMaxAxes = 16;
+inline constexpr int kWarp = 32;
 
 // The operands of one launch, in the order that its grid states. Each is that of element zero.
 using Addresses = std::byte* const*;
@@ -49,15 +53,24 @@ struct Divisor {
 
   // Divides `number`, which is not negative, and returns the remainder.
   MEMFIT_SHARED int64_t TakeFrom(int64_t& number) const {
-    const int64_t whole = number;
-    if (whole < kQuickBelow) {
-      const auto low = static_cast<uint32_t>(whole);
-      number = (static_cast<uint32_t>(uint64_t{low} * multiplier >> 32) + low) >> shift;
-    } else {
-      number = whole / value;
+    if (number < kQuickBelow) [[likely]] {
+      int low = number;
+      const int remainder = TakeFrom(low);
+      number = low;
+      return remainder;
     }
+    const int64_t whole = number;
+    number = Quotient(whole, value);
     return whole - number * value;
   }
+
+  MEMFIT_SHARED int TakeFrom(int& number) const {
+    const uint32_t whole = number;
+    number = (static_cast<uint32_t>(uint64_t{whole} * multiplier >> 32) + whole) >> shift;
+    return whole - number * static_cast<uint32_t>(value);
+  }
+
+  static MEMFIT_SELDOM int64_t Quotient(int64_t a, int64_t b) { return a / b; }
 
   int64_t value = 1;
   uint32_t multiplier = 0;
@@ -72,13 +85,23 @@ struct View {
     int64_t stride = 0;
   };
 
-  MEMFIT_SHARED int64_t operator()(int64_t position) const {
-    int64_t offset = 0;
+  // A position and those that follow it along the innermost axis.
+  struct Run {
+    int64_t offset, stride, length;
+  };
+
+  MEMFIT_SHARED Run RunAt(int64_t position) const {
+    const int64_t inner = outermost == 0 ? position : axes[0].extent.TakeFrom(position);
+    Run run{inner * axes[0].stride, axes[0].stride, axes[0].extent.value - inner};
+    if (outermost == 0) return run;
     MEMFIT_NO_UNROLL
-    for (int i = 0; i < outermost; ++i)
-      offset += axes[i].extent.TakeFrom(position) * axes[i].stride;
-    return offset + position * axes[outermost].stride;
+    for (int i = 1; i < outermost; ++i)
+      run.offset += axes[i].extent.TakeFrom(position) * axes[i].stride;
+    run.offset += position * axes[outermost].stride;
+    return run;
   }
+
+  MEMFIT_SHARED int64_t operator()(int64_t position) const { return RunAt(position).offset; }
 
   int outermost = 0;
   Axis axes[kMaxAxes];  // The innermost comes first.
@@ -87,6 +110,14 @@ struct View {
 template <typename T>
 MEMFIT_SHARED T& ElementAt(std::byte* base, int64_t offset) {
   return reinterpret_cast<T*>(base)[offset];
+}
+
+// Calls `visit` with a pointer of the right type, for float32 and float16. With the choice made
+// outside it, a loop's loads can all be under way at once.
+template <typename Visit>
+MEMFIT_SHARED void WithReals(DType dtype, std::byte* base, Visit visit) {
+  dtype == DType::kFloat16 ? visit(reinterpret_cast<Half*>(base))
+                           : visit(reinterpret_cast<float*>(base));
 }
 
 // For float32 and float16, which are both computed in float32.
@@ -122,6 +153,26 @@ MEMFIT_SHARED int64_t LoadInteger(DType dtype, std::byte* base, int64_t offset) 
       return ElementAt<int32_t>(base, offset);
     default:
       return ElementAt<int64_t>(base, offset);
+  }
+}
+
+template <typename T>
+MEMFIT_SHARED T LoadAs(DType dtype, std::byte* base, int64_t offset) {
+  return IsFloat(dtype) ? static_cast<T>(LoadReal(dtype, base, offset))
+                        : static_cast<T>(LoadInteger(dtype, base, offset));
+}
+
+// For bool, int32, int64, float32 and float16.
+template <typename T>
+MEMFIT_SHARED void StoreAs(DType dtype, std::byte* base, int64_t offset, T value) {
+  if (dtype == DType::kBool) {
+    ElementAt<uint8_t>(base, offset) = value != 0;
+  } else if (dtype == DType::kInt32) {
+    ElementAt<int32_t>(base, offset) = static_cast<int32_t>(value);
+  } else if (dtype == DType::kInt64) {
+    ElementAt<int64_t>(base, offset) = static_cast<int64_t>(value);
+  } else {
+    StoreReal(dtype, base, offset, static_cast<float>(value));
   }
 }
 

@@ -1,0 +1,111 @@
+// A few neighbouring elements of a walk, which one thread takes together. They share the work of
+// finding an address, and where they lie side by side they are one access to memory.
+#ifndef MEMFIT_KERNELS_CUDA_GRIDS_LANES_H_
+#define MEMFIT_KERNELS_CUDA_GRIDS_LANES_H_
+
+#include "memfit/kernels/cuda/grids/view.h"
+
+namespace memfit::cuda {
+
+template <typename T, int kWidth>
+struct alignas(kWidth * sizeof(T)) Lanes {
+  MEMFIT_SHARED T& operator[](int lane) { return values[lane]; }
+  MEMFIT_SHARED const T& operator[](int lane) const { return values[lane]; }
+
+  // Drops the first and appends `last`. A loop that is not unrolled goes through the lanes so,
+  // because an index that varies would move them out of the registers.
+  MEMFIT_SHARED void Rotate(T last) {
+    MEMFIT_UNROLL
+    for (int i = 1; i < kWidth; ++i) values[i - 1] = values[i];
+    values[kWidth - 1] = last;
+  }
+
+  T values[kWidth];
+};
+
+inline constexpr int kQuad = 4;
+using Quad = Lanes<float, kQuad>;
+
+template <int kCount, typename Visit>
+MEMFIT_SHARED void Unrolled(Visit visit) {
+  MEMFIT_UNROLL
+  for (int i = 0; i < kCount; ++i) visit(i);
+}
+
+// `first` must be aligned as a Quad is.
+MEMFIT_SHARED Quad& QuadAt(float& first) { return reinterpret_cast<Quad&>(first); }
+MEMFIT_SHARED const Quad& QuadAt(const float& first) {
+  return reinterpret_cast<const Quad&>(first);
+}
+
+MEMFIT_SHARED void AddTo(Quad& sum, Quad term) {
+  Unrolled<kQuad>([&](int lane) { sum[lane] += term[lane]; });
+}
+
+template <typename T>
+MEMFIT_SHARED bool IsAlignedFor(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % alignof(T) == 0;
+}
+
+// How many of `left` elements there is room for.
+MEMFIT_SHARED int AtMost(int room, int64_t left) { return left < room ? left : room; }
+
+// The `count` elements from `position` on, and zeros after them.
+template <typename T, int kWidth>
+MEMFIT_SHARED Lanes<T, kWidth> Load(const Elements& from, std::byte* base, int64_t position,
+                                    int count) {
+  Lanes<T, kWidth> lanes;
+  const View::Run run = from.view.RunAt(position);
+  if (kWidth > 1 && IsFloat(from.dtype) && run.length >= count) [[likely]] {
+    WithReals(from.dtype, base, [&]<typename Real>(const Real* data) {
+      using Stored = Lanes<Real, kWidth>;
+      const Real* const first = data + run.offset;
+      if (count == kWidth && run.stride == 1 && IsAlignedFor<Stored>(first)) {
+        const Stored stored = *reinterpret_cast<const Stored*>(first);
+        Unrolled<kWidth>([&](int i) { lanes[i] = static_cast<float>(stored[i]); });
+      } else {
+        Unrolled<kWidth>(
+            [&](int i) { lanes[i] = i < count ? static_cast<float>(first[i * run.stride]) : 0; });
+      }
+    });
+    return lanes;
+  }
+  lanes = {};
+  MEMFIT_NO_UNROLL
+  for (int i = 0; i < kWidth; ++i) {
+    const int64_t offset = kWidth == 1 ? run.offset : from.view(position + i);
+    lanes.Rotate(i < count ? LoadAs<T>(from.dtype, base, offset) : 0);
+  }
+  return lanes;
+}
+
+// Stores the first `count` lanes.
+template <typename T, int kWidth>
+MEMFIT_SHARED void Store(const Elements& to, std::byte* base, int64_t position, int count,
+                         Lanes<T, kWidth> lanes) {
+  const View::Run run = to.view.RunAt(position);
+  if (kWidth > 1 && IsFloat(to.dtype) && run.length >= count) [[likely]] {
+    return WithReals(to.dtype, base, [&]<typename Real>(Real* data) {
+      using Stored = Lanes<Real, kWidth>;
+      Stored stored;
+      Unrolled<kWidth>([&](int i) { stored[i] = static_cast<Real>(static_cast<float>(lanes[i])); });
+      Real* const first = data + run.offset;
+      if (count == kWidth && run.stride == 1 && IsAlignedFor<Stored>(first)) {
+        *reinterpret_cast<Stored*>(first) = stored;
+      } else {
+        Unrolled<kWidth>([&](int i) {
+          if (i < count) first[i * run.stride] = stored[i];
+        });
+      }
+    });
+  }
+  MEMFIT_NO_UNROLL
+  for (int i = 0; i < count; ++i) {
+    StoreAs(to.dtype, base, kWidth == 1 ? run.offset : to.view(position + i), lanes[0]);
+    lanes.Rotate(0);
+  }
+}
+
+}  // namespace memfit::cuda
+
+#endif  // MEMFIT_KERNELS_CUDA_GRIDS_LANES_H_
