@@ -1,5 +1,7 @@
 #include "memfit/api/devices.h"
 
+#include "absl/log/check.h"
+#include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 #include "memfit/kernels/cuda/open.h"
 
@@ -25,20 +27,29 @@ bool Uploader::IsOnDevice(const Space& space) const {
   return found != options_.places.end() && !found->second.on_host();
 }
 
+void Uploader::Expect(int64_t bytes, const Space& space) {
+  destinations_[space.name].expected += AlignUp(bytes, space.alignment);
+}
+
 absl::StatusOr<Block> Uploader::Deliver(const Block& bytes, const Space& space) {
   if (!IsOnDevice(space)) return bytes;
-  MEMFIT_ASSIGN_OR_RETURN(const Memory memory,
-                          options_.context->Find(options_.places.at(space.name)));
-  std::unique_ptr<Stream>& stream = streams_[memory.place];
-  if (stream == nullptr) {
-    MEMFIT_ASSIGN_OR_RETURN(stream, memory.device->NewStream());
-  }
-  MEMFIT_ASSIGN_OR_RETURN(Block block, At(Block::Allocate(memory.device->memory(), bytes.size(),
+  Destination& to = destinations_.at(space.name);
+  if (to.block == nullptr) {
+    MEMFIT_ASSIGN_OR_RETURN(const Memory memory,
+                            options_.context->Find(options_.places.at(space.name)));
+    MEMFIT_ASSIGN_OR_RETURN(to.stream, memory.device->NewStream());
+    MEMFIT_ASSIGN_OR_RETURN(Block all, At(Block::Allocate(memory.device->memory(), to.expected,
                                                           space.alignment, memory.place),
                                           "the weights on ", ToString(memory.place)));
-  MEMFIT_RETURN_IF_ERROR(stream->Copy(block.data(), bytes.data(), bytes.size()));
-  MEMFIT_RETURN_IF_ERROR(stream->Synchronize());
-  return block;
+    to.block = std::make_shared<Block>(std::move(all));
+  }
+  const Block part(std::span(to.block->data() + to.used, bytes.size()), to.block->place(),
+                   to.block);
+  to.used += AlignUp(bytes.size(), space.alignment);
+  CHECK_LE(to.used, to.expected);
+  MEMFIT_RETURN_IF_ERROR(to.stream->Copy(part.data(), bytes.data(), bytes.size()));
+  MEMFIT_RETURN_IF_ERROR(to.stream->Synchronize());
+  return part;
 }
 
 }  // namespace memfit

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "memfit/runtime/block.h"
@@ -15,7 +16,7 @@ namespace memfit {
 // opened unless the context has it already.
 absl::Status UseGpu(Place device, ExecutorOptions& options);
 
-// Puts constants on the devices that serve their spaces. Not thread-safe.
+// Puts one plan's constants on the devices that serve their spaces. Not thread-safe.
 class Uploader {
  public:
   // `options` must outlive this.
@@ -23,13 +24,23 @@ class Uploader {
 
   bool IsOnDevice(const Space& space) const;
 
-  // The host's `bytes`, or a copy of them on the device that serves `space`. Like all weights, that
-  // is outside the context's limit.
+  // Announces a constant for a device. Those announced together get one allocation, because a
+  // driver rounds each up, by a quarter of all for a transformer's weights.
+  void Expect(int64_t bytes, const Space& space);
+
+  // The host's `bytes`, or a copy of them on the device that serves `space`. That must have been
+  // expected. Like all weights, it is outside the context's limit.
   absl::StatusOr<Block> Deliver(const Block& bytes, const Space& space);
 
  private:
+  struct Destination {
+    int64_t expected = 0, used = 0;
+    std::shared_ptr<Block> block;  // It lives while any part does.
+    std::unique_ptr<Stream> stream;
+  };
+
   const ExecutorOptions& options_;
-  std::map<Place, std::unique_ptr<Stream>> streams_;
+  std::map<std::string, Destination> destinations_;  // By the name of the space.
 };
 
 }  // namespace memfit

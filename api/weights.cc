@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "memfit/api/constant_maker.h"
 #include "memfit/api/slab.h"
@@ -68,6 +69,7 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   ConstantMaker maker(plan, target);
   Constants constants{IdVector<StorageId, const std::byte*>(plan.storages.size()), held};
   std::vector<std::pair<ValueId, Entry*>> wanted;
+  absl::flat_hash_set<const Entry*> expected;
   Slab slab;
   for (const ValueId value : Fillers(plan)) {
     const Storage& storage = plan.storages[plan.placements[value].storage];
@@ -75,7 +77,9 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
     Entry& entry =
         Intern(absl::StrCat("held ", numbers[value], " ", storage.format, " ", on_device), *held);
     wanted.emplace_back(value, &entry);
-    if (!entry.bytes && !storage.format.empty() && !on_device) slab.Expect(storage.bytes);
+    if (entry.bytes || !expected.insert(&entry).second) continue;
+    if (on_device) uploader.Expect(storage.bytes, plan.graph.spaces[storage.space]);
+    if (!on_device && !storage.format.empty()) slab.Expect(storage.bytes);
   }
   for (const auto& [value, entry] : wanted) {
     const StorageId id = plan.placements[value].storage;
