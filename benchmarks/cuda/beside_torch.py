@@ -3,10 +3,14 @@
 models     prints each network's error against PyTorch on the CPU, and fails above the tolerance
 benchmark  prints times from a host input to a host output, and memory beyond the weights
 concat     prints the time of a concat of 1000 tensors that are on the GPU
+
+Each network has a process of its own, since exporting and compiling are slow. Nothing is timed
+until all are prepared, and then one at a time.
 """
 
 import argparse
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -16,6 +20,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from multiprocessing.synchronize import Barrier, Lock
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +29,8 @@ import numpy as np
 import torch
 
 TOLERANCE = 1e-4
-REPEAT = 200
+REPEAT = 100
+WATCH_SECONDS = 0.01
 MIB = 2**20
 
 
@@ -90,43 +96,40 @@ def check(memfit: Memfit, name: str) -> bool:
     return passed
 
 
-def unplanned_bytes(memfit: Memfit) -> int:
-    """What a run of the exported network takes of the GPU beyond its arena and its weights."""
+def watched_run(memfit: Memfit) -> tuple[Any, int]:
+    """Times the exported network. With it, what that took of the GPU beyond arena and weights."""
     least_free = free_before = torch.cuda.mem_get_info()[0]
     watched = memfit.start_run("--memory=static", f"--repeat={REPEAT}")
     while watched.poll() is None:
         least_free = min(least_free, torch.cuda.mem_get_info()[0])
+        time.sleep(WATCH_SECONDS)
     result = result_of(watched)
-    return int(free_before - least_free - result["gpu_arena_bytes"] - result["weight_bytes"])
+    if not result["replayed"]:
+        raise RuntimeError("the static plan was not replayed as a CUDA graph")
+    return result, free_before - least_free - result["gpu_arena_bytes"] - result["weight_bytes"]
 
 
-def baseline_bytes(memfit: Memfit) -> int:
-    """The same for one tiny Conv and MatMul: the context, and the two libraries."""
-    tiny = torch.nn.Sequential(torch.nn.Conv2d(8, 8, 3), torch.nn.Linear(8, 8))
-    memfit.export(tiny.eval(), torch.randn(1, 8, 10, 10))
-    return unplanned_bytes(memfit)
-
-
-def benchmark(memfit: Memfit, name: str, baseline: int) -> None:
+def benchmark(memfit: Memfit, name: str, everyone: Barrier, gpu: Lock) -> None:
     model, sample = networks.make(name)
     memfit.export(model, sample)
-    ours = result_of(memfit.start_run(f"--repeat={REPEAT}"))
-    if ours["memory_mode"] == "static" and not ours["replayed"]:
-        sys.exit(f"{name}: the static plan was not replayed as a CUDA graph")
-    # A second run is watched, since asking the driver would disturb the timing.
-    unplanned = unplanned_bytes(memfit) - baseline
-
-    model.cuda()(sample.cuda())  # What the libraries keep from now on is not counted.
-    held = torch.cuda.memory_allocated()
-    torch.cuda.reset_peak_memory_stats()
-    eager_ms = median_ms(lambda: model(sample.cuda()).cpu())
-    peak = torch.cuda.max_memory_allocated() - held
-    compiled = torch.compile(model, mode="reduce-overhead")
-    compiled_ms = median_ms(lambda: compiled(sample.cuda()).cpu())
+    compiled = torch.compile(model.cuda(), mode="reduce-overhead")
+    for _ in range(3):  # What the libraries keep from now on is not counted.
+        model(sample.cuda())
+        compiled(sample.cuda()).cpu()
+    everyone.wait()
+    with gpu:
+        ours, unplanned = watched_run(memfit)
+        compiled_ms = median_ms(lambda: compiled(sample.cuda()).cpu())
+        held = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        eager_ms = median_ms(lambda: model(sample.cuda()).cpu())
+        peak = torch.cuda.max_memory_allocated() - held
+    everyone.wait()  # A process that ends frees memory, and takes the GPU's time.
+    lean = result_of(memfit.start_run("--goal=memory"))
     print(
         f"{name:20} ms: {ours['median_ms']:.3f}, eager {eager_ms:.3f}, compiled {compiled_ms:.3f}"
-        f"  MiB: {ours['gpu_arena_bytes'] / MIB:.1f}, eager {peak / MIB:.1f},"
-        f" taken from the driver beyond the plan and the baseline {unplanned / MIB:.0f}",
+        f"  MiB: {ours['gpu_arena_bytes'] / MIB:.2f}, for memory {lean['gpu_arena_bytes'] / MIB:.2f},"
+        f" eager {peak / MIB:.2f}, from the driver beyond the plan {unplanned / MIB:.0f}",
         flush=True,
     )
 
@@ -139,6 +142,27 @@ def concat(memfit: Memfit) -> None:
         print(f"1000 of 64x64 on axis {axis}: {ours:.3f} ms, torch.cat {theirs:.3f} ms")
 
 
+def work(arguments: argparse.Namespace, name: str, everyone: Barrier, gpu: Lock) -> None:
+    warnings.simplefilter("ignore")
+    torch.set_grad_enabled(False)
+    torch.set_num_threads(2)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    # ONNX has no form of the fused attention layer that PyTorch otherwise takes for inference.
+    torch.backends.mha.set_fastpath_enabled(False)
+    with tempfile.TemporaryDirectory() as folder:
+        memfit = Memfit(arguments.programs, arguments.libraries, arguments.device, Path(folder))
+        try:
+            if arguments.part == "models":
+                sys.exit(0 if check(memfit, name) else 1)
+            elif arguments.part == "concat":
+                concat(memfit)
+            else:
+                benchmark(memfit, name, everyone, gpu)
+        except BaseException:
+            everyone.abort()
+            raise
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, required=True)
@@ -147,24 +171,16 @@ def main() -> int:
     parser.add_argument("part", choices=["models", "benchmark", "concat"])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(networks.NETWORKS))
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    torch.set_grad_enabled(False)
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    # ONNX has no form of the fused attention layer that PyTorch otherwise takes for inference.
-    torch.backends.mha.set_fastpath_enabled(False)
-    names = arguments.names or list(networks.NETWORKS)
-    with tempfile.TemporaryDirectory() as folder:
-        memfit = Memfit(arguments.programs, arguments.libraries, arguments.device, Path(folder))
-        if arguments.part == "models":
-            return 0 if all([check(memfit, name) for name in names]) else 1
-        if arguments.part == "concat":
-            concat(memfit)
-        else:
-            baseline = baseline_bytes(memfit)
-            print(f"baseline, the context and the libraries: {baseline / MIB:.0f} MiB", flush=True)
-            for name in names:
-                benchmark(memfit, name, baseline)
-    return 0
+    names = ["concat"] if arguments.part == "concat" else arguments.names or list(networks.NETWORKS)
+    # This process has not touched the GPU, so it can fork.
+    context = multiprocessing.get_context("fork")
+    shared = context.Barrier(len(names)), context.Lock()
+    workers = [context.Process(target=work, args=(arguments, name, *shared)) for name in names]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    return 1 if any(worker.exitcode for worker in workers) else 0
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: check.sh conformance | kernels | sanitizer TOOL | models [NAME...] | benchmark NAME... | concat
+# Usage: check.sh conformance | kernels | sanitizer TOOL | models [NAME...] | benchmark [NAME...] | concat
 # Runs one part of the checks, from the bundle that tools/gpu_check.sh makes. See docs/cuda.md.
 set -euo pipefail
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
