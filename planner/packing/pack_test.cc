@@ -91,6 +91,22 @@ TEST(PackTest, KeepsHintsThatAreGoodEnough) {
   EXPECT_EQ(PackAndVerify(buffers).height, 24);
 }
 
+TEST(PackTest, WhatRestsOnAHintIsStillAligned) {
+  EXPECT_THAT(PackAndVerify({{0, 1, 8, 1, {}, 1}, {0, 1, 8, 4}}, {.capacity = 64}).offsets,
+              ElementsAre(1, 12));
+  for (uint64_t seed = 0; seed < 400; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    packing::Noise noise(seed);
+    std::vector<Buffer> buffers = packing::TinyProblem(seed, {.count = 6, .windows = true});
+    for (Buffer& buffer : buffers) {
+      buffer.alignment = 1 << noise.Below(3);
+      buffer.size = 4 * (buffer.size + 1);
+      if (noise.Below(2) == 0) buffer.hint = noise.Below(20);
+    }
+    PackAndVerify(buffers, {.capacity = 1000, .minimize = seed % 2 == 0});
+  }
+}
+
 TEST(PackTest, HintsSolveAHardProblemAtOnce) {
   const std::vector<Buffer> buffers =
       packing::PerfectProblem({.count = 1500, .seed = 1, .hinted = true});

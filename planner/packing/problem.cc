@@ -38,7 +38,9 @@ Problem::Problem(std::span<const Buffer> buffers) {
   lifetimes.reserve(buffers.size());
   items_.reserve(buffers.size());
   pieces_.reserve(buffers.size());
+  int64_t of_hints = 0;
   for (const Buffer& buffer : buffers) {
+    if (buffer.hint > 0) of_hints = Gcd(of_hints, *buffer.hint);
     Item item = {.first_piece = static_cast<int32_t>(pieces_.size()),
                  .size = buffer.size,
                  .alignment = buffer.offset ? 1 : buffer.alignment,
@@ -51,7 +53,7 @@ Problem::Problem(std::span<const Buffer> buffers) {
     });
     if (item.piece_count > 0) items_.push_back(item);
   }
-  Pad();
+  Pad(of_hints);
   CompressTime(lifetimes);
   SortItems();
   Summarize();
@@ -171,12 +173,13 @@ void Problem::CompressTime(std::span<const std::pair<int64_t, int64_t>> lifetime
 }
 
 // Every piece starts at a multiple of the grain, so it may as well end at one. After that, most
-// alignments are met by anything that rests on something else.
-void Problem::Pad() {
+// alignments are met by anything that rests on something else. That may lie at its hint, so the
+// unit divides `of_hints`, their common divisor.
+void Problem::Pad(int64_t of_hints) {
   int64_t grain = 0;
   for (const Item& item : items_) grain = Gcd(grain, item.pinned() ? item.pin : item.alignment);
   for (const Piece& piece : pieces_) grain = Gcd(grain, piece.low);
-  int64_t unit = 0;
+  int64_t unit = of_hints;
   for (Item& item : items_) {
     for (Piece& piece : std::span(pieces_).subspan(item.first_piece, item.piece_count)) {
       piece.high = Aligned(piece.high, std::max<int64_t>(grain, 1));

@@ -95,7 +95,7 @@ class Problem {
   // The sum of the pieces' lengths, in sections.
   int64_t total_length() const { return total_length_; }
 
-  // Divides the offsets of every packing in which no item can move down.
+  // Divides the offsets of every packing in which no item can move down, but from its hint.
   int64_t unit() const { return unit_; }
 
   // The least common multiple of the alignments, or kTooHigh.
@@ -128,7 +128,7 @@ class Problem {
  private:
   // Finds the sections, given two times for each piece.
   void CompressTime(std::span<const std::pair<int64_t, int64_t>> lifetimes);
-  void Pad();
+  void Pad(int64_t of_hints);
   void SortItems();
   void Summarize();
 
