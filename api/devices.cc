@@ -43,8 +43,7 @@ absl::StatusOr<Block> Uploader::Deliver(const Block& bytes, const Space& space) 
                                           "the weights on ", ToString(memory.place)));
     to.block = std::make_shared<Block>(std::move(all));
   }
-  const Block part(std::span(to.block->data() + to.used, bytes.size()), to.block->place(),
-                   to.block);
+  Block part(std::span(to.block->data() + to.used, bytes.size()), to.block->place(), to.block);
   to.used += AlignUp(bytes.size(), space.alignment);
   CHECK_LE(to.used, to.expected);
   MEMFIT_RETURN_IF_ERROR(to.stream->Copy(part.data(), bytes.data(), bytes.size()));

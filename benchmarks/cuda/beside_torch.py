@@ -128,8 +128,9 @@ def benchmark(memfit: Memfit, name: str, everyone: Barrier, gpu: Lock) -> None:
     lean = result_of(memfit.start_run("--goal=memory"))
     print(
         f"{name:20} ms: {ours['median_ms']:.3f}, eager {eager_ms:.3f}, compiled {compiled_ms:.3f}"
-        f"  MiB: {ours['gpu_arena_bytes'] / MIB:.2f}, for memory {lean['gpu_arena_bytes'] / MIB:.2f},"
-        f" eager {peak / MIB:.2f}, from the driver beyond the plan {unplanned / MIB:.0f}",
+        f"  MiB: {ours['gpu_arena_bytes'] / MIB:.2f},"
+        f" for memory {lean['gpu_arena_bytes'] / MIB:.2f}, eager {peak / MIB:.2f},"
+        f" from the driver beyond the plan {unplanned / MIB:.0f}",
         flush=True,
     )
 
