@@ -77,6 +77,24 @@ TEST(AttendTest, BlocksOfZerosInABiasThatOnlySomeHeadsShare) {
   });
 }
 
+// Scores that are multiples of 1/64 have exact sums, so only adding the bias rounds. Each term
+// alone would be lost beside it.
+TEST(AttendTest, TheBiasIsAddedToTheFinishedScore) {
+  for (const int64_t queries : {1, 20}) {
+    for (const double bias : {0x1p20, -1e9}) {
+      constexpr int64_t kDepth = 64, kKeys = 70;
+      const double term = bias > 0 ? 1.0 / 64 : 8;
+      TestGraph g;
+      Numbers k(kDepth * kKeys);
+      for (size_t i = 0; i < k.size(); ++i) k[i] = term * (i % kKeys % 3);
+      const Values inputs = {g.Input({queries, kDepth}, Numbers(queries * kDepth, 1)),
+                             g.Input({kDepth, kKeys}, k), g.Input({kKeys, 5}),
+                             g.Input({kKeys}, Numbers(kKeys, bias))};
+      ExpectLikeReference(g, g("Attend", inputs), "cpu/attend");
+    }
+  }
+}
+
 TEST(AttendTest, DeepAndWideHeads) {
   TestGraph g;
   const Values inputs = {g.Input({2, 3, 600}), g.Input({2, 600, 5}), g.Input({2, 5, 300})};

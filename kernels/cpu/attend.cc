@@ -193,7 +193,8 @@ class Attention {
     std::fill_n(softmax.totals, width_ * softmax.columns, 0);
   }
 
-  // out = A B, or out += A B.
+  // out = A B, or out += A B. The product is finished first, so that its terms do not round at the
+  // size of a bias.
   void Multiply(const Matrix& a, const float* b, int64_t columns, bool adds, float* out) const {
     RowStart starts[kBlockRows];
     const Segment segment{.depth = a.columns};
@@ -213,8 +214,8 @@ class Attention {
                           b,
                           columns,
                           columns,
-                          {adds ? out : nullptr, columns},
-                          {out, columns}});
+                          {},
+                          {out, columns, {adds ? out : nullptr, columns}}});
     }
   }
 
