@@ -289,6 +289,25 @@ TEST(PoolTest, RandomWindows) {
   EXPECT_GT(on_onednn, 10);
 }
 
+TEST(PoolTest, ANanAnywhereInAWindowIsItsMaximum) {
+  const std::pair<Shape, const char*> cases[] = {{{1, 19, 5, 6}, "cpu/pool"},
+                                                 {{1, 2, 5, 40}, "cpu/pool_planes"},
+                                                 {{1, 3, 4, 5, 6}, "onednn/"}};
+  for (const auto& [shape, kernel] : cases) {
+    ForSeeds(6, [&](TestGraph& g) {
+      const int rarity = g.OneOf({1, 3, 30}), rank = std::ssize(shape) - 2;
+      Numbers numbers(ElementCount(shape));
+      for (double& number : numbers)
+        number = g.OneIn(rarity) ? NAN : g.OneOf<double>({-INFINITY, -INFINITY, -1, 2, INFINITY});
+      const ValueId y = g("MaxPool", {g.Input(shape, numbers)},
+                          {{"kernel_shape", g.Several(rank, 2, 3)},
+                           {"strides", g.Several(rank, 1, 2)},
+                           {"pads", g.Several(2 * rank, 0, 1)}});
+      ExpectLikeReference(g, y, kernel);
+    });
+  }
+}
+
 TEST(ProductTest, BatchesBroadcastsVectorsAndViews) {
   ForSeeds(200, [](TestGraph& g) { ExpectLikeReference(g, RandomProduct(g), "cpu/matmul"); });
 }

@@ -112,6 +112,62 @@ TEST(ElementwiseTest, PowersOfOrdinaryNumbers) {
   ExpectLikeReference(g, g("Pow", {base, exponents}), "cpu/elementwise", kEachElement);
 }
 
+TEST(ElementwiseTest, PowersThatFloat32HoldsAreExact) {
+  Numbers fourth_powers;
+  for (int root = 0; root < 37; ++root) fourth_powers.push_back(std::pow(root, 4));
+  TestGraph g;
+  const ValueId exponents = g.Input({5, 1}, Numbers{0, 0.25, 0.5, 0.75, 1});
+  const ValueId roots = g("Pow", {g.Input({37}, fourth_powers), exponents});
+  g.Output(g("Pow", {g.Input({4, 1}, Numbers{-10, -3, 2, 10}), g.Input({4}, Numbers{2, 3, 4, 7})}));
+  ExpectLikeReference(g, roots, "cpu/elementwise", kExact);
+}
+
+// Each number comes among its equals, among others, and in the tail of a row.
+TEST(ElementwiseTest, TheSameBitsAtEveryPosition) {
+  Numbers numbers = SpecialValues();
+  numbers.insert(numbers.end(), {0.75, 5, 7.3, 11, -95, 123.456});
+  const int64_t count = numbers.size();
+  const auto check = [&](std::string_view op, const Attributes& attributes, int64_t inputs) {
+    SCOPED_TRACE(op);
+    const int64_t cases = inputs == 1 ? count : count * count, repeats = 35;
+    Numbers operands[2];
+    const auto add = [&](int64_t index) {
+      operands[0].push_back(numbers[index % count]);
+      operands[1].push_back(numbers[index / count]);
+    };
+    for (int64_t i = 0; i < cases * repeats; ++i) add(i / repeats);
+    for (int64_t i = 0; i < cases; ++i) add(i);
+    TestGraph g;
+    Values values;
+    for (const Numbers& each : std::span(operands, inputs))
+      values.push_back(g.Input({std::ssize(each)}, each));
+    g.Output(g(op, values, attributes));
+    ForEachInstructionSet([&] {
+      const Numbers got = NumbersOf(Must(ModelOf(g, {.threads = 1})->Run(g.inputs()))[0]);
+      for (int64_t i = 0; i < cases * repeats; ++i) {
+        const double alone = got[cases * repeats + i / repeats];
+        if (got[i] == alone || (std::isnan(got[i]) && std::isnan(alone))) continue;
+        FAIL() << operands[0][i] << ", " << operands[1][i] << ": " << got[i] - alone << " apart";
+      }
+    });
+  };
+  for (const auto& [op, attributes] : UnaryOps()) check(op, attributes, 1);
+  for (const std::string_view op : {"Pow", "Mod", "Div"}) check(op, {}, 2);
+}
+
+TEST(ElementwiseTest, ExponentialsUnderflowGradually) {
+  const Numbers arguments = {0, -80, -86.5, -87, -88, -89, -95, -100, -103, -105, -1e4, -INFINITY};
+  for (const std::string_view op : {"Exp", "Sigmoid", "Softplus", "Softmax"}) {
+    SCOPED_TRACE(op);
+    TestGraph g;
+    const ValueId y = g(op, {g.Input({std::ssize(arguments)}, arguments)});
+    ExpectLikeReference(g, y, "cpu/", {.relative = 1e-6, .absolute = 0x1p-149, .of_largest = 0});
+  }
+  TestGraph g;
+  const ValueId y = g("Log", {g.Input({4}, Numbers{0x1p-149, 0x1.8p-140, 1e-38, 1})});
+  ExpectLikeReference(g, y, "cpu/", {.relative = 1e-6, .absolute = 0, .of_largest = 0});
+}
+
 TEST(ElementwiseTest, ClipWithAnyBounds) {
   const Numbers numbers = SpecialValues();
   ForSeeds(30, [&](TestGraph& g) {

@@ -1,5 +1,6 @@
 // Convolutions and pools, on channels-last tensors.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <span>
 
@@ -82,17 +83,17 @@ Choice Convolution(Call& call, const Pool& pool) {
   return choice;
 }
 
-// oneDNN starts a maximum from the lowest finite float, so a window of -infinity gives that.
-struct RestoreInfinities {
-  static constexpr float kLowest = std::numeric_limits<float>::lowest();
-
+// oneDNN's maximum starts from the lowest finite float and passes over NaN. This computes again the
+// windows that may hold only -infinity, and all of them if the input has a NaN.
+struct MendMaxima {
   void operator()(const Launch& launch) const {
-    const auto* const from = reinterpret_cast<const float*>(launch.inputs[0]);
-    const std::span to(reinterpret_cast<float*>(launch.outputs[0]), output.type.elements());
+    const std::span from(AsFloats(launch.inputs[0]), input.type.elements());
+    const std::span to(AsFloats(launch.outputs[0]), output.type.elements());
+    const bool has_nan = std::ranges::count_if(from, [](float x) { return std::isnan(x); }) > 0;
     for (size_t i = 0; i < to.size(); ++i) {
-      if (to[i] != kLowest) continue;
+      if (!has_nan && to[i] != std::numeric_limits<float>::lowest()) continue;
       const int64_t corner = IndexOf(i, 0) * input.strides[0] + IndexOf(i, 1) * input.strides[1];
-      if (!HoldsLowest(from + corner, i, 0)) to[i] = -std::numeric_limits<float>::infinity();
+      to[i] = Largest(&from[corner], i, 0);
     }
   }
 
@@ -101,16 +102,16 @@ struct RestoreInfinities {
   }
 
   // Of the window of an output element, from the spatial axis `i` inward.
-  bool HoldsLowest(const float* from, int64_t element, size_t i) const {
-    if (i == window.kernel.size()) return *from == kLowest;
+  float Largest(const float* from, int64_t element, size_t i) const {
+    if (i == window.kernel.size()) return *from;
     const int64_t start = IndexOf(element, 2 + i) * window.strides[i] - window.before[i];
+    float largest = -INFINITY;
     for (int64_t at = start; at < start + window.reach(i); at += window.dilations[i] + 1) {
-      if (at >= 0 && at < input.shape()[2 + i] &&
-          HoldsLowest(from + at * input.strides[2 + i], element, i + 1)) {
-        return true;
-      }
+      if (at < 0 || at >= input.shape()[2 + i]) continue;
+      const float each = Largest(from + at * input.strides[2 + i], element, i + 1);
+      if (each > largest || std::isnan(each)) largest = each;
     }
-    return false;
+    return largest;
   }
 
   Window window;
@@ -141,7 +142,7 @@ Choice Pooling(Call& call, const Pool& pool) {
       EngineFor(*pool), kInference, kind, source, result, window.strides, window.kernel,
       window.dilations, window.before, window.after, BaseAttributes());
   Primitive primitive{desc, {{DNNL_ARG_SRC, 0, source}}};
-  if (!average) primitive.mend = RestoreInfinities{window, *call.inputs[0], call.outputs[0]};
+  if (!average) primitive.mend = MendMaxima{window, *call.inputs[0], call.outputs[0]};
   KernelChoice choice = ChoiceFor(primitive, call, pool);
   const double taps = ElementCount(window.kernel);
   choice.nanoseconds = LibraryTime(taps * call.outputs[0].type.elements(), 0, pool->threads());

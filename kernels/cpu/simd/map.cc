@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <utility>
 
 #include "memfit/kernels/cpu/simd/routines.h"
@@ -54,7 +55,7 @@ HWY_INLINE V ProductPlus(V x, V y, V z) {
 // The polynomial is a minimax fit to the logarithm of the normal distribution's tail, which keeps
 // the result within 1.1e-7. It falls until 15, where the tail has become zero.
 HWY_INLINE V Gelu(V x) {
-  const V tail = BoundedExp(Polynomial(hn::Min(All(15), hn::Abs(x)), -0.693147181f, -0.797905151f,
+  const V tail = FlushedExp(Polynomial(hn::Min(All(15), hn::Abs(x)), -0.693147181f, -0.797905151f,
                                        -0.318134466f, -0.0368450292f, 0.00549136289f,
                                        -0.000501067757f, 1.93951387e-05f));
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(All(1), tail)));
@@ -66,15 +67,44 @@ HWY_INLINE V GeluTanh(V x) {
   return Gated(x, hn::Mul(x, Polynomial(hn::Mul(x, x), k, k * 0.044715f)));
 }
 
+// |x|^y for operands that are not NaN. It is computed in float64, so that a result that float32 can
+// hold is exact.
+HWY_INLINE V PowOfMagnitude(V x, V y) {
+  constexpr hn::Repartition<double, Tag> kWide;
+  constexpr hn::Half<Tag> kHalf;
+  const auto power = [&](auto base, auto exponent) MEMFIT_LAMBDA {
+    const auto wide = hn::PromoteTo(kWide, base), huge = hn::Set(kWide, 1e200);
+    auto logarithm = hn::IfThenElse(hn::IsInf(wide), huge, hn::Log(kWide, wide));
+    logarithm = hn::IfThenElse(hn::Eq(wide, hn::Zero(kWide)), hn::Neg(huge), logarithm);
+    const auto product = hn::Mul(logarithm, hn::PromoteTo(kWide, exponent));
+    return hn::DemoteTo(
+        kHalf, hn::Exp(kWide, hn::Clamp(product, hn::Set(kWide, -128), hn::Set(kWide, 128))));
+  };
+  const V base = hn::Abs(x), exponent = Clip(y, All(-FLT_MAX), All(FLT_MAX));
+  return hn::Combine(d, power(hn::UpperHalf(kHalf, base), hn::UpperHalf(kHalf, exponent)),
+                     power(hn::LowerHalf(kHalf, base), hn::LowerHalf(kHalf, exponent)));
+}
+
+// With the special cases of C's pow.
+HWY_INLINE V GeneralPow(V x, V y) {
+  const V half = hn::Mul(y, All(0.5f)), magnitude = PowOfMagnitude(x, y);
+  const Mask whole = hn::Eq(y, hn::Round(y)), odd = hn::And(whole, hn::Ne(half, hn::Round(half)));
+  const Mask complex = hn::AndNot(whole, hn::And(hn::Lt(x, hn::Zero(d)), hn::IsFinite(x)));
+  V result = hn::IfThenElse(odd, hn::CopySign(magnitude, x), magnitude);
+  result = hn::IfThenElse(hn::Or(complex, hn::IsEitherNaN(x, y)), All(NAN), result);
+  return hn::IfThenElse(hn::Or(hn::Eq(x, All(1)), hn::Eq(y, hn::Zero(d))), All(1), result);
+}
+
+// The usual exponents have quicker formulas, which a lane takes whatever its neighbours do.
 HWY_INLINE V Pow(V x, V y) {
-  if (hn::AllTrue(d, hn::Eq(y, All(2)))) return hn::Mul(x, x);
-  if (hn::AllTrue(d, hn::Eq(y, All(3)))) return hn::Mul(hn::Mul(x, x), x);
-  // The logarithm's rounding error grows with the exponent.
-  const V exponent = hn::Mul(y, hn::Log(d, x));
-  if (IsOrdinary(x) &&
-      hn::AllTrue(d, hn::And(hn::Lt(hn::Abs(exponent), All(8)), hn::Ne(y, hn::Round(y)))))
-    return Exp(exponent);
-  return LaneByLane([](float a, float b) { return std::pow(a, b); }, x, y);
+  const Mask square = hn::Eq(y, All(2)), cube = hn::Eq(y, All(3));
+  const Mask root = hn::And(hn::Eq(y, All(0.5f)), hn::Ge(x, hn::Zero(d)));
+  V result = hn::Mul(hn::Mul(x, x), hn::IfThenElse(cube, x, All(1)));
+  Mask done = hn::Or(square, cube);
+  if (hn::AllTrue(d, done)) return result;
+  result = hn::IfThenElse(root, hn::Sqrt(hn::Abs(x)), result);
+  done = hn::Or(done, root);
+  return hn::AllTrue(d, done) ? result : hn::IfThenElse(done, result, GeneralPow(x, y));
 }
 
 // The remainder has the sign of `x` with `truncates`, and otherwise that of `y`.
@@ -85,16 +115,20 @@ HWY_INLINE V Mod(V x, V y, V truncates) {
   return hn::IfThenElse(hn::And(opposed, hn::Eq(truncates, zero)), hn::Add(rest, y), rest);
 }
 
-HWY_INLINE bool IsModerate(V x) { return hn::AllTrue(d, hn::Lt(hn::Abs(x), All(30000))); }
+// Highway's sine and cosine are accurate only for moderate arguments. The other lanes take
+// `scalar`.
+HWY_INLINE V OrIfLarge(V result, V x, float (*scalar)(float, float)) {
+  const Mask moderate = hn::Lt(hn::Abs(x), All(30000));
+  return hn::AllTrue(d, moderate) ? result
+                                  : hn::IfThenElse(moderate, result, LaneByLane(scalar, x, x));
+}
 
 HWY_INLINE V Sin(V x) {
-  return IsModerate(x) ? hn::Sin(d, x)
-                       : LaneByLane([](float a, float) { return std::sin(a); }, x, x);
+  return OrIfLarge(hn::Sin(d, x), x, [](float a, float) { return std::sin(a); });
 }
 
 HWY_INLINE V Cos(V x) {
-  return IsModerate(x) ? hn::Cos(d, x)
-                       : LaneByLane([](float a, float) { return std::cos(a); }, x, x);
+  return OrIfLarge(hn::Cos(d, x), x, [](float a, float) { return std::cos(a); });
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -154,7 +188,7 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Relu", 1, Raised(x, hn::Zero(d)))
   MEMFIT_MAP("Round", 1, hn::Round(x))
   MEMFIT_MAP("Selu", 1, hn::Mul(beta, IfNegative(x, hn::Mul(alpha, Expm1(x)))))
-  MEMFIT_MAP("Sigmoid", 1, Gated(All(1), x))
+  MEMFIT_MAP("Sigmoid", 1, Sigmoid(x))
   MEMFIT_MAP("Sign", 1, hn::IfThenElse(hn::Gt(x, hn::Zero(d)), All(1), IfNegative(x, All(-1))))
   MEMFIT_MAP("Sin", 1, Sin(x))
   MEMFIT_MAP("Softplus", 1, Softplus(x))

@@ -1,4 +1,5 @@
-// Vector functions that are right for every float: infinities, NaN and huge arguments included.
+// Vector functions that are right for every float: infinities, NaN and huge arguments included. A
+// lane's result never depends on the other lanes.
 // Highway includes this once for each instruction set.
 #if defined(MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_
@@ -7,7 +8,6 @@
 #define MEMFIT_KERNELS_CPU_SIMD_MATH_INL_H_
 #endif
 
-#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -79,13 +79,14 @@ static HWY_NOINLINE HWY_MAYBE_UNUSED V LaneByLane(float (*function)(float, float
   return hn::LoadU(d, xs);
 }
 
-// NaN in either wins.
-HWY_INLINE V Larger(V a, V b) { return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a); }
-HWY_INLINE V Smaller(V a, V b) { return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a); }
-
 // If either is NaN these give `x`, as x86 gives the second operand.
 HWY_INLINE V Raised(V x, V low) { return hn::Max(low, x); }
-HWY_INLINE V Clip(V x, V low, V high) { return hn::Min(high, Raised(x, low)); }
+HWY_INLINE V Lowered(V x, V high) { return hn::Min(high, x); }
+HWY_INLINE V Clip(V x, V low, V high) { return Lowered(Raised(x, low), high); }
+
+// NaN in either wins.
+HWY_INLINE V Larger(V a, V b) { return hn::IfThenElse(hn::IsNaN(b), b, Raised(a, b)); }
+HWY_INLINE V Smaller(V a, V b) { return hn::IfThenElse(hn::IsNaN(b), b, Lowered(a, b)); }
 
 // Sends one vector of sums to a sink, whose bounds are `low` and `high`.
 HWY_INLINE void Pour(V sum, const Sink& sink, V low, V high, int64_t row, int64_t column,
@@ -120,31 +121,47 @@ HWY_INLINE V ScaledExp(V rounded, V r, float unit) {
   return hn::Mul(power, hn::BitCast(d, bits));
 }
 
-// For x up to 89. Results below 1e-37 are zero, because arithmetic on subnormal numbers is slow,
-// and a masked softmax would be full of them.
-HWY_INLINE V BoundedExp(V x) {
-  const V raised = Raised(x, All(-86));
-  const V rounded = hn::MulAdd(raised, All(1.44269504f), All(kRounder));
+// e^x times 2^shift, for a result from 2^-125 to 2^128.4.
+HWY_INLINE V ShiftedExp(V x, V shift) {
+  const V rounded = hn::MulAdd(x, All(1.44269504f), All(kRounder));
   const V n = hn::Sub(rounded, All(kRounder));
-  const V r = hn::MulAdd(n, All(2.12194440e-4f), hn::MulAdd(n, All(-0.693359375f), raised));
-  return hn::IfThenZeroElse(hn::Lt(x, All(-86)), ScaledExp(rounded, r, 1));
+  const V r = hn::MulAdd(n, All(2.12194440e-4f), hn::MulAdd(n, All(-0.693359375f), x));
+  return ScaledExp(hn::Add(rounded, shift), r, 1);
 }
 
-HWY_INLINE V Exp(V x) { return BoundedExp(hn::Min(All(89), x)); }
+// e^x for x up to 89, where the result is only added to far larger numbers. Results below 1e-37 are
+// zero, because arithmetic on subnormal numbers is slow.
+HWY_INLINE V FlushedExp(V x) {
+  return hn::IfThenZeroElse(hn::Lt(x, All(-86)), ShiftedExp(Raised(x, All(-86)), All(-0.f)));
+}
+
+// Only a result that is itself subnormal takes arithmetic on such numbers, so a masked softmax,
+// whose results are zero, has none.
+HWY_INLINE V Exp(V x) {
+  if (HWY_LIKELY(hn::AllFalse(d, hn::And(hn::Lt(x, All(-86)), hn::Gt(x, All(-104))))))
+    return FlushedExp(Lowered(x, All(89)));
+  const Mask small = hn::Lt(x, All(-86));
+  const V power = ShiftedExp(Clip(x, All(-104), All(89)), hn::IfThenElseZero(small, All(64)));
+  return hn::IfThenElse(small, hn::Mul(power, All(0x1p-64f)), power);
+}
 
 HWY_INLINE V Expm1(V x) {
   const V series =
       hn::Mul(x, Polynomial(x, 1.f, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040));
-  return hn::IfThenElse(hn::Lt(hn::Abs(x), All(0.35f)), series, hn::Sub(Exp(x), All(1)));
-}
-
-HWY_INLINE bool IsOrdinary(V x) {
-  return hn::AllTrue(d, hn::And(hn::Ge(x, All(FLT_MIN)), hn::Le(x, All(FLT_MAX))));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), All(0.35f)), series,
+                        hn::Sub(FlushedExp(Lowered(x, All(89))), All(1)));
 }
 
 HWY_INLINE V Log(V x) {
-  return IsOrdinary(x) ? hn::Log(d, x)
-                       : LaneByLane([](float a, float) { return std::log(a); }, x, x);
+  const V special = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), All(-INFINITY),
+                                   hn::IfThenElse(hn::Lt(x, hn::Zero(d)), All(NAN), x));
+  const Mask ordinary = hn::And(hn::Gt(x, hn::Zero(d)), hn::Lt(x, All(INFINITY)));
+  return hn::IfThenElse(ordinary, hn::Log(d, x), special);
+}
+
+HWY_INLINE V Sigmoid(V x) {
+  const V power = Exp(hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), power, All(1)), hn::Add(All(1), power));
 }
 
 // y times the sigmoid of `factor` times x.
@@ -169,7 +186,7 @@ HWY_INLINE V ErfcOfMagnitude(V x) {
   const V t = hn::Div(All(1), hn::MulAdd(hn::Abs(x), All(0.3275911f), All(1)));
   const V sum =
       Polynomial(t, 0.254829592f, -0.284496736f, 1.421413741f, -1.453152027f, 1.061405429f);
-  return hn::Mul(hn::Mul(sum, t), BoundedExp(hn::Neg(hn::Mul(x, x))));
+  return hn::Mul(hn::Mul(sum, t), FlushedExp(hn::Neg(hn::Mul(x, x))));
 }
 
 HWY_INLINE V Erf(V x) {

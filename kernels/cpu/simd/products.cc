@@ -166,11 +166,11 @@ void Weigh(const RunningSoftmax& given, float* scores, int64_t rows) {
     const V shift = hn::IfThenZeroElse(hn::Eq(largest, All(-INFINITY)), largest);
     V sum = hn::Zero(d);
     for (int64_t row = 0; row < rows; ++row) {
-      const V weight = BoundedExp(hn::Sub(hn::LoadU(d, scores + row * stride + i), shift));
+      const V weight = FlushedExp(hn::Sub(hn::LoadU(d, scores + row * stride + i), shift));
       hn::StoreU(weight, d, scores + row * stride + i);
       sum = hn::Add(sum, weight);
     }
-    const V factor = BoundedExp(hn::Sub(before, shift));
+    const V factor = FlushedExp(hn::Sub(before, shift));
     hn::StoreU(hn::MulAdd(hn::LoadU(d, state.sums + i), factor, sum), d, state.sums + i);
     if (hn::AllTrue(d, hn::Eq(before, largest))) continue;
     for (int64_t row = 0; row < state.width; ++row) {

@@ -164,7 +164,7 @@ void Softmax(bool logarithm, const float* x, int64_t rows, int64_t length, float
   for (int64_t row = 0; row < rows; ++row, x += length, out += length) {
     const V top = All(Combiner<Reduction::kMax>::OfRow(x, length));
     const float sum = Sum::OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR {
-      const V shifted = hn::Sub(Load(x + i, count), top), power = BoundedExp(shifted);
+      const V shifted = hn::Sub(Load(x + i, count), top), power = Exp(shifted);
       Store(logarithm ? shifted : power, out + i, count);
       return power;
     });

@@ -39,7 +39,7 @@ HWY_INLINE void BlendStrip(const StripJob& job, int64_t first, int64_t channel, 
           const int pixel = (at - tap) / kStride;
           if (at < tap || (at - tap) % kStride != 0 || pixel >= kStripPixels) continue;
           V& sum = sums[pixel];
-          sum = kBlend == Blend::kMax ? Raised(sum, x) : hn::MulAdd(x, weights[tap], sum);
+          sum = kBlend == Blend::kMax ? Larger(sum, x) : hn::MulAdd(x, weights[tap], sum);
         }
       }
       offset += job.x_stride;

@@ -72,11 +72,11 @@ void Weigh(const RunningSoftmax& state, float* scores, int64_t rows) {
   *state.largest = hn::ReduceMax(d, largest);
   const V shift = All(*state.largest == -INFINITY ? 0 : *state.largest);
   ForVectors(rows, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
-    const V weight = BoundedExp(hn::Sub(Load(scores + i, count, hidden), shift));
+    const V weight = FlushedExp(hn::Sub(Load(scores + i, count, hidden), shift));
     Store(weight, scores + i, count);
     sum = hn::Add(sum, weight);
   });
-  const V factor = BoundedExp(hn::Sub(before, shift));
+  const V factor = FlushedExp(hn::Sub(before, shift));
   *state.sums = *state.sums * hn::GetLane(factor) + hn::ReduceSum(d, sum);
   ForVectors(state.width, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
     Store(hn::Mul(Load(state.totals + i, count), factor), state.totals + i, count);
