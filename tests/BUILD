@@ -49,6 +49,7 @@ memfit_library(
 memfit_test(
     name = "kernels_test",
     srcs = [
+        "accuracy_kernels_test.cc",
         "attend_kernel_test.cc",
         "kernel_calls_test.cc",
         "product_kernels_test.cc",

@@ -3,6 +3,7 @@
 
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/product.h"
+#include "memfit/kernels/cpu/winograd.h"
 
 namespace memfit::cpu {
 namespace {
@@ -78,12 +79,14 @@ KernelChoice Forward(const Call& call, const Pool& pool) {
   const int64_t groups = call.attributes().Int("group"), channels = weights[1];
   const int64_t taps = ElementCount(call.attributes().List("kernel_shape"));
   const int64_t columns = weights[0] / groups;
-  const Panels panels(groups, taps, channels, columns);
-  KernelChoice choice = RunningWithCosts(
-      "cpu/conv", Product({Window(call), call.inputs[0]->strides[1]}, panels, std::nullopt,
-                          Epilogue(call, 1, Epilogue::Start::kFromBias), pool));
-  if (Choice quicker = ChooseWinograd(call, panels, *choice.nanoseconds, pool))
-    choice = *std::move(quicker);
+  Panels panels(groups, taps, channels, columns);
+  const bool suits_winograd = SuitsWinograd(call, panels);
+  if (suits_winograd) panels.EnableFilterSurveys();
+  Product direct({Window(call), call.inputs[0]->strides[1]}, panels, std::nullopt,
+                 Epilogue(call, 1, Epilogue::Start::kFromBias), pool);
+  Choice quicker = suits_winograd ? ChooseWinograd(call, direct, pool) : std::nullopt;
+  KernelChoice choice =
+      quicker ? *std::move(quicker) : RunningWithCosts("cpu/conv", std::move(direct));
   panels.Pack(1, {columns * channels * taps, 1, taps, channels * taps}, pool, choice);
   return choice;
 }

@@ -49,10 +49,9 @@ Choice ChooseMatMul(Call& call, const Pool& pool);
 bool CanFuseIntoConvolution(const Call& call);
 Choice ChooseConvolution(Call& call, const Pool& pool);
 bool CanFuseIntoPooling(const Call& call);
-Choice ChoosePooling(Call& call, const Pool& pool);  // Its MaxPool passes over NaN.
+Choice ChoosePooling(Call& call, const Pool& pool);
 
-// For a convolution whose layouts are settled. Winograd declines unless it can beat `time`.
-Choice ChooseWinograd(const Call& call, const Panels& panels, double time, const Pool& pool);
+// For a convolution whose layouts are settled.
 KernelChoice ChooseDepthwise(const Call& call, const Pool& pool);
 
 // For a pool of one output whose window is covered. It declines all but a MaxPool of wide planes.

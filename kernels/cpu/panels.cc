@@ -35,23 +35,34 @@ Panels::Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns, 
                  ? FindPairRoutines()
                  : nullptr) {}
 
+int64_t Panels::pairs_end() const {
+  constexpr int64_t kEach = sizeof(PairedColumns) / kFloatBytes;
+  return weights_end() + (pairs_ != nullptr ? count() * taps_ * pieces_ * kEach : 0);
+}
+
+FilterSurvey Panels::SurveyOfFilters(const float* packed, int64_t begin, int64_t end) const {
+  const float* const shortfalls = packed + scales_end();
+  return {packed + pairs_end() + (*this)[begin].group * channels_,
+          *std::max_element(shortfalls + begin, shortfalls + end)};
+}
+
 void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoice& choice) const {
   const int64_t numbers[] = {
-      groups_,      taps_,      channels_,      columns_,      width_,
-      source.group, source.tap, source.channel, source.column, pairs_ != nullptr};
-  const int64_t surveys = pairs_ != nullptr ? count() * taps_ * pieces_ : 0;
+      groups_,    taps_,          channels_,     columns_,          width_,          source.group,
+      source.tap, source.channel, source.column, pairs_ != nullptr, surveys_filters_};
   choice.packed = {input, absl::StrCat("panels ", absl::StrJoin(numbers, " ")),
-                   floats() * kFloatBytes + surveys * static_cast<int64_t>(sizeof(PairedColumns))};
+                   shortfalls_end() * kFloatBytes};
   const auto pack = [*this, source, pool](const std::byte* elements, bool transposed,
                                           std::byte* packed) {
     // Only the weights of a plain product are a matrix.
     const Source strides = transposed ? Source{.channel = 1, .column = channels_} : source;
     const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
-    pool->Split(count(), floats(), [&](int64_t begin, int64_t end) {
+    pool->Split(count(), weights_end(), [&](int64_t begin, int64_t end) {
       for (; begin < end; begin += batch)
         Write(begin, std::min(begin + batch, end), AsFloats(elements), strides, AsFloats(packed));
     });
-    std::fill_n(AsFloats(packed) + floats() - kMaxLanes, kMaxLanes, 0);
+    std::fill_n(AsFloats(packed) + weights_end() - kMaxLanes, kMaxLanes, 0);
+    if (surveys_filters_) WriteFilterSurveys(*pool, AsFloats(packed));
   };
   const auto pack_literal = [pack](const Literal& constant, std::byte* packed) {
     pack(constant.data(), false, packed);
@@ -86,7 +97,8 @@ void Panels::Write(int64_t begin, int64_t end, const float* weights, const Sourc
 }
 
 void Panels::WriteSurveys(const Panel& panel, float* packed) const {
-  auto* next = reinterpret_cast<PairedColumns*>(packed + floats()) + panel.index * taps_ * pieces_;
+  auto* next =
+      reinterpret_cast<PairedColumns*>(packed + weights_end()) + panel.index * taps_ * pieces_;
   const float* b = packed + OffsetOf(panel);
   for (int64_t piece = 0; piece < taps_ * pieces_; ++piece) {
     const int64_t rows = std::min(piece_, channels_ - piece % pieces_ * piece_);
@@ -94,6 +106,22 @@ void Panels::WriteSurveys(const Panel& panel, float* packed) const {
                                              : PairedColumns{};
     b += rows * panel.columns;
   }
+}
+
+// The bound holds for any scales, so a group's first panel is sample enough for them.
+void Panels::WriteFilterSurveys(ThreadPool& pool, float* packed) const {
+  const auto filters = [&](const Panel& panel) {
+    return FilterPanel{packed + OffsetOf(panel), taps_, channels_, panel.columns};
+  };
+  const auto scales = [&](int64_t group) { return packed + pairs_end() + group * channels_; };
+  for (int64_t group = 0; group < groups_; ++group)
+    FindChannelScales(filters((*this)[group * per_group_]), scales(group));
+  pool.Split(count(), weights_end(), [&](int64_t index, int64_t end) {
+    for (; index < end; ++index) {
+      const Panel panel = (*this)[index];
+      packed[scales_end() + index] = FindShortfall(filters(panel), scales(panel.group));
+    }
+  });
 }
 
 }  // namespace memfit::cpu

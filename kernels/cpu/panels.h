@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "memfit/kernels/cpu/simd/pairs.h"
+#include "memfit/kernels/cpu/simd/winograd_accuracy.h"
 #include "memfit/kernels/cpu/thread_pool.h"
 #include "memfit/kernels/recipe.h"
 
@@ -14,7 +15,9 @@ namespace memfit::cpu {
 
 // One matrix for each group, cut into panels of columns. Each panel is a dense row-major matrix,
 // with a row for each channel of each tap. Nothing is padded, but a vector follows the last.
-// Where pairs.h may be used, a survey of each piece of each panel comes after that.
+// After that come the surveys that tell whether a quicker algorithm is accurate: for pairs.h, one
+// of each piece of each panel; for Winograd, each group's channel scales and each panel's
+// shortfall.
 class Panels {
  public:
   struct Panel {
@@ -38,6 +41,7 @@ class Panels {
   int64_t depth() const { return taps_ * channels_; }
   int64_t columns() const { return columns_; }  // Of one group.
   int64_t width() const { return width_; }      // Of all panels but a group's last.
+  int64_t per_group() const { return per_group_; }
   int64_t count() const { return groups_ * per_group_; }
 
   Panel operator[](int64_t index) const {
@@ -60,9 +64,15 @@ class Panels {
   }
 
   const PairedColumns& Survey(const float* packed, const Panel& panel, int64_t piece) const {
-    return reinterpret_cast<const PairedColumns*>(packed +
-                                                  floats())[panel.index * taps_ * pieces_ + piece];
+    const auto* const surveys = reinterpret_cast<const PairedColumns*>(packed + weights_end());
+    return surveys[panel.index * taps_ * pieces_ + piece];
   }
+
+  // Makes Pack survey the filters too, as Winograd needs.
+  void EnableFilterSurveys() { surveys_filters_ = true; }
+
+  // Of the panels from `begin` up to `end`, which are of one group.
+  FilterSurvey SurveyOfFilters(const float* packed, int64_t begin, int64_t end) const;
 
   // Has the choice pack that input, whose strides are `source`.
   void Pack(int input, const Source& source, const std::shared_ptr<ThreadPool>& pool,
@@ -72,11 +82,18 @@ class Panels {
   void Write(int64_t begin, int64_t end, const float* weights, const Source& source,
              float* packed) const;
   void WriteSurveys(const Panel& panel, float* packed) const;
-  int64_t floats() const { return groups_ * columns_ * depth() + kMaxLanes; }
+  void WriteFilterSurveys(ThreadPool& pool, float* packed) const;
+
+  // Where each part of the packed form ends, in floats.
+  int64_t weights_end() const { return groups_ * columns_ * depth() + kMaxLanes; }
+  int64_t pairs_end() const;
+  int64_t scales_end() const { return pairs_end() + (surveys_filters_ ? groups_ * channels_ : 0); }
+  int64_t shortfalls_end() const { return scales_end() + (surveys_filters_ ? count() : 0); }
 
   int64_t groups_, taps_, channels_, columns_, width_, per_group_;
   int64_t piece_, pieces_;  // Of one tap.
   const PairRoutines* pairs_;
+  bool surveys_filters_ = false;
 };
 
 }  // namespace memfit::cpu

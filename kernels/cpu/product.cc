@@ -62,7 +62,7 @@ double Product::TimeOf(int64_t rows, int64_t panels) const {
   int64_t depth = 0;
   for (const Segment& segment : segments_) depth += segment.depth;
   const int64_t height = BlockRows(std::min(rows, run_));
-  const int64_t per_group = panels_.count() / panels_.groups();
+  const int64_t per_group = panels_.per_group();
   const auto multiply = [&](int64_t panel) {
     const int64_t columns = panels_[panel].columns;
     return pairs_ != nullptr && height >= kLeastPairedRows && columns > kPairedColumns
@@ -90,8 +90,8 @@ class Product::Share {
     job_.step = product.left_.step;
   }
 
-  void Run() {
-    const auto [row_begin, row_end, panel_begin, panel_end] = product_.grid_.ShareOf(part_);
+  void Run(const Grid::Share& share) {
+    const auto [row_begin, row_end, panel_begin, panel_end] = share;
     const bool planar = job_.step != 1 && !product_.segments_.empty() &&
                         std::holds_alternative<Window>(product_.left_.rows);
     for (row_ = row_begin; row_ < row_end; row_ += std::ssize(job_.rows)) {
@@ -110,7 +110,6 @@ class Product::Share {
   // What has been found of the block's rows in one piece of one group.
   struct RowSurvey {
     int64_t group, piece;
-    bool suits;
     PairedRow rows[kBlockRows];
   };
 
@@ -205,10 +204,10 @@ class Product::Share {
       surveyed_ |= 1u << slot;
       survey.group = panel.group;
       survey.piece = slab.piece;
-      survey.suits = pairs->survey_rows(job_, survey.rows);
+      pairs->survey_rows(job_, survey.rows);
     }
-    if (survey.suits) pairs->multiply(job_, survey.rows, columns);
-    return survey.suits;
+    pairs->multiply(job_, survey.rows, columns);
+    return true;
   }
 
   const Product& product_;
@@ -226,8 +225,12 @@ class Product::Share {
 };
 
 void Product::Run(const Launch& launch) const {
-  if (grid_.parts() == 1) return Share(*this, launch, 0).Run();
-  pool_->Run(grid_.parts(), [&](int part) { Share(*this, launch, part).Run(); });
+  if (grid_.parts() == 1) return Run(launch, grid_.ShareOf(0));
+  pool_->Run(grid_.parts(), [&](int part) { Share(*this, launch, part).Run(grid_.ShareOf(part)); });
+}
+
+void Product::Run(const Launch& launch, const Grid::Share& share) const {
+  Share(*this, launch, 0).Run(share);
 }
 
 }  // namespace memfit::cpu

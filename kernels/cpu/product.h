@@ -37,6 +37,12 @@ class Product {
 
   void Run(const Launch& launch) const;
 
+  // Computes some rows of some panels on the calling thread. B must be packed.
+  void Run(const Launch& launch, const Grid::Share& share) const;
+
+  const Panels& panels() const { return panels_; }
+  const Epilogue& epilogue() const { return epilogue_; }
+
   double time() const { return grid_.time; }
   int64_t workspace_bytes() const { return grid_.parts() * slab_floats_ * kFloatBytes; }
   std::vector<int> overwritable() const { return epilogue_.Overwritable(true); }

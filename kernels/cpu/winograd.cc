@@ -1,27 +1,24 @@
-// Convolutions by Winograd's minimal filtering, on the weights as the direct kernel packs them.
-//
 // A block of tiles meets one panel a few channels at a time: both are transformed into the
 // workspace, and multiplied point by point. The weights are transformed again for each block,
 // unless they are so few that they can stay.
-#include "memfit/kernels/cpu/simd/winograd.h"
+#include "memfit/kernels/cpu/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "memfit/base/bytes.h"
-#include "memfit/kernels/cpu/cost.h"
-#include "memfit/kernels/cpu/epilogue.h"
-#include "memfit/kernels/cpu/kernels.h"
-#include "memfit/kernels/cpu/panels.h"
-#include "memfit/kernels/cpu/window.h"
+#include "memfit/kernels/cpu/simd/winograd.h"
+#include "memfit/kernels/cpu/simd/winograd_accuracy.h"
 
 namespace memfit::cpu {
 namespace {
 
 // A thread's workspace must stay in L2, beside the input and the weights that stream through.
 constexpr int64_t kMaxPartBytes = 704 << 10;
-constexpr int64_t kMaxTiles = 11 * kTileRows;
+constexpr int64_t kMaxTiles = kMaxStripTiles;         // Of a block.
 constexpr int64_t kMaxResidentTiles = 2 * kTileRows;  // More would gain nothing.
+constexpr int64_t kMaxPassTiles = 4096;
 constexpr int64_t kLeastChannels = 8, kMaxChannels = 64;
 
 // A larger workspace must earn this share of the time for each byte.
@@ -46,16 +43,18 @@ struct Blocking {
   Grid grid;  // Of tiles by panels.
 };
 
+bool Serves(const WinogradForm& form, const Window& window) {
+  return form.y.taps == window.y.taps && form.x.taps == window.x.taps;
+}
+
 class Winograd {
  public:
-  Winograd(const Call& call, const Panels& panels, Pool pool)
-      : window_(call),
-        panels_(panels),
-        epilogue_(call, 1, Epilogue::Start::kFromBias),
-        pool_(std::move(pool)) {}
+  Winograd(const Call& call, const Product& direct, Pool pool)
+      : window_(call), panels_(direct.panels()), direct_(direct), pool_(std::move(pool)) {}
 
-  // Whether there is a blocking that fits the room and beats `time`.
-  bool Plan(int64_t room, double time) {
+  // Whether there is a blocking that fits the room and beats the direct kernel.
+  bool Plan(int64_t room) {
+    double time = direct_.time();
     const auto consider = [&](Blocking candidate) {
       if (!Fit(candidate, room)) return;
       const double bytes = candidate.floats() * kFloatBytes;
@@ -67,7 +66,7 @@ class Winograd {
     const int64_t channels = panels_.channels(), lanes = routines_.lanes;
     const int64_t whole = AlignUp(panels_.width(), lanes), half = AlignUp(whole / 2, lanes);
     for (const WinogradForm& form : FindWinogradForms()) {
-      if (form.y.taps != window_.y.taps || form.x.taps != window_.x.taps) continue;
+      if (!Serves(form, window_)) continue;
       for (const int64_t columns : {whole, half}) {
         if (channels <= kMaxChannels) consider({&form, channels, columns, true});
         for (int64_t most = kMaxChannels; most >= 2 * kLeastChannels; most /= 2) {
@@ -91,23 +90,30 @@ class Winograd {
   int64_t workspace_bytes() const {
     return blocking_.grid.parts() * blocking_.floats() * kFloatBytes;
   }
-  std::vector<int> overwritable() const { return epilogue_.Overwritable(false); }
+  std::vector<int> overwritable() const { return direct_.epilogue().Overwritable(false); }
 
  private:
+  // The tiles from `first` on, each with a flag that says whether Winograd is accurate for it.
+  struct Tiles {
+    int64_t first = 0;
+    std::span<bool> accurate;
+  };
+
   // A block of tiles, and some columns of a panel.
   struct Job {
     const Launch& launch;
     AtPoints input, filter, sums;
-    std::span<const RowStart> rows;
-    int64_t first_tile = 0;
+    const RowStart* rows = nullptr;
+    Tiles block;
     Panels::Panel panel;
     int64_t column = 0, columns = 0;  // Within the panel.
   };
 
   // Tiles that are neighbours on one line.
   struct Strip {
-    int64_t row, tiles;  // Within the block.
-    int64_t image, line, pixel;
+    int64_t row, tiles;          // `row` counts the tiles of the strips before it.
+    int64_t image, line, pixel;  // Of its first output.
+    int64_t lines, pixels;       // Of the outputs that exist.
   };
 
   int64_t TilesAcross(const WinogradForm& form) const {
@@ -150,11 +156,13 @@ class Winograd {
             (depth / channels *
                  (MultiplyTime(height, columns, channels) + VectorTime(height * columns, 2)) +
              VectorTime(height * (AlignUp(depth, routines_.lanes) + columns), 8)) +
-        VectorTime(height * width * form->y.outputs * form->x.outputs, epilogue_.operations()) +
+        VectorTime(height * width * form->y.outputs * form->x.outputs,
+                   direct_.epilogue().operations()) +
         (panels < panels_.count() ? ExchangeTime(height * form->y.outputs * form->x.outputs *
                                                  (depth / 2 + width) * kFloatBytes)
                                   : 0);
-    return WithWeights(block + filter, width * panels_.depth() * kFloatBytes) +
+    const double survey = VectorTime(form->y.points() * form->x.outputs * tiles * (depth + 32), 2);
+    return survey + WithWeights(block + filter, width * panels_.depth() * kFloatBytes) +
            (blocks - 1) * (resident ? block : block + filter);
   }
 
@@ -171,26 +179,75 @@ class Winograd {
             take(points, blocking_.tiles, blocking_.sums_row())};
     RowStart rows[kMaxTiles];
     for (int64_t i = 0; i < blocking_.tiles; ++i) rows[i] = {i * job.input.row_stride, 0};
+    job.rows = rows;
+    bool accurate[kMaxPassTiles];
+    const int64_t pass = kMaxPassTiles / blocking_.tiles * blocking_.tiles;
+    for (int64_t begin = panel_begin, end = 0; begin < panel_end; begin = end) {
+      end = std::min(panel_end, (panels_[begin].group + 1) * panels_.per_group());
+      for (int64_t first = tile_begin; first < tile_end; first += pass)
+        RunPass(job, {first, std::span(accurate, std::min(pass, tile_end - first))}, begin, end);
+    }
+  }
+
+  // Takes some tiles through some panels of one group. Each block is surveyed when it is first met,
+  // which also brings its input into the cache.
+  void RunPass(Job& job, const Tiles& tiles, int64_t panel_begin, int64_t panel_end) const {
+    const FilterSurvey filters =
+        panels_.SurveyOfFilters(AsFloats(job.launch.inputs[1]), panel_begin, panel_end);
+    const int64_t count = tiles.accurate.size();
     for (int64_t index = panel_begin; index < panel_end; ++index) {
       job.panel = panels_[index];
       for (job.column = 0; job.column < job.panel.columns; job.column += blocking_.columns) {
         job.columns = std::min(blocking_.columns, job.panel.columns - job.column);
-        for (job.first_tile = tile_begin; job.first_tile < tile_end;
-             job.first_tile += blocking_.tiles) {
-          job.rows = std::span(rows, std::min(blocking_.tiles, tile_end - job.first_tile));
-          RunJob(job, job.first_tile > tile_begin && blocking_.resident);
+        bool has_filter = false;
+        for (int64_t i = 0; i < count; i += blocking_.tiles) {
+          job.block = {tiles.first + i,
+                       tiles.accurate.subspan(i, std::min(blocking_.tiles, count - i))};
+          if (index == panel_begin && job.column == 0) Survey(job, filters);
+          if (std::ranges::count(job.block.accurate, true) == 0) continue;
+          RunJob(job, std::exchange(has_filter, blocking_.resident));
         }
       }
     }
+    RunDirectly(job.launch, tiles, panel_begin, panel_end);
+  }
+
+  void Survey(const Job& job, const FilterSurvey& filters) const {
+    const bool possible = std::isfinite(filters.shortfall);
+    std::ranges::fill(job.block.accurate, possible);
+    ForEachStrip(job.block, true, [&](const Strip& strip) {
+      FindAccurateTiles(*blocking_.form, InputOf(job, strip, 0, panels_.channels()), strip.lines,
+                        strip.pixels, filters, &job.block.accurate[strip.row]);
+    });
   }
 
   void RunJob(const Job& job, bool has_filter) const {
     for (int64_t first = 0; first < panels_.channels(); first += blocking_.channels) {
       const int64_t channels = std::min(blocking_.channels, panels_.channels() - first);
-      ForEachStrip(job, [&](const Strip& strip) { TransformInput(job, strip, first, channels); });
+      ForEachStrip(job.block, true, [&](const Strip& strip) {
+        blocking_.form->transform_input(InputOf(job, strip, first, channels),
+                                        From(job.input, strip.row));
+      });
       Multiply(job, first, channels, has_filter);
     }
-    ForEachStrip(job, [&](const Strip& strip) { TransformOutput(job, strip); });
+    ForEachStrip(job.block, true, [&](const Strip& strip) { TransformOutput(job, strip); });
+  }
+
+  // Gives the inaccurate tiles to the direct kernel, in as few ranges of its rows as they make.
+  void RunDirectly(const Launch& launch, const Tiles& tiles, int64_t panel_begin,
+                   int64_t panel_end) const {
+    Grid::Share range{0, 0, panel_begin, panel_end};
+    ForEachStrip(tiles, false, [&](const Strip& strip) {
+      for (int64_t line = 0; line < strip.lines; ++line) {
+        const int64_t row = OutputRow(strip, line);
+        if (row != range.row_end) {
+          direct_.Run(launch, range);
+          range.row_begin = row;
+        }
+        range.row_end = row + strip.pixels;
+      }
+    });
+    direct_.Run(launch, range);
   }
 
   // Of the first tap.
@@ -199,15 +256,28 @@ class Winograd {
            channel * job.panel.columns;
   }
 
-  void ForEachStrip(const Job& job, absl::FunctionRef<void(const Strip&)> visit) const {
+  // Visits the tiles whose flag is `accurate`.
+  void ForEachStrip(const Tiles& tiles, bool accurate,
+                    absl::FunctionRef<void(const Strip&)> visit) const {
     const WinogradForm& form = *blocking_.form;
     const int64_t across = TilesAcross(form), down = TilesDown(form);
-    int64_t line = job.first_tile / across, tile = job.first_tile % across;
-    for (int64_t row = 0; row < std::ssize(job.rows); ++line, tile = 0) {
-      const int64_t tiles = std::min(across - tile, std::ssize(job.rows) - row);
-      visit({row, tiles, line / down, line % down * form.y.outputs, tile * form.x.outputs});
-      row += tiles;
+    const auto begin = tiles.accurate.begin(), end = tiles.accurate.end();
+    int64_t row = 0;
+    for (auto at = begin; (at = std::find(at, end, accurate)) != end;) {
+      const int64_t tile = tiles.first + (at - begin), band = tile / across, along = tile % across;
+      const int64_t count = std::find(at, at + std::min(across - along, end - at), !accurate) - at;
+      const int64_t line = band % down * form.y.outputs, pixel = along * form.x.outputs;
+      visit({row, count, band / down, line, pixel,
+             std::min<int64_t>(form.y.outputs, window_.y.outputs - line),
+             std::min(count * form.x.outputs, window_.x.outputs - pixel)});
+      row += count;
+      at += count;
     }
+  }
+
+  // The number of the first output pixel on one of a strip's lines.
+  int64_t OutputRow(const Strip& strip, int64_t line) const {
+    return (strip.image * window_.y.outputs + strip.line + line) * window_.x.outputs + strip.pixel;
   }
 
   static AtPoints From(AtPoints all, int64_t row) {
@@ -215,14 +285,18 @@ class Winograd {
     return all;
   }
 
-  void TransformInput(const Job& job, const Strip& strip, int64_t first, int64_t channels) const {
+  InputTiles InputOf(const Job& job, const Strip& strip, int64_t first, int64_t channels) const {
     const auto& [images, image_stride, y, x] = window_;
-    blocking_.form->transform_input(
-        {AsFloats(job.launch.inputs[0]) + strip.image * image_stride +
-             job.panel.group * panels_.channels() + first,
-         y.input_stride, x.input_stride, y.inputs, x.inputs, y.At(strip.line, 0),
-         x.At(strip.pixel, 0), strip.tiles, channels},
-        From(job.input, strip.row));
+    return {.x = AsFloats(job.launch.inputs[0]) + strip.image * image_stride +
+                 job.panel.group * panels_.channels() + first,
+            .line_stride = y.input_stride,
+            .pixel_stride = x.input_stride,
+            .lines = y.inputs,
+            .pixels = x.inputs,
+            .first_line = y.At(strip.line, 0),
+            .first_pixel = x.At(strip.pixel, 0),
+            .tiles = strip.tiles,
+            .channels = channels};
   }
 
   // What a point prefetches: its share of the next channels' weights, or of the next panel's first.
@@ -242,7 +316,7 @@ class Winograd {
                              job.columns};
     const Segment segment{.depth = channels};
     ProductJob product{.a = job.input.data,
-                       .rows = job.rows,
+                       .rows = std::span(job.rows, std::ranges::count(job.block.accurate, true)),
                        .segments = std::span(&segment, 1),
                        .b_stride = job.filter.row_stride,
                        .columns = AlignUp(job.columns, routines_.lanes),
@@ -263,42 +337,42 @@ class Winograd {
   }
 
   void TransformOutput(const Job& job, const Strip& strip) const {
-    const WinogradForm& form = *blocking_.form;
-    const int64_t lines = std::min<int64_t>(form.y.outputs, window_.y.outputs - strip.line);
-    const int64_t pixels = std::min(strip.tiles * form.x.outputs, window_.x.outputs - strip.pixel);
+    const Epilogue& epilogue = direct_.epilogue();
     const int64_t column = job.panel.column + job.column;
-    const auto block = [&](int64_t i) {
-      const int64_t line = strip.image * window_.y.outputs + strip.line + i;
-      return Epilogue::Block{line * window_.x.outputs + strip.pixel, pixels, column, job.columns};
+    const auto block = [&](int64_t line) {
+      return Epilogue::Block{OutputRow(strip, line), strip.pixels, column, job.columns};
     };
     Sink sinks[kMaxTileLines];
-    for (int64_t i = 0; i < lines; ++i) sinks[i] = epilogue_.Open(job.launch, block(i));
-    form.transform_output(From(job.sums, strip.row), {std::span(sinks, lines), pixels, job.columns,
-                                                      epilogue_.Bias(job.launch, column)});
-    for (int64_t i = 0; i < lines; ++i) epilogue_.Close(job.launch, block(i), sinks[i]);
+    for (int64_t i = 0; i < strip.lines; ++i) sinks[i] = epilogue.Open(job.launch, block(i));
+    blocking_.form->transform_output(From(job.sums, strip.row),
+                                     {std::span(sinks, strip.lines), strip.pixels, job.columns,
+                                      epilogue.Bias(job.launch, column)});
+    for (int64_t i = 0; i < strip.lines; ++i) epilogue.Close(job.launch, block(i), sinks[i]);
   }
 
   ProductRoutines routines_ = FindProductRoutines();
   Window window_;
   Panels panels_;
-  Epilogue epilogue_;
+  Product direct_;
   Pool pool_;
   Blocking blocking_;
 };
 
 }  // namespace
 
-Choice ChooseWinograd(const Call& call, const Panels& panels, double time, const Pool& pool) {
+bool SuitsWinograd(const Call& call, const Panels& panels) {
   const auto is_ones = [&](std::string_view name) {
     return std::ranges::max(call.attributes().List(name)) == 1;
   };
-  if (call.room == 0 || panels.taps() == 1 ||
-      std::min(panels.channels(), panels.columns()) < kLeastChannels || !is_ones("strides") ||
-      !is_ones("dilations")) {
-    return std::nullopt;
-  }
-  Winograd winograd(call, panels, pool);
-  if (!winograd.Plan(call.room, time)) return std::nullopt;
+  const auto serves = [window = Window(call)](const auto& form) { return Serves(form, window); };
+  return std::min(panels.channels(), panels.columns()) >= kLeastChannels && is_ones("strides") &&
+         is_ones("dilations") && std::ranges::any_of(FindWinogradForms(), serves);
+}
+
+Choice ChooseWinograd(const Call& call, const Product& direct, const Pool& pool) {
+  if (call.room == 0) return std::nullopt;
+  Winograd winograd(call, direct, pool);
+  if (!winograd.Plan(call.room)) return std::nullopt;
   std::string name = winograd.name();
   return RunningWithCosts(std::move(name), std::move(winograd));
 }

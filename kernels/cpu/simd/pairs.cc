@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/pairs.cc"
 #include "hwy/foreach_target.h"  // Must precede highway.h.
 #include "hwy/highway.h"
+#include "memfit/kernels/cpu/simd/accuracy-inl.h"
 #include "memfit/kernels/cpu/simd/tile-inl.h"
 // clang-format on
 
@@ -20,9 +21,16 @@ namespace {
 // a0 a1 + b0 b1 - (a0 - b1) (a1 - b0), so that the extra products cancel even if A is all positive.
 constexpr int kPairedVectors = kPairedColumns / kLanes;
 
-// Rows and columns of B may have this share of the mean square, and an eighth of its elements less
-// than that share of the root.
+// A column of B must have at least this share of the columns' mean square.
 constexpr float kLeastShare = 1.f / 64;
+
+// A sum's error is taken as this many times u and the squared norms of its scaled row and its
+// column. The largest measured is 1.6, but for operands of one sign, whose plain bound is far above
+// the estimate of it.
+constexpr float kSumError = 2;
+
+// The threshold of a column's shortfall is this many times B's root mean square over its depth.
+constexpr float kThreshold = 6;
 
 // The power of two nearest to the root, or zero if that is out of a safe range.
 HWY_INLINE float MagnitudeOf(float mean_square) {
@@ -31,41 +39,48 @@ HWY_INLINE float MagnitudeOf(float mean_square) {
   return std::bit_cast<float>((exponent + 128) / 2 << 23);
 }
 
-HWY_INLINE bool IsEvenlyDense(const float* b, int64_t stride, int64_t depth, float mean_square) {
-  const V tiny = All(kLeastShare * kLeastShare * mean_square);
-  int64_t tiny_elements = 0;
-  for (int64_t k = 0; k < depth; ++k, b += stride) {
-    V largest = hn::Zero(d);
-    MEMFIT_UNROLL for (int i = 0; i < kPairedVectors; ++i) {
-      const V x = hn::LoadU(d, b + i * kLanes), square = hn::Mul(x, x);
-      largest = hn::Max(largest, square);
-      tiny_elements += hn::CountTrue(d, hn::Lt(square, tiny));
-    }
-    // The largest of these few is some four times their mean.
-    if (hn::AllTrue(d, hn::Lt(largest, All(4 * kLeastShare * mean_square)))) return false;
+// For one vector of columns, whose squared norms are `squares`. A scaled row's norm is near that of
+// a column of B's mean square.
+HWY_INLINE float LeastNormRatio(const float* b, int64_t stride, int64_t depth, V squares,
+                                float mean_square) {
+  const V inverse_threshold = All(depth / (kThreshold * std::sqrt(mean_square)));
+  V shortfall = hn::Zero(d);
+  for (int64_t k = 0; k < depth; ++k) {
+    const V weight = hn::Abs(hn::LoadU(d, b + k * stride));
+    shortfall = AddShortfall(shortfall, hn::Mul(weight, inverse_threshold));
   }
-  return 8 * tiny_elements <= depth * kPairedColumns;
+  const V norms = hn::MulAdd(squares, All(1 / (depth * mean_square)), All(1));
+  const V error = hn::Mul(norms, All(kSumError * std::sqrt(depth) / (kErrorMultiple * kThreshold)));
+  return hn::ReduceMax(d, hn::Add(hn::Sqrt(shortfall), error));
 }
 
 PairedColumns SurveyColumns(const float* b, int64_t stride, int64_t depth) {
   PairedColumns columns = {};
+  V squares[kPairedVectors];
   float total = 0, least = INFINITY;
-  for (int64_t i = 0; i < kPairedColumns; i += kLanes) {
-    const auto at = [&](int64_t k) MEMFIT_LAMBDA { return hn::LoadU(d, b + k * stride + i); };
-    V products = hn::Zero(d), squares = hn::Zero(d);
-    for (int64_t k = 0; k < depth / kLanes * kLanes; k += 4) {
-      const V b0 = at(k), b1 = at(k + 1), b2 = at(k + 2), b3 = at(k + 3);
-      products = hn::Add(products, hn::MulSub(b0, b1, hn::Mul(b2, b3)));
-      squares = hn::Add(
-          squares, hn::MulAdd(b0, b0, hn::MulAdd(b1, b1, hn::MulAdd(b2, b2, hn::Mul(b3, b3)))));
+  for (int64_t i = 0; i < kPairedVectors; ++i) {
+    const float* const own = b + i * kLanes;
+    const auto at = [&](int64_t k) MEMFIT_LAMBDA { return hn::LoadU(d, own + k * stride); };
+    V products = hn::Zero(d), sum = hn::Zero(d), largest = hn::Zero(d);
+    for (int64_t k = 0; k < depth / kLanes * kLanes; k += 4)
+      products = hn::Add(products, hn::MulSub(at(k), at(k + 1), hn::Mul(at(k + 2), at(k + 3))));
+    for (int64_t k = 0; k < depth; ++k) {
+      sum = hn::MulAdd(at(k), at(k), sum);
+      largest = hn::Max(largest, hn::Abs(at(k)));
     }
-    hn::StoreU(products, d, columns.products + i);
-    total += hn::ReduceSum(d, squares);
-    least = std::min(least, hn::ReduceMin(d, squares));
+    if (HasIntegerColumn(own, stride, depth, kLanes, largest)) return {};
+    hn::StoreU(products, d, columns.products + i * kLanes);
+    squares[i] = sum;
+    total += hn::ReduceSum(d, sum);
+    least = std::min(least, hn::ReduceMin(d, sum));
   }
+  if (least < kLeastShare * total / kPairedColumns) return {};
   const float mean_square = total / kPairedColumns / depth;
-  if (least >= kLeastShare * total / kPairedColumns && IsEvenlyDense(b, stride, depth, mean_square))
-    columns.magnitude = MagnitudeOf(mean_square);
+  columns.magnitude = MagnitudeOf(mean_square);
+  for (int64_t i = 0; i < kPairedVectors; ++i) {
+    const float ratio = LeastNormRatio(b + i * kLanes, stride, depth, squares[i], mean_square);
+    columns.least_norm_ratio = std::max(columns.least_norm_ratio, ratio);
+  }
   return columns;
 }
 
@@ -75,24 +90,39 @@ HWY_INLINE const float* RowOf(const ProductJob& job, int64_t row) {
                                                 : job.a + (offset + job.segments[0].offset);
 }
 
-bool SurveyRows(const ProductJob& job, PairedRow* rows) {
+void SurveyRows(const ProductJob& job, PairedRow* rows) {
   const int64_t depth = job.segments[0].depth;
   const V signs = hn::Dup128VecFromValues(d, 1, 0, -1, 0);
   const float share = 1.f / depth;
   for (int64_t row = 0; row < std::ssize(job.rows); ++row) {
     const float* const a = RowOf(job, row);
-    V products = hn::Zero(d), squares = hn::Zero(d), bits = hn::Zero(d);
+    V products = hn::Zero(d), squares = hn::Zero(d), sums = hn::Zero(d);
     ForVectors(depth, [&](int64_t k, int64_t count) MEMFIT_LAMBDA {
       const V x = Load(a + k, count);
       if (count == kLanes) products = hn::MulAdd(x, hn::Reverse2(d, x), products);
       squares = hn::MulAdd(x, x, squares);
-      bits = hn::Or(bits, x);
+      sums = hn::Add(sums, hn::Abs(x));
     });
-    rows[row] = {hn::ReduceSum(d, hn::Mul(products, signs)),
-                 MagnitudeOf(hn::ReduceSum(d, squares) * share)};
-    if (rows[row].magnitude == 0 && !hn::AllTrue(d, hn::Eq(bits, hn::Zero(d)))) return false;
+    const float sum = hn::ReduceSum(d, sums), square = hn::ReduceSum(d, squares);
+    const float magnitude = MagnitudeOf(square * share);
+    rows[row] = {hn::ReduceSum(d, hn::Mul(products, signs)), magnitude,
+                 magnitude > 0 ? sum / std::sqrt(square)
+                 : sum == 0    ? INFINITY
+                               : 0};
   }
-  return true;
+}
+
+// Gives `count` rows of the job to the plain microkernel.
+HWY_NOINLINE void MultiplyPlainly(ProductJob job, int64_t first, int64_t count) {
+  const auto skip = [&](auto& rows) {
+    if (rows.data != nullptr) rows.data += first * rows.stride;
+  };
+  job.rows = job.rows.subspan(first, count);
+  skip(job.initial);
+  skip(job.sink);
+  skip(job.sink.addend);
+  job.upcoming = {};
+  FindProductRoutines().multiply(job);
 }
 
 // A tile's rows of A on their way through L1, where they are scaled a vector ahead of their use.
@@ -181,6 +211,15 @@ void MultiplyTiles(const ProductJob& job, const PairedRow* rows, const PairedCol
   const float inverse = 1 / columns.magnitude;
   for (; first < end; first += kRows) {
     const PairedRow* const own = rows + first;
+    bool accurate = true;
+    MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
+      accurate &= own[row].norm_ratio >= columns.least_norm_ratio;
+    }
+    if (HWY_UNLIKELY(!accurate)) {
+      ahead.Steps(job.segments[0].depth);
+      MultiplyPlainly(job, first, kRows);
+      continue;
+    }
     PairedTile<kRows, kVectors> tile;
     ScaledRows<kRows> a;
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {

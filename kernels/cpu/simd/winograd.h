@@ -10,7 +10,9 @@
 
 namespace memfit::cpu {
 
-inline constexpr int kMaxTileLines = 4;
+inline constexpr int kMaxTileLines = 4;   // Of outputs, along either axis.
+inline constexpr int kMaxTilePoints = 8;  // Likewise, of inputs.
+inline constexpr int64_t kMaxStripTiles = 11 * kTileRows;
 
 // A matrix for each point. Rows have whole vectors.
 struct AtPoints {
