@@ -1,5 +1,6 @@
 // Kernels that read or write wherever a tensor of indices says, on dense operands.
 #include <algorithm>
+#include <cmath>
 #include <array>
 #include <cstring>
 #include <functional>
@@ -103,8 +104,10 @@ void CombineAll(const float* updates, int64_t count, float* out) {
 Combine CombineFor(std::string_view reduction) {
   if (reduction == "add") return CombineAll<std::plus<float>{}>;
   if (reduction == "mul") return CombineAll<std::multiplies<float>{}>;
-  if (reduction == "max") return CombineAll<[](float a, float b) { return std::max(a, b); }>;
-  if (reduction == "min") return CombineAll<[](float a, float b) { return std::min(a, b); }>;
+  if (reduction == "max")
+    return CombineAll<[](float a, float b) { return b > a || std::isnan(b) ? b : a; }>;
+  if (reduction == "min")
+    return CombineAll<[](float a, float b) { return b < a || std::isnan(b) ? b : a; }>;
   return nullptr;
 }
 

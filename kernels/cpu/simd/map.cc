@@ -112,7 +112,8 @@ HWY_INLINE V Mod(V x, V y, V truncates) {
   const V rest = LaneByLane([](float a, float b) { return std::fmod(a, b); }, x, y);
   const V zero = hn::Zero(d);
   const Mask opposed = hn::And(hn::Ne(rest, zero), hn::Xor(hn::Lt(rest, zero), hn::Lt(y, zero)));
-  return hn::IfThenElse(hn::And(opposed, hn::Eq(truncates, zero)), hn::Add(rest, y), rest);
+  const V floored = hn::CopySign(hn::IfThenElse(opposed, hn::Add(rest, y), rest), y);
+  return hn::IfThenElse(hn::Eq(truncates, zero), floored, rest);
 }
 
 // Highway's sine and cosine are accurate only for moderate arguments. The other lanes take
