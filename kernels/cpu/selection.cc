@@ -105,7 +105,7 @@ Combine CombineFor(std::string_view reduction) {
   if (reduction == "add") return CombineAll<std::plus<float>{}>;
   if (reduction == "mul") return CombineAll<std::multiplies<float>{}>;
   if (reduction == "max")
-    return CombineAll<[](float a, float b) { return b > a || std::isnan(b) ? b : a; }>;
+    return CombineAll<[](float a, float b) { return a < b || std::isnan(b) ? b : a; }>;
   if (reduction == "min")
     return CombineAll<[](float a, float b) { return b < a || std::isnan(b) ? b : a; }>;
   return nullptr;
