@@ -41,6 +41,7 @@ absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
       all_quoted = false;
       cells.emplace_back(bare);
     }
+    if (cells.back().starts_with('\'') && NeedsApostrophe(cells.back())) cells.back().erase(0, 1);
   } while (absl::ConsumePrefix(&rest_, {&delimiter_, 1}));
   if (!all_quoted || cells.size() == 1) MEMFIT_RETURN_IF_ERROR(astray);
   ConsumeLineEnd();
@@ -84,18 +85,28 @@ bool CsvCursor::ConsumeLineEnd() {
   return true;
 }
 
-void AppendCsvRecord(std::span<const std::string> cells, std::string& text) {
-  const bool quote_all =
-      std::ranges::any_of(cells, [](const std::string& cell) { return HoldsRows(cell, ','); });
+bool NeedsApostrophe(std::string_view cell) {
+  cell.remove_prefix(std::min(cell.find_first_not_of('\''), cell.size()));
+  return cell.starts_with('=') ||
+         (cell.find_first_of("+-@") == 0 && cell.find_first_of("(|!") != std::string_view::npos);
+}
+
+void AppendCsvRecord(std::span<const std::string> cells, const CsvDialect& dialect,
+                     std::string& text) {
+  const bool quote_all = std::ranges::any_of(
+      cells, [&](const std::string& cell) { return HoldsRows(cell, dialect.delimiter); });
+  const std::string special = {dialect.delimiter, '"', '\r', '\n'};
   for (const std::string& cell : cells) {
-    if (!quote_all && cell.find_first_of(",\"\r\n") == std::string::npos &&
+    if (&cell != cells.data()) text += dialect.delimiter;
+    const std::string_view apostrophe = NeedsApostrophe(cell) ? "'" : "";
+    if (!quote_all && cell.find_first_of(special) == std::string::npos &&
         absl::StripAsciiWhitespace(cell).size() == cell.size()) {
-      text += cell;
+      absl::StrAppend(&text, apostrophe, cell);
     } else {
-      absl::StrAppend(&text, "\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
+      absl::StrAppend(&text, "\"", apostrophe, absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
     }
-    text += &cell == &cells.back() ? '\n' : ',';
   }
+  text += dialect.line_end;
 }
 
 }  // namespace memfit::packing

@@ -19,6 +19,7 @@ namespace memfit {
 namespace {
 
 using packing::CsvCursor;
+using packing::CsvDialect;
 using Record = std::vector<std::string>;
 
 // The first four are required.
@@ -33,6 +34,8 @@ constexpr std::pair<std::string_view, Field> kColumnNames[] = {
     {"buffer_id", kId}, {"start", kLower},         {"begin", kLower},
     {"end", kUpper},
 };
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // How far down the header may be.
 constexpr int kMaxTitleLines = 100;
@@ -226,17 +229,48 @@ bool EndsWithTotals(const BufferTable& table) {
   return lowers == buffers.back().lower && sizes == buffers.back().size;
 }
 
+// The text that a cursor has passed since it was at `start`.
+std::string_view Between(const CsvCursor& start, const CsvCursor& end) {
+  return start.rest().substr(0, start.rest().size() - end.rest().size());
+}
+
+std::string_view LineEndOf(std::string_view line) {
+  if (line.ends_with("\r\n")) return "\r\n";
+  return line.ends_with('\r') ? "\r" : "\n";
+}
+
+// Copies title lines as they are, unless they hold a formula. A line that is not CSV, because of a
+// stray quote, and that may hold a formula, becomes a single cell.
+void AppendTitles(std::string_view titles, const CsvDialect& dialect, std::string& text) {
+  Record cells;
+  for (CsvCursor cursor(titles, dialect.delimiter); !cursor.done();) {
+    const CsvCursor start = cursor;
+    bool has_formula = false;
+    if (cursor.Read(cells).ok()) {
+      has_formula = std::ranges::any_of(cells, packing::NeedsApostrophe);
+    } else {
+      (cursor = start).SkipLine();
+      cells = {std::string(absl::StripTrailingAsciiWhitespace(Between(start, cursor)))};
+      has_formula = cells[0].find_first_of("=(|!") != std::string::npos;
+    }
+    if (has_formula) {
+      packing::AppendCsvRecord(cells, dialect, text);
+    } else {
+      text += Between(start, cursor);
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<BufferTable> BufferTable::Parse(std::string_view text) {
-  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
-  MEMFIT_ASSIGN_OR_RETURN(CsvCursor cursor, FindHeader(text));
+  MEMFIT_ASSIGN_OR_RETURN(CsvCursor cursor, FindHeader(absl::StripPrefix(text, kByteOrderMark)));
+  BufferTable table(text, cursor);
   const int64_t header_line = cursor.line();
   Record cells;
   MEMFIT_RETURN_IF_ERROR(cursor.Read(cells));
   MEMFIT_ASSIGN_OR_RETURN(const Header header, At(ParseHeader(cells), "line ", header_line));
 
-  BufferTable table;
   table.header_ = header.names;
   std::ranges::copy_if(header.names, std::back_inserter(table.extra_columns_),
                        [](const std::string& name) { return !name.empty() && !FieldNamed(name); });
@@ -270,13 +304,40 @@ std::string BufferTable::Describe(size_t row) const {
 std::string BufferTable::Write(std::span<const int64_t> offsets) const {
   CHECK_EQ(offsets.size(), rows_.size());
   std::string text;
-  packing::AppendCsvRecord(header_, text);
-  for (size_t row = 0; row < rows_.size(); ++row) {
-    Record cells = Cells(row);
-    cells[offset_column_] = absl::StrCat(offsets[row]);
-    packing::AppendCsvRecord(cells, text);
+  packing::AppendCsvRecord(header_, {}, text);
+  for (size_t row = 0; row < rows_.size(); ++row) AppendRow(row, offsets[row], {}, text);
+  return text;
+}
+
+std::string BufferTable::Rewrite(std::span<const int64_t> offsets) const {
+  CHECK_EQ(offsets.size(), rows_.size());
+  CsvCursor cursor = header_row_;
+  Record cells;
+  CHECK_OK(cursor.Read(cells));
+  const CsvDialect dialect{cursor.delimiter(), LineEndOf(Between(header_row_, cursor))};
+  std::string_view titles = text_.substr(0, text_.size() - header_row_.rest().size());
+  std::string text(absl::ConsumePrefix(&titles, kByteOrderMark) ? kByteOrderMark : "");
+  AppendTitles(titles, dialect, text);
+  cells.resize(header_.size(), header_[offset_column_]);
+  packing::AppendCsvRecord(cells, dialect, text);
+  for (size_t row = 0; !cursor.done();) {
+    const CsvCursor start = cursor;
+    CHECK_OK(cursor.Read(cells));
+    if (cells.empty()) {
+      text += Between(start, cursor);
+    } else {
+      AppendRow(row, offsets[row], dialect, text);
+      ++row;
+    }
   }
   return text;
+}
+
+void BufferTable::AppendRow(size_t row, int64_t offset, const CsvDialect& dialect,
+                            std::string& text) const {
+  Record cells = Cells(row);
+  cells[offset_column_] = absl::StrCat(offset);
+  packing::AppendCsvRecord(cells, dialect, text);
 }
 
 Record BufferTable::Cells(size_t row) const {

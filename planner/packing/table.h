@@ -33,11 +33,20 @@ class BufferTable {
   // The table as plain CSV, with one of `offsets` in each row's `offset` column.
   std::string Write(std::span<const int64_t> offsets) const;
 
- private:
-  BufferTable() = default;
-  std::vector<std::string> Cells(size_t row) const;
+  // The same for a file that takes the place of the table's own. It also keeps the byte-order mark,
+  // title lines, blank rows, delimiter, line ending and spelling of the header.
+  std::string Rewrite(std::span<const int64_t> offsets) const;
 
-  std::vector<std::string> header_;  // As it is written.
+ private:
+  BufferTable(std::string_view text, packing::CsvCursor header_row)
+      : text_(text), header_row_(header_row) {}
+  std::vector<std::string> Cells(size_t row) const;
+  void AppendRow(size_t row, int64_t offset, const packing::CsvDialect& dialect,
+                 std::string& text) const;
+
+  std::string_view text_;
+  packing::CsvCursor header_row_;
+  std::vector<std::string> header_;  // As Write spells it.
   std::vector<std::string> extra_columns_;
   size_t id_column_ = 0;
   size_t offset_column_ = 0;

@@ -98,5 +98,50 @@ TEST(TableTest, ReadsItsOwnOutputWhereANoteThenLooksLikeRows) {
   EXPECT_THAT(Read(table.Write(std::vector<int64_t>{4})), ElementsAre(Buffer{0, 2, 8, 1, 4}));
 }
 
+TEST(TableTest, FormulasGetOneApostropheInEveryColumn) {
+  const BufferTable table = Must(BufferTable::Parse(
+      "id,lower,upper,size,=A1\n=1+1,-1,1,8,@SUM(1)\n'+a|b,0,1,8,\"-a,b!c\"\n-x,0,1,8,'y\n"));
+  EXPECT_EQ(table.id(1), "+a|b");
+  EXPECT_EQ(table.Write(std::vector<int64_t>{0, 8, 16}),
+            "id,lower,upper,size,'=A1,offset\n'=1+1,-1,1,8,'@SUM(1),0\n"
+            "'+a|b,0,1,8,\"'-a,b!c\",8\n-x,0,1,8,'y,16\n");
+}
+
+TEST(CsvTest, EveryShortTextSurvivesARoundTripAndIsNoFormula) {
+  constexpr std::string_view kLetters = "'=+@(!,;\" \na";
+  std::vector<std::string> texts = {""};
+  for (size_t i = 0; texts[i].size() < 4; ++i) {
+    for (const char letter : kLetters) texts.push_back(texts[i] + letter);
+  }
+  for (const char delimiter : {',', ';'}) {
+    for (const std::string& text : texts) {
+      const std::vector<std::string> record = {text, "last"};
+      std::string line;
+      packing::AppendCsvRecord(record, {delimiter}, line);
+      const char first = line[line.starts_with('"') ? 1 : 0];
+      const bool calls = text.find_first_of("(!") != std::string::npos;
+      ASSERT_FALSE(first == '=' || (calls && (first == '+' || first == '@'))) << line;
+      std::vector<std::string> cells;
+      ASSERT_OK(packing::CsvCursor(line, delimiter).Read(cells));
+      ASSERT_EQ(cells, record) << line;
+    }
+  }
+}
+
+TEST(TableTest, RewritingKeepsAllThatTheFileHeld) {
+  const auto rewrite = [](std::string_view text) {
+    return Must(BufferTable::Parse(text)).Rewrite(std::vector<int64_t>{4, 0});
+  };
+  const std::string rewritten = rewrite(
+      "\xEF\xBB\xBFsep=;\r\n\"Build\r\n12\"; x ;\r\n\r\nsum;=1+1\r\n\"5 inch\r\n"
+      "ID;Lower;Upper;Size\r\na,b;0;2;8\r\n;;;\r\n\"c;d\";1;3;4");
+  EXPECT_EQ(rewritten,
+            "\xEF\xBB\xBFsep=;\r\n\"Build\r\n12\"; x ;\r\n\r\nsum;'=1+1\r\n\"5 inch\r\n"
+            "ID;Lower;Upper;Size;offset\r\na,b;0;2;8;4\r\n;;;\r\n\"c;d\";1;3;4;0\r\n");
+  EXPECT_EQ(rewrite(rewritten), rewritten);
+  EXPECT_THAT(rewrite("\"a\"b,=1\nid,lower,upper,size\na,0,1,1\nb,0,1,1\n"),
+              testing::StartsWith("\"\"\"a\"\"b,=1\"\nid,"));
+}
+
 }  // namespace
 }  // namespace memfit
