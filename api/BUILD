@@ -30,8 +30,10 @@ memfit_library(
     hdrs = ["constant_maker.h"],
     visibility = ["//visibility:private"],
     deps = [
+        "//base:huge_pages",
         "//kernels:recipe",
         "//planner:plan",
+        "//runtime:allocators",
     ],
 )
 
@@ -40,6 +42,7 @@ memfit_library(
     srcs = [
         "custom_kernels.cc",
         "devices.cc",
+        "file_tables.cc",
         "model.cc",
         "plan_cache.cc",
         "samples.cc",
@@ -50,6 +53,7 @@ memfit_library(
     hdrs = [
         "custom_kernels.h",
         "devices.h",
+        "file_tables.h",
         "model.h",
         "plan_cache.h",
         "samples.h",

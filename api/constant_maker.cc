@@ -1,8 +1,9 @@
 #include "memfit/api/constant_maker.h"
 
-#include "memfit/base/file.h"
+#include "memfit/base/huge_pages.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
+#include "memfit/runtime/host/pages.h"
 
 namespace memfit {
 namespace {
@@ -44,20 +45,39 @@ absl::Status ConstantMaker::Pack(ValueId value, std::byte* room) {
   const KernelRecipe& packer = *packers_[plan_.placements[value].storage];
   // A packed value is a copy of the plain one, which is all that may need computing.
   const ValueId plain = plan_.graph.nodes[producers_[value]].inputs[0];
-  if (PackFromFile(packer, plain, room)) return absl::OkStatus();
-  MEMFIT_ASSIGN_OR_RETURN(const Literal literal, Plain(plain));
-  return packer.pack(literal, room);
+  const ValueId transpose = StoredTranspose(packer, plain);
+  MEMFIT_ASSIGN_OR_RETURN(const Literal literal, Borrow(transpose ? transpose : plain));
+  if (!transpose) return packer.pack(literal, room);
+  packer.pack_from_file(literal.data(), /*transposed=*/true, room);
+  return absl::OkStatus();
 }
 
-bool ConstantMaker::PackFromFile(const KernelRecipe& packer, ValueId plain, std::byte* room) const {
+absl::StatusOr<Literal> ConstantMaker::Borrow(ValueId value) {
+  const ConstantPtr& constant = plan_.graph.values[value].constant;
+  if (!constant || !std::holds_alternative<FileRange>(constant->elements) ||
+      constant->type.dtype == DType::kBool)
+    return Plain(value);
+  // Weights come largest first, so the buffer shrinks as the model grows, and adds little to the
+  // peak.
+  const int64_t bytes = constant->type.bytes();
+  if (bytes > buffer_bytes_ || 2 * bytes + kHugePageBytes <= buffer_bytes_) {
+    buffer_.reset();
+    buffer_bytes_ = 0;
+    MEMFIT_ASSIGN_OR_RETURN(std::byte* const start,
+                            At(MapPages(bytes, kHugePageBytes, kNoFile), "the weights"));
+    AdviseHugePages(start, bytes);
+    buffer_.reset(start, [bytes](std::byte* data) { UnmapPages(data, bytes); });
+    buffer_bytes_ = bytes;
+  }
+  MEMFIT_RETURN_IF_ERROR(
+      ReadBytes(*constant, 0, std::span(reinterpret_cast<char*>(buffer_.get()), bytes)));
+  return Literal(constant->type, buffer_);
+}
+
+ValueId ConstantMaker::StoredTranspose(const KernelRecipe& packer, ValueId plain) const {
   const ValueId flipped = Untransposed(plan_.graph, plain, producers_[plain]);
-  const ConstantPtr& constant = plan_.graph.values[flipped ? flipped : plain].constant;
-  const auto* cord = constant ? std::get_if<absl::Cord>(&constant->elements) : nullptr;
-  const std::optional<std::string_view> bytes = cord != nullptr ? cord->TryFlat() : std::nullopt;
-  if (!bytes || !packer.pack_from_file) return false;
-  packer.pack_from_file(reinterpret_cast<const std::byte*>(bytes->data()), bool{flipped}, room);
-  DropPages(*cord);
-  return true;
+  return packer.pack_from_file && flipped && plan_.graph.values[flipped].constant ? flipped
+                                                                                  : ValueId();
 }
 
 }  // namespace memfit

@@ -3,6 +3,8 @@
 #define MEMFIT_API_CONSTANT_MAKER_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 
 #include "absl/status/statusor.h"
 #include "memfit/graph/evaluator.h"
@@ -25,13 +27,18 @@ class ConstantMaker {
   absl::Status Pack(ValueId value, std::byte* room);
 
  private:
-  // False if the value has to be loaded or computed first.
-  bool PackFromFile(const KernelRecipe& packer, ValueId plain, std::byte* room) const;
+  // The stored constant that `plain` is the transpose of, if the packer can take that instead.
+  ValueId StoredTranspose(const KernelRecipe& packer, ValueId plain) const;
+
+  // As Plain. A constant of a file is read into the buffer, and is valid until the next call.
+  absl::StatusOr<Literal> Borrow(ValueId value);
 
   const Plan& plan_;
   const IdVector<StorageId, const KernelRecipe*> packers_;
   const IdVector<ValueId, NodeId> producers_;
   Evaluator evaluator_;
+  std::shared_ptr<std::byte> buffer_;
+  int64_t buffer_bytes_ = 0;
 };
 
 }  // namespace memfit

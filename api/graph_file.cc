@@ -35,17 +35,23 @@ absl::Status Write(const absl::StatusOr<std::vector<FileContents>>& files) {
 }  // namespace
 
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path) {
+  MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<const InputFile> input, InputFile::Open(path));
+  std::optional<GraphFormat> format = FormatByName(path);
+  if (!format) {
+    MEMFIT_ASSIGN_OR_RETURN(format, FormatByContents(*input));
+  }
   GraphFile file;
   Graph graph;
-  if (ExtensionOf(path) == ".onnx") {
-    MEMFIT_ASSIGN_OR_RETURN(graph, ReadOnnx(path, &file.side_files));
+  if (format == GraphFormat::kOnnx) {
+    MEMFIT_ASSIGN_OR_RETURN(graph, ReadOnnx(input, &file.side_files));
   } else {
-    MEMFIT_ASSIGN_OR_RETURN(const proto::Document document, ReadDocument(path));
+    SideFiles side_files(path, &file.side_files);
+    MEMFIT_ASSIGN_OR_RETURN(const proto::Document document,
+                            ReadDocument(input, *format, side_files));
     if (document.has_plan()) {
-      MEMFIT_ASSIGN_OR_RETURN(file.plan, PlanFromDocument(document, path, &file.side_files));
+      MEMFIT_ASSIGN_OR_RETURN(file.plan, PlanFromDocument(document, side_files));
     } else {
-      MEMFIT_ASSIGN_OR_RETURN(
-          graph, At(FromProto(document.graph(), path, nullptr, &file.side_files), path));
+      MEMFIT_ASSIGN_OR_RETURN(graph, At(FromProto(document.graph(), side_files), path));
     }
   }
   file.graph = file.plan ? file.plan->source : std::make_shared<Graph>(std::move(graph));
@@ -54,12 +60,15 @@ absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path) {
 
 absl::StatusOr<std::vector<FileContents>> FilesOf(const Graph& graph, const std::string& path) {
   proto::Document document;
-  *document.mutable_graph() = ToProto(graph);
+  MEMFIT_ASSIGN_OR_RETURN(*document.mutable_graph(), ToProto(graph));
   return Encode(std::move(document), graph, path);
 }
 
 absl::StatusOr<std::vector<FileContents>> FilesOf(const Plan& plan, const std::string& path) {
-  if (ExtensionOf(path) != ".h") return Encode(ToDocument(plan), *plan.source, path);
+  if (ExtensionOf(path) != ".h") {
+    MEMFIT_ASSIGN_OR_RETURN(proto::Document document, ToDocument(plan));
+    return Encode(std::move(document), *plan.source, path);
+  }
   MEMFIT_ASSIGN_OR_RETURN(std::string header,
                           At(CHeaderOf(plan, std::filesystem::path(path).stem().string()), path));
   return std::vector<FileContents>{{path, absl::Cord(std::move(header))}};

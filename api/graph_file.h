@@ -1,5 +1,6 @@
-// Graphs and plans by file name. The extension gives the format: .onnx, .txtpb, .json, or else
-// memfit's binary. Errors start with the path.
+// Graphs and plans by file name. The extension gives the format: .onnx, .binpb, .txtpb or .json.
+// Under any other name, a file is read by its contents, and written in memfit's binary. Errors
+// start with the path.
 #ifndef MEMFIT_API_GRAPH_FILE_H_
 #define MEMFIT_API_GRAPH_FILE_H_
 
@@ -20,6 +21,7 @@ struct GraphFile {
   std::vector<std::string> side_files;  // Those that were read.
 };
 
+// Large constants are left in their files, which stay open while the graph lives.
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path);
 
 // These write the file whole or not at all. It holds its constants, so it stands alone.

@@ -6,13 +6,15 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "memfit/api/constant_maker.h"
+#include "memfit/api/file_tables.h"
 #include "memfit/api/slab.h"
-#include "memfit/base/file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
 
 namespace memfit {
 namespace {
+
+constexpr int64_t kSmallWeightBytes = 2 << 20;
 
 struct KeyOf {
   std::string operator()(int64_t integer) const { return absl::StrCat(integer); }
@@ -43,7 +45,7 @@ Values Fillers(const Plan& plan) {
     fillers.push_back(value);
   }
   std::ranges::stable_sort(fillers, std::greater(), [&](ValueId value) {
-    return plan.graph.values[value].type.bytes() / kResidentBytes;
+    return plan.graph.values[value].type.bytes() / kSmallWeightBytes;
   });
   return fillers;
 }
@@ -62,7 +64,7 @@ absl::StatusOr<Literal> Make(ConstantMaker& maker, ValueId value, const Storage&
 }  // namespace
 
 absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target,
-                                          Uploader& uploader) {
+                                          Uploader& uploader, std::span<Kernel> kernels) {
   absl::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
   const auto held = std::make_shared<Entries>();
   const IdVector<ValueId, uint64_t> numbers = Identify(plan.graph, *held);
@@ -70,6 +72,7 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   Constants constants{IdVector<StorageId, const std::byte*>(plan.storages.size()), held};
   std::vector<std::pair<ValueId, Entry*>> wanted;
   absl::flat_hash_set<const Entry*> expected;
+  const std::map<StorageId, FileTable> tables = FindFileTables(plan);
   Slab slab;
   for (const ValueId value : Fillers(plan)) {
     const Storage& storage = plan.storages[plan.placements[value].storage];
@@ -84,6 +87,16 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
   for (const auto& [value, entry] : wanted) {
     const StorageId id = plan.placements[value].storage;
     const Space& space = plan.graph.spaces[plan.storages[id].space];
+    if (const auto table = tables.find(id); table != tables.end() && !entry->bytes) {
+      if (!entry->placeholder) {
+        MEMFIT_ASSIGN_OR_RETURN(entry->placeholder, OpenTable(table->second));
+      }
+      constants.addresses[id] = entry->placeholder->data();
+      if (kernels.empty()) continue;
+      for (const StepId step : table->second.gathers)
+        kernels[step.index()] = GatherFromFile(plan, step, table->second);
+      continue;
+    }
     if (!entry->bytes) {
       MEMFIT_ASSIGN_OR_RETURN(
           const Literal literal,
@@ -100,7 +113,7 @@ int64_t Weights::bytes() const {
   int64_t total = 0;
   for (const auto& [key, known] : entries_) {
     const std::shared_ptr<Entry> entry = known.lock();
-    if (entry && entry->bytes) total += entry->bytes->size();
+    if (entry) total += entry->bytes.value_or(entry->placeholder.value_or(Block())).size();
   }
   return total;
 }

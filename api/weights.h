@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,11 @@ namespace memfit {
 // the same source constants. Its bytes live while some plan borrows them. Not thread-safe.
 class Weights {
  public:
-  // Every constant storage of a plan whose steps have their recipes.
-  absl::StatusOr<Constants> Supply(const Plan& plan, const Target& target, Uploader& uploader);
+  // Every constant storage of a plan whose steps have their recipes. `kernels` are those of the
+  // steps, or none if the plan will not be run. Those that gather from a table which is left in its
+  // file are replaced.
+  absl::StatusOr<Constants> Supply(const Plan& plan, const Target& target, Uploader& uploader,
+                                   std::span<Kernel> kernels);
 
   // What the plans that are alive borrow, together.
   int64_t bytes() const;
@@ -32,6 +36,7 @@ class Weights {
     uint64_t number = 0;  // Never used again, so that it can stand for the entry in other keys.
     ConstantPtr source;   // Keeps the address in the key taken.
     std::optional<Block> bytes;
+    std::optional<Block> placeholder;  // From OpenTable, for the plans that read it from its file.
   };
   using Entries = std::vector<std::shared_ptr<Entry>>;
 

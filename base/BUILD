@@ -17,8 +17,13 @@ memfit_library(
     srcs = [
         "file.cc",
         "file_writer.cc",
+        "input_file.cc",
     ],
-    hdrs = ["file.h"],
+    hdrs = [
+        "file.h",
+        "file_range.h",
+        "input_file.h",
+    ],
     deps = [":base"],
 )
 
@@ -35,6 +40,11 @@ memfit_library(
         ":base",
         "@com_google_googletest//:gtest_main",
     ],
+)
+
+memfit_test(
+    name = "input_file_test",
+    deps = [":file"],
 )
 
 memfit_test(

@@ -31,16 +31,6 @@ TEST(Bytes, NoticesOverflow) {
   EXPECT_EQ(CheckedAdd(std::numeric_limits<int64_t>::max(), 1), std::nullopt);
 }
 
-TEST(File, AReaderKeepsTheOldBytesOfAReplacedFile) {
-  const std::string path = testing::TempDir() + "/replaced";
-  const std::string large(1 << 20, 'a');
-  ASSERT_OK(WriteFile(path, absl::Cord(large)));
-  const absl::Cord before = Must(ReadFile(path));
-  ASSERT_OK(WriteFile(path, absl::Cord("b")));
-  EXPECT_TRUE(before == large);
-  EXPECT_EQ(Must(ReadFile(path)), "b");
-}
-
 TEST(File, WritesThroughALink) {
   const std::string real = testing::TempDir() + "/real", link = testing::TempDir() + "/link";
   ASSERT_OK(WriteFile(real, absl::Cord("old")));

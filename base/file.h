@@ -12,15 +12,8 @@
 
 namespace memfit {
 
-// The bytes of a file, in one piece, so that Flatten() is free. A large regular file is mapped, and
-// stays so while the cord or any part of it lives; it must not be rewritten in place meanwhile.
-// A pipe or a device is read up to 1 GiB, because it may have no end.
+// A copy of the bytes of a file, read as InputFile reads them.
 absl::StatusOr<absl::Cord> ReadFile(const std::string& path);
-
-// Gives back the memory of those of `bytes` that ReadFile has mapped. They stay readable. Whoever
-// goes through a large file does so after each kResidentBytes.
-void DropPages(const absl::Cord& bytes);
-inline constexpr size_t kResidentBytes = 2 << 20;
 
 struct FileContents {
   std::string path;
@@ -36,6 +29,9 @@ absl::Status WriteFile(const std::string& path, const absl::Cord& contents);
 
 // Whether the path is that of a device, a pipe, or an open descriptor such as /dev/stdout.
 bool IsStream(const std::string& path);
+
+// The canonical path of the file that writing to `path` would create or replace.
+absl::StatusOr<std::string> TargetOf(const std::string& path);
 
 // What can be told without writing, for a caller that has long work to do first.
 absl::Status CheckWritable(const std::string& path);

@@ -24,13 +24,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;  // As in Linux.
+constexpr size_t kBytesBetweenStops = 2 << 20;
 
 using Stop = std::function<bool()>;
 
 absl::Status WriteAll(int fd, const FileContents& file, const Stop& stop = {}) {
-  for (size_t start = 0; start < file.bytes.size(); start += kResidentBytes) {
+  for (size_t start = 0; start < file.bytes.size(); start += kBytesBetweenStops) {
     if (stop && stop()) return absl::CancelledError(absl::StrCat(file.path, ": interrupted"));
-    const absl::Cord part = file.bytes.Subcord(start, kResidentBytes);
+    const absl::Cord part = file.bytes.Subcord(start, kBytesBetweenStops);
     for (std::string_view chunk : part.Chunks()) {
       while (!chunk.empty()) {
         const ssize_t count = TEMP_FAILURE_RETRY(write(fd, chunk.data(), chunk.size()));
@@ -38,7 +39,6 @@ absl::Status WriteAll(int fd, const FileContents& file, const Stop& stop = {}) {
         chunk.remove_prefix(count);
       }
     }
-    DropPages(part);
   }
   return absl::OkStatus();
 }
@@ -133,15 +133,15 @@ class Draft {
   bool replaces_ = false, published_ = false;
 };
 
-absl::StatusOr<fs::path> TargetOf(const std::string& path) {
+}  // namespace
+
+absl::StatusOr<std::string> TargetOf(const std::string& path) {
   std::error_code error;
   fs::path target = fs::absolute(Followed(path), error);
   if (!error) target = fs::weakly_canonical(target, error);
   if (error) return absl::ErrnoToStatus(error.value(), path);
-  return target;
+  return target.string();
 }
-
-}  // namespace
 
 bool IsStream(const std::string& path) {
   std::error_code ignored;

@@ -7,13 +7,14 @@
 #include <string>
 
 #include "absl/log/check.h"
-#include "memfit/base/file.h"
+#include "memfit/base/input_file.h"
 #include "memfit/base/status.h"
 
 namespace memfit {
 namespace {
 
 constexpr size_t kLeastLentBytes = 64 << 10;
+constexpr int64_t kComparedBytes = 64 << 10;
 
 // SplitMix64 (Steele, Lea and Flood, 2014), taken at any position.
 double Draw(const Seeded& seeded, uint64_t index) {
@@ -52,15 +53,31 @@ ConstantPtr Convert(TensorType type, std::span<const Number> numbers) {
   return std::make_shared<Constant>(std::move(type), absl::Cord(std::move(bytes)));
 }
 
+// For a constant that is not seeded.
+absl::Status CopyElements(const Constant& constant, std::byte* data) {
+  const std::span bytes(reinterpret_cast<char*>(data), constant.type.bytes());
+  MEMFIT_RETURN_IF_ERROR(ReadBytes(constant, 0, bytes));
+  // Files may spell true as any byte but zero.
+  if (constant.type.dtype == DType::kBool)
+    std::ranges::transform(bytes, bytes.begin(), [](char c) { return c != 0; });
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<ConstantPtr> MakeConstant(TensorType type,
-                                         std::variant<absl::Cord, Seeded> elements) {
+absl::StatusOr<ConstantPtr> MakeConstant(TensorType type, Constant::Elements elements) {
   MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  const auto* range = std::get_if<FileRange>(&elements);
   if (const auto* seeded = std::get_if<Seeded>(&elements)) {
     MEMFIT_RETURN_IF_ERROR(CheckRange(type.dtype, *seeded));
-  } else if (const size_t size = std::get<absl::Cord>(elements).size(); size != type.bytes()) {
+  } else if (const int64_t size =
+                 range != nullptr ? range->size : std::get<absl::Cord>(elements).size();
+             size != type.bytes()) {
     return Invalid(ToString(type), " takes ", type.bytes(), " bytes, but ", size, " are given");
+  }
+  if (range != nullptr && range->size <= kSmallConstantBytes) {
+    MEMFIT_ASSIGN_OR_RETURN(std::string bytes, range->file->ReadString(range->offset, range->size));
+    elements = absl::Cord(std::move(bytes));
   }
   return std::make_shared<Constant>(std::move(type), std::move(elements));
 }
@@ -91,16 +108,17 @@ absl::StatusOr<Literal> Lend(const ConstantPtr& constant) {
       reinterpret_cast<uintptr_t>(bytes.data()) % ByteWidth(dtype) != 0) {
     return Load(*constant);
   }
-  const auto release = [constant](std::byte*) {
-    DropPages(std::get<absl::Cord>(constant->elements));
-  };
   return Literal(constant->type,
-                 {reinterpret_cast<std::byte*>(const_cast<char*>(bytes.data())), release});
+                 {constant, reinterpret_cast<std::byte*>(const_cast<char*>(bytes.data()))});
 }
 
 absl::StatusOr<Literal> Load(const Constant& constant) {
   MEMFIT_ASSIGN_OR_RETURN(Literal literal, Literal::Allocate(constant.type));
-  LoadInto(constant, literal.data());
+  if (std::holds_alternative<FileRange>(constant.elements)) {
+    MEMFIT_RETURN_IF_ERROR(CopyElements(constant, literal.data()));
+  } else {
+    LoadInto(constant, literal.data());
+  }
   return literal;
 }
 
@@ -116,17 +134,30 @@ void LoadInto(const Constant& constant, std::byte* data) {
     });
     return;
   }
-  char* const begin = reinterpret_cast<char*>(data);
-  char* end = begin;
-  const auto& bytes = std::get<absl::Cord>(constant.elements);
-  for (size_t start = 0; start < bytes.size(); start += kResidentBytes) {
-    const absl::Cord part = bytes.Subcord(start, kResidentBytes);
-    for (const std::string_view chunk : part.Chunks()) end = std::ranges::copy(chunk, end).out;
-    DropPages(part);
+  CHECK_OK(CopyElements(constant, data));
+}
+
+absl::Status ReadBytes(const Constant& constant, int64_t offset, std::span<char> bytes) {
+  if (const auto* range = std::get_if<FileRange>(&constant.elements))
+    return range->file->Read(range->offset + offset, bytes);
+  const absl::Cord part = std::get<absl::Cord>(constant.elements).Subcord(offset, bytes.size());
+  char* next = bytes.data();
+  for (const std::string_view chunk : part.Chunks()) next = std::ranges::copy(chunk, next).out;
+  return absl::OkStatus();
+}
+
+bool HaveEqualBytes(const Constant& a, const Constant& b) {
+  if (a.type != b.type || std::holds_alternative<Seeded>(a.elements) ||
+      std::holds_alternative<Seeded>(b.elements))
+    return false;
+  std::string left, right;
+  for (int64_t start = 0; start < a.type.bytes(); start += kComparedBytes) {
+    left.resize(std::min(kComparedBytes, a.type.bytes() - start));
+    right.resize(left.size());
+    if (!ReadBytes(a, start, left).ok() || !ReadBytes(b, start, right).ok() || left != right)
+      return false;
   }
-  // Files may spell true as any byte but zero.
-  if (constant.type.dtype == DType::kBool)
-    std::transform(begin, end, begin, [](char c) { return c != 0; });
+  return true;
 }
 
 }  // namespace memfit

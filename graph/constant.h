@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "memfit/base/file_range.h"
 #include "memfit/graph/literal.h"
 #include "memfit/graph/tensor_type.h"
 
@@ -23,16 +24,18 @@ struct Seeded {
 };
 
 struct Constant {
+  // Bytes are row-major and little-endian.
+  using Elements = std::variant<absl::Cord, Seeded, FileRange>;
+
   TensorType type;
-  // The cord is row-major and little-endian, and is often an unaligned part of a mapped file.
-  std::variant<absl::Cord, Seeded> elements;
+  Elements elements;
 };
 
 using ConstantPtr = std::shared_ptr<const Constant>;
 
 // Refuses a type past the limits, bytes of the wrong length, and a range that the type cannot hold.
-absl::StatusOr<ConstantPtr> MakeConstant(TensorType type,
-                                         std::variant<absl::Cord, Seeded> elements);
+// A range of a file is read at once if it has at most kSmallConstantBytes.
+absl::StatusOr<ConstantPtr> MakeConstant(TensorType type, Constant::Elements elements);
 
 // `numbers`, converted to the element type. There must be one for each element.
 ConstantPtr MakeFloats(TensorType type, std::span<const double> numbers);
@@ -44,14 +47,21 @@ inline constexpr int64_t kSmallConstantBytes = 256;
 // The same text for the same elements: a small constant's bytes, or else its address.
 std::string IdentityOf(const Constant& constant);
 
-// A copy of the elements. Those of a mapped file are not left in memory as well.
+// A copy of the elements. It fails if they are in a file that has been modified.
 absl::StatusOr<Literal> Load(const Constant& constant);
 
-// The same, only to read. Large ones that are aligned for their type are not copied.
+// The same, only to read. Large ones that are in memory and aligned for their type are not copied.
 absl::StatusOr<Literal> Lend(const ConstantPtr& constant);
 
-// As Load, into memory that is large enough and aligned for the elements.
+// As Load, into memory that is large enough and aligned for the elements. It is for a constant that
+// is not in a file, such as a small one.
 void LoadInto(const Constant& constant, std::byte* data);
+
+// Copies the bytes that start at `offset`, as they are stored. The constant must not be seeded.
+absl::Status ReadBytes(const Constant& constant, int64_t offset, std::span<char> bytes);
+
+// Whether the two have one type and equal bytes. False if either is seeded or cannot be read.
+bool HaveEqualBytes(const Constant& a, const Constant& b);
 
 }  // namespace memfit
 

@@ -1,35 +1,24 @@
 #include "memfit/graph/twins.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
-#include "memfit/base/file.h"
 
 namespace memfit {
 namespace {
 
-constexpr size_t kSampleBytes = 64;
+constexpr int64_t kSampleBytes = 64;
 // Constants that only look alike, such as masks, are not all compared with each other.
 constexpr size_t kMostAlike = 8;
 
-size_t HashOfEnds(const TensorType& type, const absl::Cord& bytes) {
-  const size_t hash = absl::HashOf(type.dtype, type.shape, bytes.Subcord(0, kSampleBytes),
-                                   bytes.Subcord(bytes.size() - kSampleBytes, kSampleBytes));
-  DropPages(bytes);
-  return hash;
-}
-
-bool AreEqual(const absl::Cord& a, const absl::Cord& b) {
-  bool equal = true;
-  for (size_t start = 0; equal && start < a.size(); start += kResidentBytes) {
-    const absl::Cord left = a.Subcord(start, kResidentBytes),
-                     right = b.Subcord(start, kResidentBytes);
-    equal = left == right;
-    DropPages(left);
-    DropPages(right);
-  }
-  return equal;
+// A file that cannot be read is reported when the constant is loaded.
+size_t HashOfEnds(const Constant& constant) {
+  std::array<char, kSampleBytes> first = {}, last = {};
+  ReadBytes(constant, 0, first).IgnoreError();
+  ReadBytes(constant, constant.type.bytes() - kSampleBytes, last).IgnoreError();
+  return absl::HashOf(constant.type.dtype, constant.type.shape, first, last);
 }
 
 void ShareSmallAttributes(Graph& graph) {
@@ -49,13 +38,12 @@ void ShareEqualConstants(Graph& graph) {
   ShareSmallAttributes(graph);
   absl::flat_hash_map<size_t, std::vector<ConstantPtr>> seen;
   for (Value& value : graph.values) {
-    const auto* bytes =
-        value.constant ? std::get_if<absl::Cord>(&value.constant->elements) : nullptr;
-    if (bytes == nullptr || bytes->size() <= kSmallConstantBytes) continue;
-    std::vector<ConstantPtr>& alike = seen[HashOfEnds(value.constant->type, *bytes)];
+    if (!value.constant || std::holds_alternative<Seeded>(value.constant->elements) ||
+        value.constant->type.bytes() <= kSmallConstantBytes)
+      continue;
+    std::vector<ConstantPtr>& alike = seen[HashOfEnds(*value.constant)];
     const auto twin = std::ranges::find_if(alike, [&](const ConstantPtr& other) {
-      return other == value.constant || (other->type == value.constant->type &&
-                                         AreEqual(std::get<absl::Cord>(other->elements), *bytes));
+      return other == value.constant || HaveEqualBytes(*other, *value.constant);
     });
     if (twin != alike.end()) {
       value.constant = *twin;

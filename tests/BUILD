@@ -72,6 +72,11 @@ memfit_test(
     deps = [":runs"],
 )
 
+memfit_test(
+    name = "changed_file_test",
+    deps = [":runs"],
+)
+
 # A program of its own, because it replaces malloc.
 memfit_test(
     name = "allocation_test",
@@ -93,6 +98,11 @@ memfit_cli_test(
 
 memfit_cli_test(
     name = "bad_input_test",
+    data = ["program.py"],
+)
+
+memfit_cli_test(
+    name = "side_files_test",
     data = ["program.py"],
 )
 

@@ -6,16 +6,23 @@ memfit_library(
     name = "reading",
     srcs = [
         "assembler.cc",
+        "graph_format.cc",
+        "location.cc",
         "side_files.cc",
+        "wire_format.cc",
     ],
     hdrs = [
         "assembler.h",
+        "graph_format.h",
+        "location.h",
         "side_files.h",
+        "wire_format.h",
     ],
     visibility = ["//visibility:private"],
     deps = [
         "//base:file",
         "//graph:ops",
+        "@com_google_protobuf//:protobuf",
     ],
 )
 
@@ -38,12 +45,13 @@ memfit_library(
 )
 
 # In a package of its own, ONNX's schema cannot clash with another copy in the same process. As a
-# cord, a tensor's raw_data stays in the mapped file and is not copied by the parser.
+# cord, a tensor's raw_data is left in the file by ParseWithoutTensors, which needs the reflection
+# that the lite runtime lacks.
 genrule(
     name = "onnx_schema",
     srcs = ["@onnx//:onnx.proto"],
     outs = ["onnx.proto"],
-    cmd = "sed -e 's/^package onnx;/package memfit.onnx;/' " +
+    cmd = "sed -e 's/^package onnx;/package memfit.onnx;/' -e '/^option optimize_for/d' " +
           "-e 's/ raw_data = 9;/ raw_data = 9 [ctype = CORD];/' $< >$@",
 )
 

@@ -28,15 +28,6 @@ constexpr int kMaxMessageDepth = 100;
 // A subgraph lies three messages deep. JSON counts the two lists between them as well.
 constexpr int kMaxNesting = 31, kMaxJsonNesting = 18;
 
-enum class Encoding : uint8_t { kBinary, kText, kJson };
-
-Encoding EncodingOf(const std::string& path) {
-  const std::string extension = ExtensionOf(path);
-  if (extension == ".json") return Encoding::kJson;
-  const bool text = extension == ".txtpb" || extension == ".textproto" || extension == ".pbtxt";
-  return text ? Encoding::kText : Encoding::kBinary;
-}
-
 class FirstError : public pb::io::ErrorCollector {
  public:
   void RecordError(int line, pb::io::ColumnNumber column, std::string_view message) override {
@@ -100,29 +91,33 @@ absl::Status DecodeJson(std::string_view text, proto::Document& document) {
   return Invalid(message);
 }
 
-absl::Status Decode(absl::Cord bytes, Encoding encoding, proto::Document& document) {
-  if (bytes.empty()) return Invalid("the file is empty");
-  if (bytes.size() > kMaxFileBytes) {
-    return Invalid("the file is above the limit of 2 GiB; put the constants in a side file");
-  }
-  if (encoding == Encoding::kBinary) {
-    absl::Status status = document.ParseFromString(bytes)
-                              ? CheckEach(document, CheckKnown)
-                              : Invalid("not a memfit graph or plan in binary, or cut short");
-    if (status.ok()) return status;
-    return Invalid(status.message(),
-                   ". Text needs a name that ends in .txtpb or .json, and ONNX one in .onnx");
-  }
-  const std::string_view text = absl::StripPrefix(bytes.Flatten(), "\xef\xbb\xbf");
+absl::Status DecodeText(std::string_view text, GraphFormat format, proto::Document& document) {
+  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
   if (text.find('\0') != std::string_view::npos)
     return Invalid("not UTF-8 text; if it is UTF-16, save it as UTF-8");
-  if (encoding == Encoding::kJson) return DecodeJson(text, document);
+  if (format == GraphFormat::kJson) return DecodeJson(text, document);
   FirstError errors;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
   parser.SetRecursionLimit(kMaxMessageDepth);
   if (!parser.ParseFromString(text, &document)) errors.status.Update(Invalid("not a text graph"));
   return errors.status;
+}
+
+absl::Status Decode(const std::shared_ptr<const InputFile>& file, GraphFormat format,
+                    proto::Document& document, UnreadFields& unread) {
+  const std::string& path = file->path();
+  MEMFIT_RETURN_IF_ERROR(CheckHasContents(*file));
+  if (file->size() > kMaxFileBytes)
+    return Invalid(path,
+                   ": the file is above the limit of 2 GiB; put the constants in a side file");
+  if (format != GraphFormat::kBinary) {
+    MEMFIT_ASSIGN_OR_RETURN(const std::string text, file->ReadString(0, file->size()));
+    return At(DecodeText(text, format, document), path);
+  }
+  MEMFIT_ASSIGN_OR_RETURN(const bool parsed, ParseWithoutTensors(file, document, unread));
+  if (!parsed) return Invalid(path, ": not a memfit graph or plan in binary, or cut short");
+  return At(CheckEach(document, CheckKnown), path);
 }
 
 int NestingOf(const proto::Graph& graph) {
@@ -135,21 +130,21 @@ int NestingOf(const proto::Graph& graph) {
   return nesting;
 }
 
-absl::StatusOr<absl::Cord> Encode(const proto::Document& document, Encoding encoding) {
+absl::StatusOr<absl::Cord> Encode(const proto::Document& document, GraphFormat encoding) {
   const int nesting = NestingOf(document.graph()),
-            limit = encoding == Encoding::kJson ? kMaxJsonNesting : kMaxNesting;
+            limit = encoding == GraphFormat::kJson ? kMaxJsonNesting : kMaxNesting;
   if (nesting > limit) {
     return Invalid("functions and subgraphs are nested ", nesting, " deep, above the limit of ",
                    limit, " for this encoding");
   }
   MEMFIT_RETURN_IF_ERROR(CheckEach(document, CheckUtf8));
-  if (encoding == Encoding::kBinary) {
+  if (encoding == GraphFormat::kBinary) {
     absl::Cord bytes;
     if (document.SerializeToString(&bytes)) return bytes;
     return Invalid("the graph is above the limit of 2 GiB");
   }
   std::string text;
-  if (encoding == Encoding::kJson) {
+  if (encoding == GraphFormat::kJson) {
     MEMFIT_RETURN_IF_ERROR(pb::json::MessageToJsonString(
         document, &text, {.add_whitespace = true, .preserve_proto_field_names = true}));
   } else {
@@ -185,21 +180,19 @@ void MoveOut(proto::Graph& graph, FileContents& side) {
 
 }  // namespace
 
-std::string ExtensionOf(const std::string& path) {
-  return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
-}
-
-absl::StatusOr<proto::Document> ReadDocument(const std::string& path) {
-  MEMFIT_ASSIGN_OR_RETURN(absl::Cord bytes, ReadFile(path));
+absl::StatusOr<proto::Document> ReadDocument(const std::shared_ptr<const InputFile>& file,
+                                             GraphFormat format, SideFiles& side_files) {
+  const std::string& path = file->path();
   proto::Document document;
-  const absl::Status decoded = Decode(std::move(bytes), EncodingOf(path), document);
+  const absl::Status decoded = Decode(file, format, document, side_files.unread());
+  if (!decoded.ok() && FormatByContents(*file).value_or(format) == GraphFormat::kOnnx)
+    return Invalid(path, ": this is an ONNX model, but its extension is that of another format");
   // A later version's fields may be what the decoder stopped at.
   if (document.format_version() > kFormatVersion) {
     return Invalid(path, ": its format_version is ", document.format_version(),
-                   ", and this memfit reads up to ", kFormatVersion,
-                   decoded.ok() ? "" : ". If it is an ONNX model, its name must end in .onnx");
+                   ", and this memfit reads up to ", kFormatVersion);
   }
-  MEMFIT_RETURN_IF_ERROR(At(decoded, path));
+  MEMFIT_RETURN_IF_ERROR(decoded);
   if (document.format_version() == 0) {
     return Invalid(path, ": it has no format_version; the current one is ", kFormatVersion);
   }
@@ -210,9 +203,9 @@ absl::StatusOr<proto::Document> ReadDocument(const std::string& path) {
 absl::StatusOr<std::vector<FileContents>> EncodeDocument(proto::Document document,
                                                          const std::string& path) {
   document.set_format_version(kFormatVersion);
-  const Encoding encoding = EncodingOf(path);
+  const GraphFormat encoding = FormatByName(path).value_or(GraphFormat::kBinary);
   // Text takes up to four characters for a byte, and every encoding must stay under 2 GiB.
-  const size_t limit = encoding == Encoding::kBinary ? 2'000'000'000 : 500'000'000;
+  const size_t limit = encoding == GraphFormat::kBinary ? 2'000'000'000 : 500'000'000;
   FileContents side{path + ".data"};
   if (document.ByteSizeLong() > limit) {
     if (IsStream(path)) return Invalid(path, ": so large a graph needs a file, and a side file");

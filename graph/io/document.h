@@ -3,25 +3,28 @@
 #define MEMFIT_GRAPH_IO_DOCUMENT_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "memfit/base/file.h"
+#include "memfit/graph/io/graph_format.h"
+#include "memfit/graph/io/side_files.h"
 #include "memfit/proto/document.pb.h"
 
 namespace memfit {
 
 inline constexpr uint32_t kFormatVersion = 1;
 
-// The lower-case extension of a path, with its dot.
-std::string ExtensionOf(const std::string& path);
+// `format` is one of memfit's. The large tensors of a binary file are left there, and `side_files`
+// learns where. Errors start with the path.
+absl::StatusOr<proto::Document> ReadDocument(const std::shared_ptr<const InputFile>& file,
+                                             GraphFormat format, SideFiles& side_files);
 
-// The path's extension chooses the encoding. Errors start with the path.
-absl::StatusOr<proto::Document> ReadDocument(const std::string& path);
-
-// The file for `path`, with the version set. Constants too large for one message go to a side file,
-// which comes before it. Refuses what ReadDocument could not read back.
+// The file for `path`, with the version set. The extension chooses the encoding, which is binary by
+// default. Constants too large for one message go to a side file, which comes before it. Refuses
+// what ReadDocument could not read back.
 absl::StatusOr<std::vector<FileContents>> EncodeDocument(proto::Document document,
                                                          const std::string& path);
 

@@ -9,7 +9,6 @@
 #include "memfit/base/status.h"
 #include "memfit/graph/bindings.h"
 #include "memfit/graph/io/assembler.h"
-#include "memfit/graph/io/side_files.h"
 #include "memfit/graph/op.h"
 #include "memfit/graph/validate.h"
 
@@ -87,7 +86,7 @@ absl::Status CheckDeclarations(const proto::Graph& message, Assembler& assembler
 
 class Reader {
  public:
-  Reader(SideFiles side_files, const Graph* source) : side_files_(std::move(side_files)) {
+  Reader(SideFiles& side_files, const Graph* source) : side_files_(side_files) {
     if (source == nullptr) return;
     for (const Value& value : source->values) {
       if (value.constant) source_constants_.emplace(value.name, value.constant);
@@ -228,15 +227,15 @@ class Reader {
     if (other + !message.integers().empty() + !message.reals().empty() > 1) {
       return Invalid("its elements are given in more than one way");
     }
-    if (message.has_data()) return MakeConstant(type, message.data());
+    if (message.has_data()) return MakeConstant(type, side_files_.Inline(message, message.data()));
     if (message.has_seeded()) {
       const proto::Seeded& seeded = message.seeded();
       return MakeConstant(type, Seeded{seeded.seed(), seeded.low(), seeded.high()});
     }
     if (message.has_side_file()) {
       const proto::SideFile& file = message.side_file();
-      MEMFIT_ASSIGN_OR_RETURN(absl::Cord bytes,
-                              side_files_.Read(file.path(), file.offset(), type.bytes()));
+      MEMFIT_ASSIGN_OR_RETURN(FileRange bytes,
+                              side_files_.Find(file.path(), file.offset(), type.bytes()));
       return MakeConstant(type, std::move(bytes));
     }
     if (message.has_source_constant()) {
@@ -248,16 +247,16 @@ class Reader {
     return ReadNumbers(message, type);
   }
 
-  SideFiles side_files_;
+  SideFiles& side_files_;
   absl::flat_hash_map<std::string, ConstantPtr> source_constants_;
   Unsupported unsupported_;
 };
 
 }  // namespace
 
-absl::StatusOr<Graph> FromProto(const proto::Graph& message, const std::string& path,
-                                const Graph* source, std::vector<std::string>* side_files) {
-  absl::StatusOr<Graph> graph = Reader(SideFiles(path, side_files), source).Read(message);
+absl::StatusOr<Graph> FromProto(const proto::Graph& message, SideFiles& side_files,
+                                const Graph* source) {
+  absl::StatusOr<Graph> graph = Reader(side_files, source).Read(message);
   // A plan's own outputs are known by their places.
   if (graph.ok() && source == nullptr) MEMFIT_RETURN_IF_ERROR(CheckOutputNames(*graph));
   return graph;

@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "memfit/base/bytes.h"
-#include "memfit/base/file.h"
+#include "memfit/base/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/constant.h"
 #include "memfit/graph/layout.h"
@@ -19,7 +19,7 @@
 namespace memfit {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr int64_t kPrefixBytes = 12;  // The magic, the version, and the length of the header.
 
 // NumPy's code without the byte order: "f4", "b1".
 std::string TypeCode(DType dtype) {
@@ -120,25 +120,27 @@ absl::StatusOr<Literal> FromFortranOrder(const Literal& stored) {
   return result;
 }
 
-absl::StatusOr<Literal> Decode(absl::Cord file) {
-  const std::string_view bytes = file.Flatten();
+absl::StatusOr<Literal> Decode(const std::shared_ptr<const InputFile>& file) {
+  MEMFIT_ASSIGN_OR_RETURN(const std::string bytes,
+                          file->ReadString(0, std::min(kPrefixBytes, file->size())));
   if (bytes.starts_with("PK"))
     return Invalid("this is an .npz archive; save the one array with numpy.save");
   if (bytes.empty()) return Invalid("the file is empty");
-  if (!bytes.starts_with(kMagic))
+  if (!bytes.starts_with(kNpyMagic))
     return Invalid("not a .npy file; an ONNX TensorProto needs a name that ends in .pb");
-  if (bytes.size() < 12) return Invalid("it is cut short");
+  if (file->size() < kPrefixBytes) return Invalid("it is cut short");
   if (const int major = uint8_t(bytes[6]), minor = uint8_t(bytes[7]);
       major < 1 || major > 3 || minor != 0)
     return Invalid("its version is ", major, ".", minor, ", and memfit reads 1.0, 2.0 and 3.0");
-  const size_t length_bytes = bytes[6] == 1 ? 2 : 4;
-  size_t length = 0;
+  const int64_t length_bytes = bytes[6] == 1 ? 2 : 4;
+  int64_t length = 0;
   std::memcpy(&length, &bytes[8], length_bytes);
-  const size_t start = 8 + length_bytes + length;
-  if (start > bytes.size()) return Invalid("it is cut short");
-  MEMFIT_ASSIGN_OR_RETURN(const Header header, ParseHeader(bytes.substr(8 + length_bytes, length)));
+  const int64_t start = 8 + length_bytes + length;
+  if (start > file->size()) return Invalid("it is cut short");
+  MEMFIT_ASSIGN_OR_RETURN(const std::string text, file->ReadString(start - length, length));
+  MEMFIT_ASSIGN_OR_RETURN(const Header header, ParseHeader(text));
   MEMFIT_ASSIGN_OR_RETURN(const ConstantPtr constant,
-                          MakeConstant(header.type, file.Subcord(start, bytes.size())));
+                          MakeConstant(header.type, FileRange{file, start, file->size() - start}));
   MEMFIT_ASSIGN_OR_RETURN(Literal literal, Load(*constant));
   const int64_t width = ByteWidth(header.type.dtype), size = header.type.bytes();
   for (int64_t at = 0; header.big_endian && at < size; at += width) {
@@ -150,8 +152,8 @@ absl::StatusOr<Literal> Decode(absl::Cord file) {
 }  // namespace
 
 absl::StatusOr<Literal> ReadNpy(const std::string& path) {
-  MEMFIT_ASSIGN_OR_RETURN(absl::Cord file, ReadFile(path));
-  return At(Decode(std::move(file)), path);
+  MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<const InputFile> file, InputFile::Open(path));
+  return At(Decode(file), path);
 }
 
 absl::Cord EncodeNpy(const TensorType& type, std::string_view elements) {
@@ -163,7 +165,7 @@ absl::Cord EncodeNpy(const TensorType& type, std::string_view elements) {
   header.resize(AlignUp(10 + header.size() + 1, 64) - 10, ' ');
   header.back() = '\n';
   const char version_and_length[] = {1, 0, char(header.size() & 0xff), char(header.size() >> 8)};
-  absl::Cord file(absl::StrCat(kMagic, std::string_view(version_and_length, 4), header));
+  absl::Cord file(absl::StrCat(kNpyMagic, std::string_view(version_and_length, 4), header));
   file.Append(absl::MakeCordFromExternal(elements, [] {}));
   return file;
 }

@@ -11,6 +11,8 @@
 
 namespace memfit {
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
 // Takes either byte order, and C or Fortran order.
 absl::StatusOr<Literal> ReadNpy(const std::string& path);
 

@@ -4,8 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "memfit/base/file.h"
+#include "memfit/base/input_file.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/io/graph_format.h"
 #include "memfit/graph/io/onnx.pb.h"
 
 namespace memfit {
@@ -52,8 +53,8 @@ absl::StatusOr<absl::Cord> ListedBytes(const onnx::TensorProto& message, DType d
   }
 }
 
-absl::StatusOr<absl::Cord> ExternalBytes(const onnx::TensorProto& message, const TensorType& type,
-                                         SideFiles& side_files) {
+absl::StatusOr<FileRange> ExternalBytes(const onnx::TensorProto& message, const TensorType& type,
+                                        SideFiles& side_files) {
   std::string location;
   int64_t offset = 0, length = 0;  // ONNX's own loader takes a length of 0 as none.
   for (const onnx::StringStringEntryProto& entry : message.external_data()) {
@@ -66,18 +67,21 @@ absl::StatusOr<absl::Cord> ExternalBytes(const onnx::TensorProto& message, const
                      "' is not a count of bytes");
     }
   }
-  return side_files.Read(location, offset, length == 0 ? type.bytes() : length);
+  return side_files.Find(location, offset, length == 0 ? type.bytes() : length);
 }
 
 }  // namespace
 
-absl::Status CheckOnnxFile(const absl::Cord& bytes) {
-  if (bytes.empty()) return Invalid("the file is empty");
-  if (bytes.StartsWith("version https://git-lfs"))
-    return Invalid("this is a Git LFS pointer, and the file itself was not fetched");
-  if (bytes.size() > std::numeric_limits<int>::max())
-    return Invalid("the file is above the limit of 2 GiB; save it with external data");
-  return absl::OkStatus();
+absl::StatusOr<bool> ParseOnnxFile(const std::shared_ptr<const InputFile>& file,
+                                   google::protobuf::Message& message, SideFiles& side_files) {
+  MEMFIT_RETURN_IF_ERROR(CheckHasContents(*file));
+  if (file->size() > std::numeric_limits<int>::max())
+    return Invalid(file->path(),
+                   ": the file is above the limit of 2 GiB; save it with external data");
+  // The reader compares functions, and measures them, by their bytes.
+  return ParseWithoutTensors(
+      file, message, side_files.unread(),
+      onnx::ModelProto::descriptor()->FindFieldByNumber(onnx::ModelProto::kFunctionsFieldNumber));
 }
 
 absl::StatusOr<DType> ReadOnnxDType(int64_t number) {
@@ -98,7 +102,7 @@ absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::TensorProto& message,
   MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
   if (message.has_segment())
     return absl::UnimplementedError("tensors in segments are not supported");
-  absl::Cord bytes = message.raw_data();
+  Constant::Elements bytes = side_files.Inline(message, message.raw_data());
   if (message.data_location() == onnx::TensorProto::EXTERNAL) {
     MEMFIT_ASSIGN_OR_RETURN(bytes, ExternalBytes(message, type, side_files));
   } else if (!message.has_raw_data()) {
@@ -108,13 +112,12 @@ absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::TensorProto& message,
 }
 
 absl::StatusOr<ConstantPtr> ReadOnnxTensorFile(const std::string& path) {
-  MEMFIT_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadFile(path));
+  MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<const InputFile> file, InputFile::Open(path));
   onnx::TensorProto message;
-  MEMFIT_RETURN_IF_ERROR(At(CheckOnnxFile(bytes), path));
-  if (!message.ParseFromString(bytes) || !message.has_data_type()) {
-    return Invalid(path, ": not an ONNX TensorProto, or cut short");
-  }
   SideFiles side_files(path);
+  MEMFIT_ASSIGN_OR_RETURN(const bool parsed, ParseOnnxFile(file, message, side_files));
+  if (!parsed || !message.has_data_type())
+    return Invalid(path, ": not an ONNX TensorProto, or cut short");
   return At(ReadOnnxTensor(message, side_files), path);
 }
 

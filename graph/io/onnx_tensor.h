@@ -2,6 +2,7 @@
 #ifndef MEMFIT_GRAPH_IO_ONNX_TENSOR_H_
 #define MEMFIT_GRAPH_IO_ONNX_TENSOR_H_
 
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -14,8 +15,9 @@ namespace onnx {
 class TensorProto;
 }
 
-// Names the reasons for which a model's or a tensor's file cannot even be parsed.
-absl::Status CheckOnnxFile(const absl::Cord& bytes);
+// Parses a model's or a tensor's file, as ParseWithoutTensors does. Errors start with the path.
+absl::StatusOr<bool> ParseOnnxFile(const std::shared_ptr<const InputFile>& file,
+                                   google::protobuf::Message& message, SideFiles& side_files);
 
 // Refuses, by name, the element types that memfit lacks.
 absl::StatusOr<DType> ReadOnnxDType(int64_t number);

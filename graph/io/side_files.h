@@ -1,33 +1,44 @@
-// The files beside a graph's own that hold its constants.
+// Finds the bytes of a graph's constants: in the files beside the graph's own, or left in that one.
 #ifndef MEMFIT_GRAPH_IO_SIDE_FILES_H_
 #define MEMFIT_GRAPH_IO_SIDE_FILES_H_
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "memfit/graph/constant.h"
+#include "memfit/graph/io/wire_format.h"
 
 namespace memfit {
 
 class SideFiles {
  public:
-  // `opened`, if given, gains the path of each file that is read. It must outlive this.
+  // `opened`, if given, gains the path of each side file that is opened. It must outlive this.
   explicit SideFiles(std::string graph_path, std::vector<std::string>* opened = nullptr)
       : graph_path_(std::move(graph_path)), opened_(opened) {}
 
-  // Refuses a path that leads out of the graph's folder. Where the graph's file is a link, as in a
-  // download cache, the folder of its target counts too.
-  absl::StatusOr<absl::Cord> Read(const std::string& path, int64_t offset, int64_t bytes);
+  const std::string& graph_path() const { return graph_path_; }
+
+  // A range of the side file at `location`, which ResolveLocation must accept.
+  absl::StatusOr<FileRange> Find(const std::string& location, int64_t offset, int64_t bytes);
+
+  // For ParseWithoutTensors to fill.
+  UnreadFields& unread() { return unread_; }
+
+  // The bytes that a tensor's message holds itself, given the value of its cord field.
+  Constant::Elements Inline(const google::protobuf::Message& tensor, const absl::Cord& field) const;
 
  private:
-  absl::StatusOr<absl::Cord> Open(const std::string& path) const;
+  absl::StatusOr<std::shared_ptr<const InputFile>> Open(const std::string& location);
 
   std::string graph_path_;
   std::vector<std::string>* opened_;
-  std::map<std::string, absl::Cord> files_;
+  std::map<std::string, std::shared_ptr<const InputFile>> files_;  // By location.
+  UnreadFields unread_;
 };
 
 }  // namespace memfit

@@ -2,6 +2,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "memfit/base/input_file.h"
+#include "memfit/base/status.h"
 #include "memfit/graph/op.h"
 
 namespace memfit {
@@ -25,37 +27,46 @@ void WriteType(const DeclaredType& type, proto::Type& message) {
   }
 }
 
-void WriteTensor(const Constant& constant, proto::Tensor& message) {
-  message.set_dtype(static_cast<proto::DType>(constant.type.dtype));
-  message.mutable_shape()->Assign(constant.type.shape.begin(), constant.type.shape.end());
+void WriteTensorType(const TensorType& type, proto::Tensor& message) {
+  message.set_dtype(static_cast<proto::DType>(type.dtype));
+  message.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
+}
+
+absl::Status WriteTensor(const Constant& constant, proto::Tensor& message) {
+  WriteTensorType(constant.type, message);
   if (const auto* seeded = std::get_if<Seeded>(&constant.elements)) {
     message.mutable_seeded()->set_seed(seeded->seed);
     message.mutable_seeded()->set_low(seeded->low);
     message.mutable_seeded()->set_high(seeded->high);
+  } else if (const auto* range = std::get_if<FileRange>(&constant.elements)) {
+    MEMFIT_ASSIGN_OR_RETURN(std::string bytes, range->file->ReadString(range->offset, range->size));
+    message.set_data(absl::Cord(std::move(bytes)));
   } else {
     message.set_data(std::get<absl::Cord>(constant.elements));
   }
+  return absl::OkStatus();
 }
 
-struct AttributeWriter {
-  void operator()(int64_t integer) const { message.set_integer(integer); }
-  void operator()(float real) const { message.set_real(real); }
-  void operator()(const std::string& text) const { message.set_text(text); }
-  void operator()(const Ints& list) const {
-    message.mutable_integers()->Assign(list.begin(), list.end());
+absl::Status WriteAttribute(const Attribute& value, proto::Attribute& message) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    message.set_integer(*integer);
+  } else if (const auto* real = std::get_if<float>(&value)) {
+    message.set_real(*real);
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    message.set_text(*text);
+  } else if (const auto* integers = std::get_if<Ints>(&value)) {
+    message.mutable_integers()->Assign(integers->begin(), integers->end());
+  } else if (const auto* reals = std::get_if<Floats>(&value)) {
+    message.mutable_reals()->Assign(reals->begin(), reals->end());
+  } else if (const auto* tensor = std::get_if<ConstantPtr>(&value)) {
+    return WriteTensor(**tensor, *message.mutable_tensor());
+  } else {
+    MEMFIT_ASSIGN_OR_RETURN(*message.mutable_graph(), ToProto(*std::get<GraphPtr>(value)));
   }
-  void operator()(const Floats& list) const {
-    message.mutable_reals()->Assign(list.begin(), list.end());
-  }
-  void operator()(const ConstantPtr& tensor) const {
-    WriteTensor(*tensor, *message.mutable_tensor());
-  }
-  void operator()(const GraphPtr& graph) const { *message.mutable_graph() = ToProto(*graph); }
+  return absl::OkStatus();
+}
 
-  proto::Attribute& message;
-};
-
-void WriteNode(const Node& node, const Names& names, proto::Node& message) {
+absl::Status WriteNode(const Node& node, const Names& names, proto::Node& message) {
   message.set_name(node.name);
   message.set_op(node.op->name);
   message.set_stream(node.stream);
@@ -65,17 +76,18 @@ void WriteNode(const Node& node, const Names& names, proto::Node& message) {
   for (const auto& [name, value] : node.attributes) {
     proto::Attribute& attribute = *message.add_attributes();
     attribute.set_name(name);
-    std::visit(AttributeWriter{attribute}, value);
+    MEMFIT_RETURN_IF_ERROR(WriteAttribute(value, attribute));
   }
   for (const Workspace& workspace : node.workspaces) {
     proto::Workspace& written = *message.add_workspaces();
     written.set_bytes(workspace.bytes);
     written.set_alignment(workspace.alignment);
   }
+  return absl::OkStatus();
 }
 
-void WriteConstants(const Graph& graph, const Names& names, const Graph* source,
-                    proto::Graph& message) {
+absl::Status WriteConstants(const Graph& graph, const Names& names, const Graph* source,
+                            proto::Graph& message) {
   absl::flat_hash_map<const Constant*, std::string> borrowed;
   if (source != nullptr) {
     const Names source_names = UniqueNames(*source);
@@ -89,21 +101,26 @@ void WriteConstants(const Graph& graph, const Names& names, const Graph* source,
     proto::Tensor& tensor = *message.add_constants();
     tensor.set_name(names[id]);
     tensor.set_space(SpaceName(graph, value));
-    WriteTensor(*value.constant, tensor);
-    const auto found = borrowed.find(value.constant.get());
-    if (found != borrowed.end()) tensor.set_source_constant(found->second);
+    if (const auto found = borrowed.find(value.constant.get()); found != borrowed.end()) {
+      WriteTensorType(value.constant->type, tensor);
+      tensor.set_source_constant(found->second);
+    } else {
+      MEMFIT_RETURN_IF_ERROR(WriteTensor(*value.constant, tensor));
+    }
   }
+  return absl::OkStatus();
 }
 
-void WriteStates(const Graph& graph, const Names& names, proto::Graph& message) {
+absl::Status WriteStates(const Graph& graph, const Names& names, proto::Graph& message) {
   for (size_t i = 0; i < graph.states.size(); ++i) {
     const ValueId id = graph.inputs[graph.fed_count() + i];
     proto::State& state = *message.add_states();
-    WriteTensor(*graph.states[i], *state.mutable_initial());
+    MEMFIT_RETURN_IF_ERROR(WriteTensor(*graph.states[i], *state.mutable_initial()));
     state.mutable_initial()->set_name(names[id]);
     state.mutable_initial()->set_space(SpaceName(graph, graph.values[id]));
     state.set_next(names[graph.outputs[graph.result_count() + i].value]);
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -126,7 +143,7 @@ IdVector<ValueId, std::string> UniqueNames(const Graph& graph) {
   return names;
 }
 
-proto::Graph ToProto(const Graph& graph, const Graph* source) {
+absl::StatusOr<proto::Graph> ToProto(const Graph& graph, const Graph* source) {
   const Names names = UniqueNames(graph);
   const auto write_value = [&](ValueId id, proto::Value& written) {
     const Value& value = graph.values[id];
@@ -146,9 +163,10 @@ proto::Graph ToProto(const Graph& graph, const Graph* source) {
   }
   for (size_t i = 0; i < graph.fed_count(); ++i)
     write_value(graph.inputs[i], *message.add_inputs());
-  WriteStates(graph, names, message);
-  WriteConstants(graph, names, source, message);
-  for (const Node& node : graph.nodes) WriteNode(node, names, *message.add_nodes());
+  MEMFIT_RETURN_IF_ERROR(WriteStates(graph, names, message));
+  MEMFIT_RETURN_IF_ERROR(WriteConstants(graph, names, source, message));
+  for (const Node& node : graph.nodes)
+    MEMFIT_RETURN_IF_ERROR(WriteNode(node, names, *message.add_nodes()));
   for (const Output& output : std::span(graph.outputs).first(graph.result_count())) {
     proto::Output& written = *message.add_outputs();
     written.set_name(output.name);

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "memfit/graph/graph.h"
 #include "memfit/proto/graph.pb.h"
 
@@ -13,8 +14,9 @@ namespace memfit {
 IdVector<ValueId, std::string> UniqueNames(const Graph& graph);
 
 // `source` is given for a plan's bound graph. Then every value is listed with its type, in order,
-// and the source's constants are named and not repeated.
-proto::Graph ToProto(const Graph& graph, const Graph* source = nullptr);
+// and the source's constants are named and not repeated. The message holds all other constants, so
+// this fails if one is in a file that has been modified.
+absl::StatusOr<proto::Graph> ToProto(const Graph& graph, const Graph* source = nullptr);
 
 }  // namespace memfit
 
