@@ -79,7 +79,7 @@ absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
     kernels.push_back(kernel);
   }
   Uploader uploader(options_);
-  MEMFIT_ASSIGN_OR_RETURN(Constants constants, weights_.Supply(*plan, target_, uploader));
+  MEMFIT_ASSIGN_OR_RETURN(Constants constants, weights_.Supply(*plan, target_, uploader, kernels));
   return Executor::Prepare(plan, std::move(kernels), std::move(constants), options_);
 }
 

@@ -31,8 +31,10 @@ absl::StatusOr<bool> Refused(const absl::Status& status, const std::string& plac
 }
 
 absl::StatusOr<bool> Use(const Plan& plan, const std::string& path) {
+  MEMFIT_ASSIGN_OR_RETURN(const proto::Document document, ToDocument(plan));
+  SideFiles side_files(path);
   MEMFIT_RETURN_IF_ERROR(
-      At(PlanFromDocument(ToDocument(plan), path).status(), "a good plan cannot be read back"));
+      At(PlanFromDocument(document, side_files).status(), "a good plan cannot be read back"));
   const Figures figures = FiguresOf(plan);
   if (figures.working_bytes < figures.arena_bytes) return Invalid("the figures disagree");
   HoldersOfPeak(plan);
@@ -132,8 +134,10 @@ absl::StatusOr<bool> CheckGraphFile(const std::string& path, uint8_t /*choice*/)
   if (!file.ok()) return Refused(file.status(), path);
   MEMFIT_RETURN_IF_ERROR(At(Validate(*file->graph), "a graph that was read is not valid"));
   if (file->plan) return Use(*file->plan, path);
+  MEMFIT_ASSIGN_OR_RETURN(const proto::Graph message, ToProto(*file->graph));
+  SideFiles side_files(path);
   MEMFIT_RETURN_IF_ERROR(
-      At(FromProto(ToProto(*file->graph)).status(), "a good graph cannot be read back"));
+      At(FromProto(message, side_files).status(), "a good graph cannot be read back"));
   return true;
 }
 

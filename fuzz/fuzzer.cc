@@ -32,7 +32,7 @@ std::vector<File> GraphsToPlan(const SeedOptions& options) {
   std::vector<File> files;
   for (const GraphPtr& graph : SeedGraphs(options)) {
     proto::Document document;
-    *document.mutable_graph() = ToProto(*graph);
+    *document.mutable_graph() = ToProto(*graph).value();
     files.push_back(FileOf(std::move(document)));
   }
   return files;
@@ -43,7 +43,8 @@ std::vector<File> PlanFiles(const SeedOptions& options) {
   Random random;
   for (const GraphPtr& graph : SeedGraphs(options)) {
     const absl::StatusOr<Plan> plan = PlanAsChosen(graph, random());
-    if (plan.ok() && plan->graph.nodes.size() < 100) files.push_back(FileOf(ToDocument(*plan)));
+    if (plan.ok() && plan->graph.nodes.size() < 100)
+      files.push_back(FileOf(ToDocument(*plan).value()));
   }
   return files;
 }

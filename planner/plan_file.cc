@@ -36,8 +36,8 @@ class PlanReader {
  public:
   PlanReader(const proto::Plan& message, Plan& plan) : message_(message), plan_(plan) {}
 
-  absl::Status Read(const std::string& path, std::vector<std::string>* side_files) {
-    MEMFIT_RETURN_IF_ERROR(ReadGraph(path, side_files));
+  absl::Status Read(SideFiles& side_files) {
+    MEMFIT_RETURN_IF_ERROR(ReadGraph(side_files));
     for (const proto::Binding& binding : message_.bindings()) {
       if (binding.extent() < 0)
         return Invalid("the dimension '", binding.symbol(), "' is ", binding.extent());
@@ -73,9 +73,9 @@ class PlanReader {
   }
 
  private:
-  absl::Status ReadGraph(const std::string& path, std::vector<std::string>* side_files) {
+  absl::Status ReadGraph(SideFiles& side_files) {
     MEMFIT_ASSIGN_OR_RETURN(plan_.graph,
-                            FromProto(message_.graph(), path, plan_.source.get(), side_files));
+                            FromProto(message_.graph(), side_files, plan_.source.get()));
     for (const ValueId id : plan_.graph.values.ids()) {
       Value& value = plan_.graph.values[id];
       if (!value.declared) return Invalid("the value '", value.name, "' has no type");
@@ -123,11 +123,9 @@ class PlanReader {
 
 }  // namespace
 
-proto::Document ToDocument(const Plan& plan) {
-  proto::Document document;
-  *document.mutable_graph() = ToProto(*plan.source);
-  proto::Plan& message = *document.mutable_plan();
-  *message.mutable_graph() = ToProto(plan.graph, plan.source.get());
+absl::StatusOr<proto::Plan> ToProto(const Plan& plan) {
+  proto::Plan message;
+  MEMFIT_ASSIGN_OR_RETURN(*message.mutable_graph(), ToProto(plan.graph, plan.source.get()));
   for (const auto& [symbol, extent] : plan.bindings) {
     proto::Binding& binding = *message.add_bindings();
     binding.set_symbol(symbol);
@@ -152,17 +150,23 @@ proto::Document ToDocument(const Plan& plan) {
     placement.mutable_strides()->Assign(layout.strides.begin(), layout.strides.end());
   }
   for (const Step& step : plan.steps) WriteStep(step, names, *message.add_steps());
+  return message;
+}
+
+absl::StatusOr<proto::Document> ToDocument(const Plan& plan) {
+  proto::Document document;
+  MEMFIT_ASSIGN_OR_RETURN(*document.mutable_graph(), ToProto(*plan.source));
+  MEMFIT_ASSIGN_OR_RETURN(*document.mutable_plan(), ToProto(plan));
   return document;
 }
 
-absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, const std::string& path,
-                                      std::vector<std::string>* side_files) {
+absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, SideFiles& side_files) {
+  const std::string& path = side_files.graph_path();
   if (!document.has_plan()) return Invalid(path, ": this is a graph, and not a plan");
-  MEMFIT_ASSIGN_OR_RETURN(Graph source,
-                          At(FromProto(document.graph(), path, nullptr, side_files), path));
+  MEMFIT_ASSIGN_OR_RETURN(Graph source, At(FromProto(document.graph(), side_files), path));
   Plan plan{.source = std::make_shared<Graph>(std::move(source))};
   MEMFIT_RETURN_IF_ERROR(
-      At(PlanReader(document.plan(), plan).Read(path, side_files), path, ": the plan is damaged"));
+      At(PlanReader(document.plan(), plan).Read(side_files), path, ": the plan is damaged"));
   MEMFIT_RETURN_IF_ERROR(At(Verify(plan), path, ": the plan is wrong"));
   return plan;
 }

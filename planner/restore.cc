@@ -1,5 +1,6 @@
 #include "memfit/planner/restore.h"
 
+#include "memfit/base/status.h"
 #include "memfit/planner/figures.h"
 #include "memfit/planner/plan_file.h"
 
@@ -8,9 +9,8 @@ namespace memfit {
 namespace {
 
 // The threads and the aims matter only through the steps.
-std::string Fingerprint(const Plan& plan) {
-  proto::Document document = ToDocument(plan);
-  proto::Plan& message = *document.mutable_plan();
+absl::StatusOr<std::string> Fingerprint(const Plan& plan) {
+  MEMFIT_ASSIGN_OR_RETURN(proto::Plan message, ToProto(plan));
   message.clear_threads();
   message.clear_goal();
   message.clear_budget();
@@ -20,10 +20,15 @@ std::string Fingerprint(const Plan& plan) {
   return message.SerializeAsString();
 }
 
+bool HaveSameSteps(const Plan& a, const Plan& b) {
+  const absl::StatusOr<std::string> fingerprint = Fingerprint(a);
+  return fingerprint.ok() && fingerprint == Fingerprint(b);
+}
+
 }  // namespace
 
 bool Restore(const Plan& saved, Plan& fresh) {
-  if (fresh.storages.size() != saved.storages.size() || Fingerprint(fresh) != Fingerprint(saved) ||
+  if (fresh.storages.size() != saved.storages.size() || !HaveSameSteps(fresh, saved) ||
       (fresh.budget && FiguresOf(saved).working_bytes > *fresh.budget)) {
     return false;
   }

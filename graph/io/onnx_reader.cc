@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "memfit/base/bytes.h"
-#include "memfit/base/file.h"
+#include "memfit/base/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/assembler.h"
 #include "memfit/graph/io/onnx.pb.h"
@@ -104,8 +104,7 @@ const onnx::AttributeProto* Dereference(const onnx::AttributeProto& attribute, c
 using Refusals = std::map<std::string_view, absl::Status>;
 
 bool Repeats(const Constant& constant, const Value& known) {
-  return known.constant && known.constant->type == constant.type &&
-         std::get<absl::Cord>(known.constant->elements) == std::get<absl::Cord>(constant.elements);
+  return known.constant && HaveEqualBytes(*known.constant, constant);
 }
 
 class Reader {
@@ -367,14 +366,14 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadOnnx(const std::string& path, std::vector<std::string>* side_files) {
-  MEMFIT_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadFile(path));
-  MEMFIT_RETURN_IF_ERROR(At(CheckOnnxFile(bytes), path));
+absl::StatusOr<Graph> ReadOnnx(const std::shared_ptr<const InputFile>& file,
+                               std::vector<std::string>* side_files) {
+  SideFiles files(file->path(), side_files);
   onnx::ModelProto model;
-  if (!model.ParseFromString(bytes) || !model.has_graph()) {
-    return Invalid(path, ": not an ONNX model, or cut short");
-  }
-  return At(Reader(SideFiles(path, side_files), bytes.size()).Read(model), path);
+  MEMFIT_ASSIGN_OR_RETURN(const bool parsed, ParseOnnxFile(file, model, files));
+  if (!parsed || !model.has_graph())
+    return Invalid(file->path(), ": not an ONNX model, or cut short");
+  return At(Reader(std::move(files), file->size()).Read(model), file->path());
 }
 
 }  // namespace memfit

@@ -13,9 +13,9 @@ namespace memfit {
 inline constexpr int kNewestOpset = 25;
 
 // Returns a valid graph whose nodes have the meaning of the newest opset. Weights stay in the
-// mapped file. Errors start with the path, and one of them names all the operators that memfit
+// open file. Errors start with the path, and one of them names all the operators that memfit
 // lacks. `side_files` gains those that are read.
-absl::StatusOr<Graph> ReadOnnx(const std::string& path,
+absl::StatusOr<Graph> ReadOnnx(const std::shared_ptr<const InputFile>& file,
                                std::vector<std::string>* side_files = nullptr);
 
 }  // namespace memfit
