@@ -9,11 +9,13 @@ memfit_library(
 memfit_library(
     name = "output",
     srcs = [
+        "file_kind.cc",
         "held_signals.cc",
         "notice.cc",
         "output_files.cc",
     ],
     hdrs = [
+        "file_kind.h",
         "held_signals.h",
         "notice.h",
         "output_files.h",
@@ -21,6 +23,8 @@ memfit_library(
     copts = ["-O1"],
     deps = [
         "//base:file",
+        "//graph/io:npy",
+        "//graph/io:proto",
         "//report",
     ],
 )

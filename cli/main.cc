@@ -12,7 +12,7 @@
 #include "memfit/cli/flags.h"
 #include "memfit/cli/notice.h"
 #include "memfit/cli/output_files.h"
-#include "memfit/graph/io/document.h"
+#include "memfit/graph/io/graph_format.h"
 
 namespace memfit {
 namespace {

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "memfit/base/status.h"
 #include "memfit/cli/held_signals.h"
+#include "memfit/graph/io/graph_format.h"
 
 namespace memfit {
 namespace {
@@ -18,6 +20,28 @@ namespace fs = std::filesystem;
 bool Replaces(const std::string& output, const std::string& input) {
   std::error_code ignored;
   return fs::is_regular_file(output, ignored) && fs::equivalent(output, input, ignored);
+}
+
+// A file that does not exist has nothing to lose, like an empty one, which counts as text.
+absl::StatusOr<FileKind> KindAt(const std::string& path) {
+  std::error_code ignored;
+  if (IsStream(path) || !fs::exists(path, ignored)) return FileKind::kText;
+  MEMFIT_RETURN_IF_ERROR(CheckWritable(path));
+  return KindOf(path);
+}
+
+absl::Status CheckMayReplace(const std::string& path, FileKind kind) {
+  MEMFIT_ASSIGN_OR_RETURN(const FileKind old, KindAt(path));
+  if (old == FileKind::kText || old == kind) return absl::OkStatus();
+  return Invalid(path, ": this would replace ", Describe(old), " with ", Describe(kind),
+                 "; choose another name, or delete the file first");
+}
+
+// Whether a graph is written in the format that it was read in, and that format has no comments.
+bool KeepsAllOfGraph(const std::string& output, const std::string& input) {
+  const std::optional<GraphFormat> format = FormatByName(output);
+  return (format == GraphFormat::kBinary || format == GraphFormat::kJson) &&
+         format == FormatByName(input);
 }
 
 // The folder and those above it that do not exist, innermost first.
@@ -66,31 +90,56 @@ absl::Status CheckDestinations(std::span<const std::string> files, const std::st
   return absl::OkStatus();
 }
 
-absl::Status OutputFiles::Add(FileContents file) {
-  if (Replaces(file.path, input_)) return Invalid(file.path, ": this would replace the input");
-  for (const std::string& side_file : side_files_) {
-    if (Replaces(file.path, side_file))
-      return Invalid(file.path, ": this would replace a side file of the input");
-  }
-  files_.push_back(std::move(file));
-  return absl::OkStatus();
+absl::Status OutputFiles::Reserve(const std::string& path, FileKind kind) {
+  if (path.empty()) return absl::OkStatus();
+  MEMFIT_RETURN_IF_ERROR(CheckNotInput(path));
+  MEMFIT_RETURN_IF_ERROR(CheckMayReplace(path, kind));
+  return AddTarget(path);
 }
 
-absl::Status OutputFiles::AddReport(const std::string& path, Report report) {
+absl::Status OutputFiles::ReserveResult(const std::string& path, FileKind kind) {
+  const bool is_graph = kind == FileKind::kGraph || kind == FileKind::kPlan;
+  in_place_ =
+      Replaces(path, input_) && !IsStream(path) && (!is_graph || KeepsAllOfGraph(path, input_));
+  return in_place_ ? AddTarget(path) : Reserve(path, kind);
+}
+
+void OutputFiles::AddReport(const std::string& path, Report report) {
   report.title = fs::path(input_).filename();
-  return Add({path, absl::Cord(ToHtml(report))});
+  Add({path, absl::Cord(ToHtml(report))});
 }
 
-absl::Status OutputFiles::AddResult(std::vector<FileContents> files) {
-  const std::string& path = files.back().path;
-  const fs::path format = fs::path(path).extension();
-  const bool has_no_comments = format == ".binpb" || format == ".json" || format == ".csv";
-  if (has_no_comments && Replaces(path, input_) && format == fs::path(input_).extension()) {
-    std::ranges::move(files, std::back_inserter(files_));
-    return absl::OkStatus();
+absl::Status OutputFiles::AddDocument(std::vector<FileContents> files) {
+  if (files.size() > 1) {
+    const std::string& side_file = files.front().path;
+    if (!in_place_) MEMFIT_RETURN_IF_ERROR(CheckNotInput(side_file));
+    // The side file of a graph or a plan that is being replaced goes with it.
+    MEMFIT_ASSIGN_OR_RETURN(const FileKind owner, KindAt(files.back().path));
+    MEMFIT_ASSIGN_OR_RETURN(const FileKind old, KindAt(side_file));
+    if (old != FileKind::kText && (owner == FileKind::kText || old == FileKind::kOnnx)) {
+      return Invalid(side_file, ": the side file of ", files.back().path, " would replace ",
+                     Describe(old), "; choose another name, or delete the file first");
+    }
+    MEMFIT_RETURN_IF_ERROR(AddTarget(side_file));
   }
-  for (FileContents& file : files) MEMFIT_RETURN_IF_ERROR(Add(std::move(file)));
+  for (FileContents& file : files) Add(std::move(file));
   return absl::OkStatus();
+}
+
+absl::Status OutputFiles::CheckNotInput(const std::string& path) const {
+  if (Replaces(path, input_)) return Invalid(path, ": this would replace the input");
+  for (const std::string& other : other_inputs_) {
+    if (Replaces(path, other))
+      return Invalid(path, ": this would replace ", other, ", which the command reads");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFiles::AddTarget(const std::string& path) {
+  if (IsStream(path)) return absl::OkStatus();
+  MEMFIT_ASSIGN_OR_RETURN(std::string target, TargetOf(path));
+  if (targets_.insert(std::move(target)).second) return absl::OkStatus();
+  return Invalid(path, ": two outputs cannot be one file");
 }
 
 absl::Status OutputFiles::Write() const {

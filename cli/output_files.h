@@ -1,13 +1,15 @@
-// The files that one command writes: all of them or none, and none in place of an input.
+// The files that one command writes: all of them or none, and none in place of an input or a model.
 #ifndef MEMFIT_CLI_OUTPUT_FILES_H_
 #define MEMFIT_CLI_OUTPUT_FILES_H_
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "memfit/base/file.h"
+#include "memfit/cli/file_kind.h"
 #include "memfit/report/report.h"
 
 namespace memfit {
@@ -18,18 +20,29 @@ bool IsStandardOutput(const std::string& path);
 // not empty, made and written in.
 absl::Status CheckDestinations(std::span<const std::string> files, const std::string& folder);
 
+// A command reserves the path of each output before its work, and adds the contents after it.
 class OutputFiles {
  public:
-  // `input` is the command's graph, plan or table.
-  explicit OutputFiles(std::string input, std::vector<std::string> side_files = {})
-      : input_(std::move(input)), side_files_(std::move(side_files)) {}
+  // `input` is the command's graph, plan or table. It reads `other_inputs` as well.
+  explicit OutputFiles(std::string input, std::vector<std::string> other_inputs = {})
+      : input_(std::move(input)), other_inputs_(std::move(other_inputs)) {}
 
-  absl::Status Add(FileContents file);
-  absl::Status AddReport(const std::string& path, Report report);
+  // Refuses the path of an input, of another output, or of a file that holds neither text nor
+  // `kind`. An empty path stands for a flag that is not given.
+  absl::Status Reserve(const std::string& path, FileKind kind);
 
-  // The file of -o, last, after any side file. It holds all that the input did, so it may take the
-  // input's place, in the same format, unless that is one with comments.
-  absl::Status AddResult(std::vector<FileContents> files);
+  // The same for a table, graph or plan of -o, which holds all that the input does, and so may take
+  // its place. That is refused for a graph whose format would change, or which may have comments.
+  absl::Status ReserveResult(const std::string& path, FileKind kind);
+
+  // Whether the file of -o takes the input's place.
+  bool in_place() const { return in_place_; }
+
+  void Add(FileContents file) { files_.push_back(std::move(file)); }
+  void AddReport(const std::string& path, Report report);
+
+  // A graph or a plan, after its side file. Only now is it known whether there is one to reserve.
+  absl::Status AddDocument(std::vector<FileContents> files);
 
   // Write makes this folder first, and removes it again if it fails.
   void AddFolder(std::string path) { folder_ = std::move(path); }
@@ -38,8 +51,13 @@ class OutputFiles {
   absl::Status Write() const;
 
  private:
+  absl::Status CheckNotInput(const std::string& path) const;
+  absl::Status AddTarget(const std::string& path);
+
   std::string input_;
-  std::vector<std::string> side_files_;
+  std::vector<std::string> other_inputs_;
+  std::set<std::string> targets_;
+  bool in_place_ = false;
   std::string folder_;
   std::vector<FileContents> files_;
 };

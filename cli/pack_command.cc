@@ -146,21 +146,23 @@ absl::Status RunPack(const PackFlags& flags) {
   MEMFIT_ASSIGN_OR_RETURN(absl::Cord text, ReadFile(flags.input));
   MEMFIT_ASSIGN_OR_RETURN(const BufferTable table,
                           At(BufferTable::Parse(text.Flatten()), flags.input));
+  OutputFiles files(flags.input);
+  MEMFIT_RETURN_IF_ERROR(files.Reserve(flags.report, FileKind::kText));
+  MEMFIT_RETURN_IF_ERROR(files.ReserveResult(flags.output, FileKind::kText));
   const absl::Time start = absl::Now();
   MEMFIT_ASSIGN_OR_RETURN(const Packing packing, At(PackInterruptibly(table, flags), flags.input));
   const absl::Duration elapsed = absl::Now() - start;
   if (packing.fits()) CHECK_OK(Verify(table, packing.offsets, flags.capacity).status());
   const std::string failure =
       packing.fits() ? "" : ExplainNoFit(table, packing, flags.capacity.value_or(0));
-  OutputFiles files(flags.input);
   if (!flags.report.empty()) {
     Report report = ReportOn(table, packing, flags.capacity);
     report.failure = failure;
-    MEMFIT_RETURN_IF_ERROR(files.AddReport(flags.report, std::move(report)));
+    files.AddReport(flags.report, std::move(report));
   }
   if (packing.fits() && !flags.output.empty()) {
-    MEMFIT_RETURN_IF_ERROR(
-        files.AddResult({{flags.output, absl::Cord(table.Write(packing.offsets))}}));
+    files.Add({flags.output, absl::Cord(files.in_place() ? table.Rewrite(packing.offsets)
+                                                         : table.Write(packing.offsets))});
   }
   MEMFIT_RETURN_IF_ERROR(files.Write());
   if (flags.json) {

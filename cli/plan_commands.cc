@@ -4,6 +4,7 @@
 #include "memfit/cli/graph_commands.h"
 #include "memfit/cli/output_files.h"
 #include "memfit/cli/summary.h"
+#include "memfit/graph/io/graph_format.h"
 #include "memfit/report/plan_report.h"
 #include "memfit/report/remedies.h"
 
@@ -26,6 +27,12 @@ absl::Status Maximize(const GraphFile& file, const std::string& symbol, GraphFla
   return absl::OkStatus();
 }
 
+// Under a name that ends in .h, a plan is written as a C header, which lacks the graph.
+absl::Status ReserveGraphOutput(const std::string& path, bool is_plan, OutputFiles& files) {
+  if (is_plan && ExtensionOf(path) == ".h") return files.Reserve(path, FileKind::kText);
+  return files.ReserveResult(path, is_plan ? FileKind::kPlan : FileKind::kGraph);
+}
+
 Report ReportWithRemedies(const Plan& plan, const GraphFlags& flags) {
   Report report = ReportOn(plan);
   for (Report::Figure& remedy : RemediesFor(plan, OptionsOf(flags)))
@@ -39,6 +46,8 @@ absl::Status PlanGraph(PlanFlags flags) {
   Summary summary;
   MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(flags.path));
   OutputFiles files(flags.path, file.side_files);
+  MEMFIT_RETURN_IF_ERROR(files.Reserve(flags.report, FileKind::kText));
+  MEMFIT_RETURN_IF_ERROR(ReserveGraphOutput(flags.output, /*is_plan=*/true, files));
   if (flags.maximize) MEMFIT_RETURN_IF_ERROR(Maximize(file, *flags.maximize, flags, summary));
   MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(std::move(file), flags));
   MEMFIT_ASSIGN_OR_RETURN(const std::vector<TensorType> inputs,
@@ -47,11 +56,10 @@ absl::Status PlanGraph(PlanFlags flags) {
   MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan,
                           At(model->PlanFor(inputs), flags.path));
   const double plan_ms = absl::ToDoubleMilliseconds(absl::Now() - start);
-  if (!flags.report.empty())
-    MEMFIT_RETURN_IF_ERROR(files.AddReport(flags.report, ReportWithRemedies(*plan, flags)));
+  if (!flags.report.empty()) files.AddReport(flags.report, ReportWithRemedies(*plan, flags));
   if (!flags.output.empty()) {
     MEMFIT_ASSIGN_OR_RETURN(std::vector<FileContents> saved, FilesOf(*plan, flags.output));
-    MEMFIT_RETURN_IF_ERROR(files.AddResult(std::move(saved)));
+    MEMFIT_RETURN_IF_ERROR(files.AddDocument(std::move(saved)));
   }
   MEMFIT_RETURN_IF_ERROR(files.Write());
   summary.AddMemory(*plan);
@@ -75,10 +83,11 @@ absl::Status VerifyPlan(const std::string& path, bool json) {
 
 absl::Status ConvertGraph(const std::string& path, const std::string& output, bool json) {
   MEMFIT_ASSIGN_OR_RETURN(const GraphFile file, ReadGraphFile(path));
+  OutputFiles files(path, file.side_files);
+  MEMFIT_RETURN_IF_ERROR(ReserveGraphOutput(output, file.plan.has_value(), files));
   MEMFIT_ASSIGN_OR_RETURN(std::vector<FileContents> saved,
                           file.plan ? FilesOf(*file.plan, output) : FilesOf(*file.graph, output));
-  OutputFiles files(path, file.side_files);
-  MEMFIT_RETURN_IF_ERROR(files.AddResult(std::move(saved)));
+  MEMFIT_RETURN_IF_ERROR(files.AddDocument(std::move(saved)));
   MEMFIT_RETURN_IF_ERROR(files.Write());
   Summary summary;
   summary.json() = {{"file", output}, {"nodes", file.graph->nodes.size()}};

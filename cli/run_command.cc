@@ -114,7 +114,8 @@ int64_t GpuArenaBytes(const Plan& plan) {
 }
 
 absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatch& loading,
-                       Profile& profile, OutputFiles& files, Summary& summary) {
+                       Profile& profile, std::span<const std::string> paths, OutputFiles& files,
+                       Summary& summary) {
   const Stopwatch reading;
   const bool samples = flags.inputs.empty() && model.graph().fed_count() > 0;
   std::vector<Tensor> inputs;
@@ -141,16 +142,8 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   MEMFIT_ASSIGN_OR_RETURN(const Outcome outcome, TimeRuns(model, inputs, flags, profile));
   if (outcome.report.fell_back())
     Notice(absl::StrCat("ran without the arena: ", outcome.report.fallback.message()));
-  std::vector<std::string> paths;
-  if (!flags.output_dir.empty()) {
-    MEMFIT_ASSIGN_OR_RETURN(
-        paths, AddOutputFiles(model.graph(), outcome.outputs, flags.output_dir, files));
-  }
-  if (!flags.trace.empty()) {
-    if (IsFed(flags.trace, flags.inputs))
-      return Invalid(flags.trace, ": this would replace an input");
-    MEMFIT_RETURN_IF_ERROR(files.Add({flags.trace, absl::Cord(profile.Trace())}));
-  }
+  AddOutputFiles(paths, outcome.outputs, files);
+  if (!flags.trace.empty()) files.Add({flags.trace, absl::Cord(profile.Trace())});
   summary.AddMemory(*plan, Measured{outcome.report, model.weight_bytes()});
   summary.AddCeiling(model);
   summary.json().update({{"load_ms", load_ms},
@@ -182,12 +175,17 @@ absl::Status RunGraph(const RunFlags& flags) {
     executor.instrument = std::bind_front(&Profile::Instrument, &profile);
   }
   MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(flags.path));
-  OutputFiles files(flags.path, file.side_files);
+  std::vector<std::string> other_inputs = InputPaths(flags.inputs);
+  std::ranges::copy(file.side_files, std::back_inserter(other_inputs));
+  OutputFiles files(flags.path, std::move(other_inputs));
+  MEMFIT_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                          ReserveOutputFiles(*file.graph, flags.output_dir, files));
+  MEMFIT_RETURN_IF_ERROR(files.Reserve(flags.trace, FileKind::kText));
   MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model,
                           CreateModel(std::move(file), flags, executor));
   Summary summary;
   MEMFIT_RETURN_IF_ERROR(
-      At(RunLoaded(flags, *model, loading, profile, files, summary), flags.path));
+      At(RunLoaded(flags, *model, loading, profile, paths, files, summary), flags.path));
   summary.Print(flags.json);
   return absl::OkStatus();
 }

@@ -45,17 +45,14 @@ std::string FileStem(std::string name) {
 
 }  // namespace
 
-bool IsFed(const std::string& path, std::span<const std::string> arguments) {
-  std::error_code ignored;
+std::vector<std::string> InputPaths(std::span<const std::string> arguments) {
+  std::vector<std::string> paths;
   for (const std::string& argument : arguments) {
     for (size_t start = 0; start < argument.size(); ++start) {
-      if ((start == 0 || argument[start - 1] == '=') &&
-          fs::equivalent(path, argument.substr(start), ignored)) {
-        return true;
-      }
+      if (start == 0 || argument[start - 1] == '=') paths.push_back(argument.substr(start));
     }
   }
-  return false;
+  return paths;
 }
 
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
@@ -89,14 +86,14 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
   return tensors;
 }
 
-absl::StatusOr<std::vector<std::string>> AddOutputFiles(const Graph& graph,
-                                                        std::span<const Tensor> outputs,
-                                                        const std::string& folder,
-                                                        OutputFiles& files) {
+absl::StatusOr<std::vector<std::string>> ReserveOutputFiles(const Graph& graph,
+                                                            const std::string& folder,
+                                                            OutputFiles& files) {
+  std::vector<std::string> paths;
+  if (folder.empty()) return paths;
   files.AddFolder(folder);
   std::set<std::string> taken;  // In lower case, for file systems that ignore it.
-  std::vector<std::string> paths;
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (size_t i = 0; i < graph.result_count(); ++i) {
     std::string stem = FileStem(graph.outputs[i].name);
     while (!taken.insert(absl::AsciiStrToLower(stem)).second) absl::StrAppend(&stem, "_", i);
     const std::string path = fs::path(folder) / (stem + ".npy");
@@ -104,13 +101,19 @@ absl::StatusOr<std::vector<std::string>> AddOutputFiles(const Graph& graph,
     if (fs::is_symlink(path, ignored) || IsStream(path))
       return Invalid(path,
                      ": this is a link or a device, which would take the output out of its folder");
-    const std::span<const std::byte> bytes = outputs[i].bytes();
-    MEMFIT_RETURN_IF_ERROR(
-        files.Add({path, EncodeNpy(outputs[i].type(),
-                                   {reinterpret_cast<const char*>(bytes.data()), bytes.size()})}));
+    MEMFIT_RETURN_IF_ERROR(files.Reserve(path, FileKind::kTensor));
     paths.push_back(path);
   }
   return paths;
+}
+
+void AddOutputFiles(std::span<const std::string> paths, std::span<const Tensor> outputs,
+                    OutputFiles& files) {
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const std::span<const std::byte> bytes = outputs[i].bytes();
+    files.Add({paths[i], EncodeNpy(outputs[i].type(),
+                                   {reinterpret_cast<const char*>(bytes.data()), bytes.size()})});
+  }
 }
 
 }  // namespace memfit

@@ -18,15 +18,19 @@ namespace memfit {
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments);
 
-// Whether one of those arguments may name this file.
-bool IsFed(const std::string& path, std::span<const std::string> arguments);
+// Every path that one of those arguments may name.
+std::vector<std::string> InputPaths(std::span<const std::string> arguments);
 
-// Adds a .npy file for each output, which must outlive `files`, and returns their paths. A file's
-// name is the output's, with what does not belong in one replaced, so that it lies in `folder`.
-absl::StatusOr<std::vector<std::string>> AddOutputFiles(const Graph& graph,
-                                                        std::span<const Tensor> outputs,
-                                                        const std::string& folder,
-                                                        OutputFiles& files);
+// Reserves a .npy file for each output, and returns their paths: none if `folder` is empty. A
+// file's name is the output's, with what does not belong in one replaced, so that it lies in
+// `folder`.
+absl::StatusOr<std::vector<std::string>> ReserveOutputFiles(const Graph& graph,
+                                                            const std::string& folder,
+                                                            OutputFiles& files);
+
+// Adds the files at those paths. `outputs` must outlive `files`.
+void AddOutputFiles(std::span<const std::string> paths, std::span<const Tensor> outputs,
+                    OutputFiles& files);
 
 }  // namespace memfit
 

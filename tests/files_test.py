@@ -92,6 +92,65 @@ def test_weights_past_four_gibibytes_into_a_side_file():
     Path("sparse").unlink()
 
 
+@pytest.mark.parametrize("name", ["model", "model.bin", "model.pb", "model.v1.2"])
+@pytest.mark.parametrize("source", ["onnx", *ENCODINGS])
+def test_under_any_other_name_the_contents_give_the_format(source, name):
+    save_network()
+    x = floats(1, 3, 7, 6)
+    expected = run("model.onnx", x=x)
+    if source != "onnx":
+        report("plan", "model.onnx", "--dim=batch=1", "-o", f"model.{source}")
+    Path(f"model.{source}").rename(name)
+    assert_same_bits(run(name, x=x), expected)
+
+
+def test_onnx_from_a_pipe():
+    model = save_onnx([node("Neg", "w", "y")], {}, constants={"w": floats(50_000)})
+    command = [os.environ["MEMFIT"], "run", "/dev/stdin", "--output-dir=out"]
+    subprocess.run(command, input=model.SerializeToString(), capture_output=True, check=True)
+    assert_same_bits([np.load("out/y.npy")], [-floats(50_000)])
+
+
+@pytest.mark.parametrize(
+    "contents, words",
+    [
+        (b"", "the file is empty"),
+        (b"<html>Not found</html>", "neither an ONNX model nor a memfit graph"),
+        (b"PK\3\4" + bytes(99), "neither an ONNX model nor a memfit graph"),
+        (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
+        (GRAPH.encode("utf-16"), "save it as UTF-8"),
+        (b"\x08\x0a\x3a\x7f\x0a", "not an ONNX model, or cut short"),
+    ],
+)
+def test_a_file_of_no_format_is_named(contents, words):
+    Path("model").write_bytes(contents)
+    message = refusal("run", "model")
+    assert message.startswith("memfit: model: ") and words in message
+
+
+def test_onnx_under_the_extension_of_another_format_is_told_so():
+    save_network()
+    Path("model.onnx").rename("model.binpb")
+    assert "this is an ONNX model" in refusal("run", "model.binpb")
+
+
+def test_large_tensors_anywhere_in_a_model():
+    def constant(name, size):
+        return node("Constant", "", name, value=onnx.numpy_helper.from_array(floats(size, 300)))
+
+    output = [onnx.helper.make_empty_tensor_value_info("z")]
+    branch = onnx.helper.make_graph([constant("z", 70)], "branch", [], output)
+    nodes = [constant("a", 80), node("If", "yes", "b", then_branch=branch, else_branch=branch)]
+    constants = {"yes": True, "w": floats(90, 300)}
+    save_onnx([*nodes, node("Concat", "a b w", "y", axis=0)], {}, constants=constants)
+    report("plan", "model.onnx", "-o", "plan.binpb")
+    assert not report("run", "plan.binpb")["planned_again"]
+    for path in ["model.onnx", "plan.binpb"]:
+        assert_same_bits(run(path), [np.concatenate([floats(n, 300) for n in (80, 70, 90)])])
+        Path(path).write_bytes(Path(path).read_bytes()[:300_000])
+        assert "cut short" in refusal("plan", path)
+
+
 # Files of every format version. Those in tests/frozen are never written again.
 
 
@@ -245,6 +304,8 @@ def test_an_interrupt_leaves_all_outputs_or_none(interrupt, action):
         "run model.onnx --input x.npy --trace x.npy",
         "run model.onnx --input x=x.npy --trace ./x.npy",
         "plan graph.txtpb --dim rows=1 -o graph.txtpb",
+        "run model.onnx --input y.npy --output-dir .",
+        "run model.onnx --input x=link.npy --output-dir a/..",
     ],
 )
 def test_no_output_replaces_an_input(words):
@@ -252,7 +313,62 @@ def test_no_output_replaces_an_input(words):
     np.save("x.npy", floats(1, 3, 7, 6))
     Path("link.binpb").symlink_to("model.onnx")
     Path("hard.binpb").hardlink_to("model.onnx")
+    shutil.copy("x.npy", "y.npy")
+    Path("link.npy").symlink_to("y.npy")
+    Path("a").mkdir()
     assert "would replace" in refusal(*words.split())
+
+
+WRITERS = {
+    "report": "plan graph.txtpb --dim rows=1 --report",
+    "trace": "run graph.txtpb --trace",
+    "table": "pack table.csv -o",
+    "graph": "convert graph.txtpb -o",
+    "plan": "plan graph.txtpb --dim rows=1 -o",
+}
+
+
+@pytest.mark.parametrize("output", WRITERS)
+def test_no_output_replaces_a_model_that_is_not_read(output):
+    Path("table.csv").write_text("id,lower,upper,size\na,0,1,8\n")
+    save_network(save_as_external_data=True, location="weights", size_threshold=0)
+    shutil.copy("model.onnx", "no_extension")
+    Path("link.h").symlink_to("model.onnx")
+    Path("pointer.onnx").write_text("version https://git-lfs.github.com/spec/v1")
+    kept = ["model.onnx", "weights", "no_extension", "link.h", "pointer.onnx"]
+    for kind in {"graph", "plan"} - {output}:
+        for encoding in ENCODINGS:
+            kept.append(f"other_{kind}.{encoding}")
+            report(*WRITERS[kind].split(), kept[-1])
+    for path in kept:
+        assert f"{path}: this would replace" in refusal(*WRITERS[output].split(), path)
+
+
+@pytest.mark.parametrize("name", ["out", "out.json", "out.txtpb"])
+@pytest.mark.parametrize("output", WRITERS)
+def test_an_output_replaces_an_earlier_one_of_its_kind(output, name):
+    Path("table.csv").write_bytes(b"id,lower,upper,size\ncaf\xe9\x1b,0,1,8\n")
+    report(*WRITERS[output].split(), name)
+    os.link(name, "earlier")
+    report(*WRITERS[output].split(), name)
+    assert not os.path.samefile(name, "earlier")
+
+
+def test_outputs_are_refused_before_the_work():
+    save_network()
+    assert "would replace" in refusal("plan", "graph.txtpb", "--budget=1", "--report=model.onnx")
+    flags = ["--input=absent.npy", "--output-dir=new", "--trace=new/y.npy"]
+    assert "cannot be one file" in refusal("run", "model.onnx", *flags)
+
+
+@pytest.mark.parametrize("output", ["t.tsv", "./link.csv"])
+def test_packing_in_place_only_adds_the_offsets(output):
+    Path("t.tsv").write_text("Build 12, final\n\nID\tLower\tUpper\tSize\n=a\t0\t2\t64\n")
+    Path("link.csv").symlink_to("t.tsv")
+    for _ in range(2):
+        report("pack", "t.tsv", "-o", output)
+        packed = "Build 12, final\n\nID\tLower\tUpper\tSize\toffset\n'=a\t0\t2\t64\t0\n"
+        assert Path("t.tsv").read_text() == packed
 
 
 def test_two_outputs_are_not_one_file():
@@ -260,7 +376,7 @@ def test_two_outputs_are_not_one_file():
     assert "cannot be one file" in refusal("plan", "graph.txtpb", *flags)
 
 
-def test_a_mapped_graph_can_become_its_own_plan():
+def test_a_large_graph_can_become_its_own_plan():
     w = floats(100_000)
     save_onnx([node("Add", "x w", "y")], {"x": [1]}, constants={"w": w})
     report("convert", "model.onnx", "-o", "model.binpb")
@@ -283,12 +399,6 @@ def test_a_link_to_a_file_that_is_yet_to_be_stays_a_link():
 def test_a_full_disk_is_not_a_want_of_capacity():
     Path("table.csv").write_text("id,lower,upper,size\na,0,1,8\n")
     assert "No space" in refusal("pack", "table.csv", "-o", "/dev/full")
-
-
-def test_onnx_under_another_name_is_told_so():
-    save_network()
-    Path("model.onnx").rename("model.bin")
-    assert "must end in .onnx" in refusal("run", "model.bin")
 
 
 def test_shapes_may_come_from_many_rows_of_a_large_table():

@@ -1,4 +1,4 @@
-"""Models whose weights are in side files: in download caches and other stores of links, and many."""
+"""Side files in download caches and other stores of links, and models that have many."""
 
 import hashlib
 import itertools
