@@ -23,6 +23,18 @@ memfit_library(
 )
 
 memfit_library(
+    name = "cores",
+    srcs = ["cores.cc"],
+    hdrs = ["cores.h"],
+)
+
+memfit_library(
+    name = "fork",
+    srcs = ["fork.cc"],
+    hdrs = ["fork.h"],
+)
+
+memfit_library(
     name = "huge_pages",
     hdrs = ["huge_pages.h"],
 )
@@ -35,6 +47,11 @@ memfit_library(
         ":base",
         "@com_google_googletest//:gtest_main",
     ],
+)
+
+memfit_test(
+    name = "cores_test",
+    deps = [":cores"],
 )
 
 memfit_test(
