@@ -17,6 +17,8 @@ memfit_library(
     copts = ["-fvect-cost-model=dynamic"],
     visibility = ["//visibility:public"],
     deps = [
+        "//base:cores",
+        "//base:fork",
         "//kernels:recipe",
         "//kernels:viewed",
         "//kernels/cpu/simd",

@@ -1,7 +1,5 @@
 #include "memfit/kernels/cpu/cpu_target.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "memfit/base/status.h"
@@ -98,11 +96,6 @@ const Tuned* FindTuned(const Call& call) {
 bool IsPlain(const Operand& operand) { return IsRowMajor(operand.shape(), operand.strides); }
 
 }  // namespace
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 CpuTarget::CpuTarget(int threads) : pool_(std::make_shared<cpu::ThreadPool>(threads)) {
   cpu::KeepToOneDnnInstructionSet();

@@ -1,9 +1,10 @@
-// The default target: Highway and oneDNN kernels on one pool of threads.
+// The default target: Highway and oneDNN kernels on the process's one pool of threads.
 #ifndef MEMFIT_KERNELS_CPU_CPU_TARGET_H_
 #define MEMFIT_KERNELS_CPU_CPU_TARGET_H_
 
 #include <memory>
 
+#include "memfit/base/cores.h"
 #include "memfit/kernels/reference/reference_target.h"
 
 namespace memfit {
@@ -11,9 +12,6 @@ namespace memfit {
 namespace cpu {
 class ThreadPool;
 }
-
-// The cores that this process may use.
-int UsableCores();
 
 // What it has no tuned kernel for runs on the reference kernel. Its kernels keep the threads alive.
 class CpuTarget : public Target {

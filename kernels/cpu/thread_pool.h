@@ -2,29 +2,34 @@
 #ifndef MEMFIT_KERNELS_CPU_THREAD_POOL_H_
 #define MEMFIT_KERNELS_CPU_THREAD_POOL_H_
 
-#include <atomic>
 #include <cstdint>
-#include <thread>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 
 namespace memfit::cpu {
 
-// Workers spin for about a millisecond after a job, because the next step is usually microseconds
-// away, and then sleep. Thread-safe: while one caller has the workers, others work alone.
+class JobQueue;
+
+// One model's share of the process's worker threads, which all ThreadPools have in common.
+// Thread-safe: while one caller has this pool's workers, others work alone.
 class ThreadPool {
  public:
-  // `threads` counts the caller.
+  // `threads` counts the caller. Pools that run at once each get their `threads` while they fit
+  // in `cores` together, which by default is UsableCores().
   explicit ThreadPool(int threads);
+  ThreadPool(int threads, int cores);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  int threads() const { return workers_.size() + 1; }
+  // As it was asked for. Work is divided by this, and never by how many workers are free.
+  int threads() const { return threads_; }
 
   // Whether the calling thread is inside a part of some job.
   static bool InJob();
 
-  // Calls `part` with each of 0 to parts - 1, and returns when all have. Allocates nothing.
+  // Calls `part` with each of 0 to parts - 1, and returns when all have. Allocates nothing, unless
+  // it has to start a worker: after a fork, or when more pools run at once than ever before.
   void Run(int parts, absl::FunctionRef<void(int)> part);
 
   // How many threads it pays to give work on this many elements to.
@@ -35,16 +40,8 @@ class ThreadPool {
              absl::FunctionRef<void(int64_t begin, int64_t end)> range);
 
  private:
-  bool TakePart();
-  void Work();
-
-  static constexpr int kStop = -1;
-
-  alignas(64) std::atomic<int> unclaimed_ = 0;  // Parts 1 to this one have no thread yet.
-  std::atomic<int> unfinished_ = 0;
-  const absl::FunctionRef<void(int)>* job_ = nullptr;
-  alignas(64) std::atomic<bool> busy_ = false;
-  std::vector<std::thread> workers_;
+  const int threads_;
+  JobQueue* const queue_;  // Null for one thread.
 };
 
 }  // namespace memfit::cpu

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "hwy/targets.h"
+#include "memfit/base/fork.h"
 #include "oneapi/dnnl/dnnl_threadpool.hpp"
 
 namespace memfit::cpu {
@@ -29,7 +30,9 @@ class PoolAdapter : public dnnl::threadpool_interop::threadpool_iface {
   Pool pool_;
 };
 
+// oneDNN throws, and has locks of its own that a fork must not find held.
 absl::Status Guarded(absl::FunctionRef<void()> work) {
+  const ForkGuard guard;
   try {
     work();
     return absl::OkStatus();
@@ -169,6 +172,7 @@ class PrimitiveKernel {
 }  // namespace
 
 void KeepToOneDnnInstructionSet() {
+  const ForkGuard guard;
   static std::once_flag once;
   std::call_once(once, [] {
     const auto has = [](dnnl::cpu_isa isa) {
