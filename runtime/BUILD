@@ -20,6 +20,7 @@ memfit_library(
         "host/pages.cc",
         "place.cc",
         "pool.cc",
+        "scavenger.cc",
         "spill_arena.cc",
         "stream_cache.cc",
     ],
@@ -35,11 +36,15 @@ memfit_library(
         "host/pages.h",
         "place.h",
         "pool.h",
+        "scavenger.h",
         "spill_arena.h",
         "spin_lock.h",
         "stream_cache.h",
     ],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//base:fork",
+    ],
 )
 
 memfit_library(
@@ -120,6 +125,7 @@ memfit_test(
         "arena_test.cc",
         "checker_test.cc",
         "executor_test.cc",
+        "scavenger_test.cc",
         "tensor_test.cc",
     ],
     deps = [

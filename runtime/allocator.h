@@ -29,6 +29,10 @@ class Allocator {
 
   // Takes back what Allocate gave for these same arguments.
   virtual void Free(std::byte* data, int64_t bytes, int64_t alignment) = 0;
+
+  // Says that the child of a fork will do nothing with a block but free it, so that an allocator of
+  // shared mappings need not copy the block for the child.
+  virtual void MarkScratch(std::byte* /*data*/) {}
 };
 
 struct AllocatorStats {

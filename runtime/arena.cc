@@ -1,51 +1,94 @@
 #include "memfit/runtime/arena.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "memfit/base/status.h"
 
 namespace memfit {
+namespace {
+
+bool IsOversized(const Block& plane, int64_t needed) {
+  return plane.size() - needed > std::max(needed, kRetainedBytes);
+}
+
+}  // namespace
 
 Arena::Arena(ArenaOptions options) : options_(std::move(options)) {}
 
 void Arena::Release() {
-  std::unique_lock lock(mutex_);
-  std::list<Copy> idle = std::exchange(idle_, {});
-  lock.unlock();
-  for (Copy& copy : idle) Discard(copy);
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
+bool Arena::Scavenge() {
+  const std::lock_guard lock(mutex_);
+  ++round_;
+  while (!idle_.empty() && idle_.size() + leased_.size() > 1 && IsStale(idle_.back().used_in))
+    idle_.pop_back();
+  for (Copy& copy : idle_) DropStalePlanes(copy);
+  return HasSurplus();
 }
 
 int64_t Arena::bytes() const {
   const std::lock_guard lock(mutex_);
-  return bytes_;
+  int64_t bytes = 0;
+  for (const Copies* copies : {&idle_, &leased_}) {
+    for (const Copy& copy : *copies) {
+      for (const Plane& plane : copy.planes) bytes += plane.block.size();
+    }
+  }
+  return bytes;
 }
 
-void Arena::Discard(Copy& copy) {
-  for (const Plane& plane : copy) Account(-plane.block.size());
-  copy.clear();
+void Arena::DropStalePlanes(Copy& copy) {
+  std::erase_if(copy.planes,
+                [&](const Plane& plane) { return plane.oversized && IsStale(plane.needed_in); });
 }
 
-void Arena::Account(int64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  bytes_ += bytes;
+bool Arena::HasSurplus() const {
+  return !idle_.empty() && (idle_.size() + leased_.size() > 1 ||
+                            std::ranges::any_of(idle_.front().planes, &Plane::oversized));
+}
+
+// The threads that held leases do not exist in a child, and the planes may be shared mappings that
+// the parent still writes to.
+void Arena::DropParentsCopies() {
+  if (std::exchange(fork_depth_, ForkDepth()) == ForkDepth()) return;
+  idle_.clear();
+  leased_.clear();
 }
 
 Arena::Lease::Lease(Arena& arena) : arena_(arena), carved_(arena.options_.buffers.size()) {
   const int max_copies = carved_.empty() ? std::max(arena.options_.max_copies, 1) : 1;
   std::unique_lock lock(arena.mutex_);
-  arena.returned_.wait(lock, [&] { return arena.leased_ < max_copies; });
+  arena.DropParentsCopies();
+  while (std::ssize(arena.leased_) >= max_copies) {
+    const uint32_t returns = arena.returns_;
+    lock.unlock();
+    arena.returns_.wait(returns);
+    lock.lock();
+  }
   if (arena.idle_.empty()) arena.idle_.emplace_back();
-  copy_.splice(copy_.begin(), arena.idle_, arena.idle_.begin());
-  ++arena.leased_;
+  copy_ = arena.idle_.begin();
+  arena.leased_.splice(arena.leased_.begin(), arena.idle_, copy_);
 }
 
 Arena::Lease::~Lease() {
-  for (Plane& plane : copy_.front()) plane.taken = false;
   const std::lock_guard lock(arena_.mutex_);
-  arena_.idle_.splice(arena_.idle_.begin(), copy_);
-  --arena_.leased_;
-  arena_.returned_.notify_one();
+  for (Plane& plane : copy_->planes) {
+    if (!IsOversized(plane.block, plane.taken)) plane.needed_in = arena_.round_;
+    plane.oversized = IsOversized(plane.block, std::min(plane.taken, plane.taken_before));
+    plane.taken_before = std::exchange(plane.taken, 0);
+  }
+  // Under steady runs the scavenger seldom finds the copy idle.
+  arena_.DropStalePlanes(*copy_);
+  copy_->used_in = arena_.round_;
+  arena_.idle_.splice(arena_.idle_.begin(), arena_.leased_, copy_);
+  if (arena_.HasSurplus()) arena_.scavenger_.Schedule();
+  ++arena_.returns_;
+  arena_.returns_.notify_one();
 }
 
 absl::StatusOr<std::span<std::byte>> Arena::Lease::Take(const Memory& memory, int64_t bytes,
@@ -57,27 +100,31 @@ absl::StatusOr<std::span<std::byte>> Arena::Lease::Take(const Memory& memory, in
     if (options.buffers[i].read_only()) return Invalid("the arena's buffer is read-only");
     return Carve(i, bytes, alignment);
   }
-  Copy& planes = copy_.front();
+  std::vector<Plane>& planes = copy_->planes;
   auto plane = std::ranges::find_if(planes, [&](const Plane& candidate) {
-    return !candidate.taken && candidate.block.place() == memory.place;
+    return candidate.taken == 0 && candidate.block.place() == memory.place;
   });
+  int64_t taken_before = bytes;
   if (plane != planes.end()) {
     if (plane->block.size() >= bytes && PaddingBefore(plane->block.data(), alignment) == 0) {
-      plane->taken = true;
+      plane->taken = bytes;
       return std::span(plane->block.data(), bytes);
     }
     // The old plane goes first, so that growing never needs both.
-    arena_.Account(-plane->block.size());
+    taken_before = plane->taken_before;
+    const std::lock_guard lock(arena_.mutex_);
     plane = planes.erase(plane);
   }
   MEMFIT_ASSIGN_OR_RETURN(Block block, Allocate(memory, bytes, alignment));
-  arena_.Account(bytes);
-  return std::span(planes.insert(plane, {std::move(block), true})->block.data(), bytes);
+  const std::lock_guard lock(arena_.mutex_);
+  plane = planes.insert(plane, {std::move(block), bytes, taken_before});
+  return std::span(plane->block.data(), bytes);
 }
 
 void Arena::Lease::Release() {
-  arena_.Discard(copy_.front());
-  arena_.Release();
+  const std::lock_guard lock(arena_.mutex_);
+  copy_->planes.clear();
+  arena_.idle_.clear();
   std::ranges::fill(carved_, 0);
 }
 
@@ -100,7 +147,9 @@ absl::StatusOr<Block> Arena::Lease::Allocate(const Memory& memory, int64_t bytes
     if (source == memory.direct && IsWorthTrimming(memory.direct->stats(), bytes)) memory.Trim();
     block = Block::Allocate(source, bytes, alignment, memory.place);
   }
-  if (block.ok()) arena_.refusals_ = 0;
+  if (!block.ok()) return block;
+  arena_.refusals_ = 0;
+  source->MarkScratch(block->data());
   return block;
 }
 

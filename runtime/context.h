@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "memfit/base/fork.h"
 #include "memfit/runtime/device.h"
 #include "memfit/runtime/direct_allocator.h"
 #include "memfit/runtime/pool.h"
@@ -46,7 +47,7 @@ class Context {
 
  private:
   const Memory host_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::map<Place, Memory> memories_;
 };
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "memfit/base/fork.h"
 #include "memfit/runtime/allocator.h"
 
 namespace memfit {
@@ -18,6 +19,7 @@ class DirectAllocator final : public Allocator {
 
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
+  void MarkScratch(std::byte* data) override { upstream_->MarkScratch(data); }
 
   AllocatorStats stats() const;
 
@@ -26,7 +28,7 @@ class DirectAllocator final : public Allocator {
 
  private:
   const std::shared_ptr<Allocator> upstream_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   AllocatorStats stats_;
 };
 

@@ -146,6 +146,7 @@ absl::StatusOr<RunReport> Executor::Run(std::span<const Tensor> inputs, std::spa
   const absl::Cleanup give_back = [&] {
     const std::lock_guard lock(mutex_);
     idle_frames_.splice(idle_frames_.begin(), frame);
+    if (idle_frames_.size() > 1) scavenger_.Schedule();
   };
   return Call(*program_, *frame.front(), options.arena != nullptr ? *options.arena : *arena_)
       .Run({inputs, outputs, options});
@@ -155,11 +156,19 @@ absl::StatusOr<Executor::Frames> Executor::TakeFrame() const {
   Frames taken;
   if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
     taken.splice(taken.begin(), idle_frames_, idle_frames_.begin());
+    unused_frames_ = std::min(unused_frames_, idle_frames_.size());
     return taken;
   }
   MEMFIT_ASSIGN_OR_RETURN(taken.emplace_back(),
                           Frame::Create(*program_, kernels_, constants_.addresses));
   return taken;
+}
+
+bool Executor::DropUnusedFrames() {
+  const std::lock_guard lock(mutex_);
+  for (; unused_frames_ > 0 && idle_frames_.size() > 1; --unused_frames_) idle_frames_.pop_back();
+  unused_frames_ = idle_frames_.size();
+  return idle_frames_.size() > 1;
 }
 
 }  // namespace memfit

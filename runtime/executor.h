@@ -17,11 +17,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "memfit/base/fork.h"
 #include "memfit/planner/plan.h"
 #include "memfit/runtime/arena.h"
 #include "memfit/runtime/context.h"
 #include "memfit/runtime/kernel.h"
 #include "memfit/runtime/run_options.h"
+#include "memfit/runtime/scavenger.h"
 #include "memfit/runtime/tensor.h"
 
 namespace memfit {
@@ -50,7 +52,7 @@ struct ExecutorOptions {
 };
 
 // A prepared plan. It never changes, and any number of threads may run it at once: each run gets a
-// frame with its own copies of the kernels, and frames are kept for later runs.
+// frame with its own copies of the kernels, and frames are kept while later runs need them.
 class Executor {
  public:
   // `plan` must have passed the verifier. There is one kernel for each step.
@@ -79,13 +81,17 @@ class Executor {
 
   Executor();
   absl::StatusOr<Frames> TakeFrame() const;
+  bool DropUnusedFrames();
 
   std::unique_ptr<const Program> program_;
   Constants constants_;
   std::vector<Kernel> kernels_;  // Only ever copied.
   std::shared_ptr<Arena> arena_;
-  mutable std::mutex mutex_;
-  mutable Frames idle_frames_;
+  mutable ForkSafeMutex mutex_;
+  mutable Frames idle_frames_;  // The most recently used first.
+  mutable size_t unused_frames_ =
+      0;  // How many of those no run has taken since the last scavenging.
+  mutable Scavenger scavenger_{[this] { return DropUnusedFrames(); }};
 };
 
 }  // namespace memfit

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
+#include <ranges>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -28,6 +29,11 @@ int ClassAtMost(int64_t bytes) {
 int ClassAtLeast(int64_t bytes) { return ClassAtMost(bytes - 1) + 1; }
 
 }  // namespace
+
+Pool::~Pool() {
+  scavenger_.Cancel();
+  Trim();
+}
 
 absl::StatusOr<std::byte*> Pool::Allocate(int64_t bytes, int64_t alignment) {
   return Serve(bytes, alignment, /*briefly=*/false);
@@ -55,11 +61,23 @@ void Pool::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
   chunk.next_idle = std::exchange(idle_[chunk.size_class], &chunk);
   stats_.in_use -= bytes;
   lent_ -= chunk.bytes;
+  if (HasSurplus()) scavenger_.Schedule();
 }
 
 void Pool::Trim() {
   const std::lock_guard guard(lock_);
   EvictDownTo(0);
+}
+
+bool Pool::Scavenge() {
+  const std::lock_guard guard(lock_);
+  for (Chunk*& list : std::views::reverse(idle_)) {
+    Chunk** link = &list;
+    while (*link != nullptr && (*link)->freed_at > scavenged_at_) link = &(*link)->next_idle;
+    while (*link != nullptr && HasSurplus()) GiveBack(*std::exchange(*link, (*link)->next_idle));
+  }
+  scavenged_at_ = clock_;
+  return HasSurplus();
 }
 
 AllocatorStats Pool::stats() const {
@@ -127,10 +145,14 @@ void Pool::EvictDownTo(int64_t reserved) {
       chunk->next_idle = std::exchange(idle_[chunk->size_class], chunk);
       continue;
     }
-    upstream_->Free(chunk->data, chunk->bytes, chunk->alignment);
-    stats_.reserved -= chunk->bytes;
-    chunks_.erase(chunks_.find(chunk->data));
+    GiveBack(*chunk);
   }
+}
+
+void Pool::GiveBack(const Chunk& chunk) {
+  upstream_->Free(chunk.data, chunk.bytes, chunk.alignment);
+  stats_.reserved -= chunk.bytes;
+  chunks_.erase(chunks_.find(chunk.data));
 }
 
 }  // namespace memfit

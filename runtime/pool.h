@@ -12,19 +12,21 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "memfit/base/fork.h"
 #include "memfit/runtime/allocator.h"
+#include "memfit/runtime/scavenger.h"
 #include "memfit/runtime/spin_lock.h"
 
 namespace memfit {
 
 // However the sizes change, it holds at most three times its peak in use, plus 1 MiB: it gives back
 // the blocks that have been idle longest. It gives back all idle blocks before it reports that it
-// is out of memory.
+// is out of memory. Beyond kRetainedBytes, a block that stays idle goes back within two seconds.
 class Pool final : public Allocator {
  public:
   explicit Pool(std::shared_ptr<Allocator> upstream, int64_t limit = kNoLimit)
       : upstream_(std::move(upstream)), stats_{.limit = limit} {}
-  ~Pool() override { Trim(); }
+  ~Pool() override;
 
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
@@ -36,6 +38,10 @@ class Pool final : public Allocator {
 
   // Gives every idle block back upstream.
   void Trim();
+
+  // Gives back the blocks that have been idle since the previous call, down to kRetainedBytes.
+  // Returns whether more than that is still idle. The scavenger's thread calls this.
+  bool Scavenge();
 
   AllocatorStats stats() const;
 
@@ -56,15 +62,19 @@ class Pool final : public Allocator {
   std::byte* TakeIdle(int64_t bytes, int64_t alignment, bool briefly);
   absl::StatusOr<std::byte*> Grow(int64_t bytes, int64_t alignment);
   absl::StatusOr<std::byte*> AddChunk(int64_t bytes, int64_t alignment);
+  bool HasSurplus() const { return stats_.reserved - lent_ > kRetainedBytes; }
   void EvictDownTo(int64_t reserved);
+  void GiveBack(const Chunk& chunk);
 
   const std::shared_ptr<Allocator> upstream_;
-  mutable SpinLock lock_;
+  mutable ForkSafe<SpinLock> lock_;
   AllocatorStats stats_;
   int64_t lent_ = 0;  // The bytes of the chunks that are in use.
   uint64_t clock_ = 0;
+  uint64_t scavenged_at_ = 0;
   absl::flat_hash_map<std::byte*, std::unique_ptr<Chunk>> chunks_;  // In use or idle.
   std::array<Chunk*, kClasses> idle_{};  // A list for each class, the newest first.
+  Scavenger scavenger_{[this] { return Scavenge(); }};
 };
 
 }  // namespace memfit

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <utility>
 
+#include "memfit/base/fork.h"
 #include "memfit/runtime/allocator.h"
 #include "memfit/runtime/block.h"
 
@@ -45,7 +46,7 @@ class SpillArena final : public Allocator {
   bool ShouldReplacePlane() const;
 
   const std::shared_ptr<Allocator> upstream_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   Block plane_;
   std::map<std::byte*, Live> live_;
   int64_t wanted_;  // The most that a recent cycle has used.

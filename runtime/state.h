@@ -2,13 +2,14 @@
 #ifndef MEMFIT_RUNTIME_STATE_H_
 #define MEMFIT_RUNTIME_STATE_H_
 
-#include <mutex>
+#include <atomic>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "memfit/base/fork.h"
 #include "memfit/graph/constant.h"
 #include "memfit/runtime/run_options.h"
 #include "memfit/runtime/tensor.h"
@@ -18,7 +19,8 @@ namespace memfit {
 // Feeds the last outputs of each run to the last inputs of the next. A plan sees only inputs and
 // outputs, so it never takes a state for a temporary, and a run never writes what it reads.
 //
-// Thread-safe: runs on one state take turns.
+// Thread-safe: runs on one state take turns. The child of a fork has the values that the last
+// finished run left.
 class State {
  public:
   using RunFunction =
@@ -40,10 +42,22 @@ class State {
   void Reset();
 
  private:
+  // A lock that is held for a whole run. A fork does not wait for it, and the child finds it free.
+  class Turn {
+   public:
+    void lock();
+    void unlock();
+
+   private:
+    static constexpr int kFree = -1;
+    std::atomic<int> holder_depth_ = kFree;  // The ForkDepth of the holder's process.
+  };
+
   absl::Status LoadIfNeeded();
 
   const std::vector<ConstantPtr> initial_;
-  std::mutex mutex_;
+  Turn turn_;
+  ForkSafeMutex writing_;       // Held, with the turn, while `values_` changes.
   std::vector<Tensor> values_;  // Empty until they are needed.
 };
 

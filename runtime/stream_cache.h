@@ -16,6 +16,7 @@
 #include <span>
 #include <utility>
 
+#include "memfit/base/fork.h"
 #include "memfit/runtime/allocator.h"
 #include "memfit/runtime/device.h"
 
@@ -60,7 +61,7 @@ class StreamCache final : public Allocator {
   void GiveBackFinished();
 
   const std::shared_ptr<Allocator> upstream_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<const std::byte*, Entry> in_use_;
   std::list<Entry> freed_;
 };

@@ -1,10 +1,13 @@
 #include "memfit/runtime/host/host_allocator.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "memfit/runtime/host/pages.h"
+#include "memfit/runtime/scavenger.h"
 
 namespace memfit {
 namespace {
@@ -19,15 +22,18 @@ absl::StatusOr<std::byte*> HostAllocator::Allocate(int64_t bytes, int64_t alignm
   if (posix_memalign(&data, std::max<size_t>(alignment, sizeof(void*)), bytes) != 0) {
     return absl::ResourceExhaustedError(absl::StrCat("the system refused ", DescribeBytes(bytes)));
   }
+  int64_t below = below_peak_;
+  while (below > 0 && !below_peak_.compare_exchange_weak(below, std::max(below, bytes) - bytes)) {
+  }
   return static_cast<std::byte*>(data);
 }
 
 void HostAllocator::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
-  if (bytes >= kMapFrom) {
-    UnmapPages(data, bytes);
-  } else {
-    std::free(data);
-  }
+  if (bytes >= kMapFrom) return UnmapPages(data, bytes);
+  std::free(data);
+  if ((below_peak_ += bytes) <= kRetainedBytes) return;
+  below_peak_ = 0;
+  malloc_trim(0);
 }
 
 }  // namespace memfit

@@ -1,11 +1,14 @@
 #include "memfit/runtime/host/mapped_file_allocator.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <mutex>
 
 #include "absl/cleanup/cleanup.h"
 #include "memfit/base/status.h"
@@ -21,6 +24,24 @@ absl::StatusOr<std::shared_ptr<Allocator>> MappedFileAllocator::Create(std::stri
 }
 
 absl::StatusOr<std::byte*> MappedFileAllocator::Allocate(int64_t bytes, int64_t alignment) {
+  MEMFIT_ASSIGN_OR_RETURN(std::byte* const data, MapNewFile(bytes, alignment));
+  const std::lock_guard lock(mutex_);
+  mappings_[data] = {bytes};
+  return data;
+}
+
+void MappedFileAllocator::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
+  const std::lock_guard lock(mutex_);
+  mappings_.erase(data);
+  UnmapPages(data, bytes);
+}
+
+void MappedFileAllocator::MarkScratch(std::byte* data) {
+  const std::lock_guard lock(mutex_);
+  mappings_.at(data).scratch = true;
+}
+
+absl::StatusOr<std::byte*> MappedFileAllocator::MapNewFile(int64_t bytes, int64_t alignment) const {
   // Going past `ulimit -f` would end the process with a signal.
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(bytes) > limit.rlim_cur) {
@@ -37,8 +58,27 @@ absl::StatusOr<std::byte*> MappedFileAllocator::Allocate(int64_t bytes, int64_t 
   return At(MapPages(bytes, alignment, file), path_);
 }
 
-void MappedFileAllocator::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
-  UnmapPages(data, bytes);
+// The copies are made before the fork, since the parent may write to its blocks at once after it.
+void MappedFileAllocator::MakeCopies() {
+  for (auto& [data, mapping] : mappings_) {
+    mapping.copy = mapping.scratch ? nullptr : MapNewFile(mapping.bytes, 1).value_or(nullptr);
+    if (mapping.copy != nullptr) std::memcpy(mapping.copy, data, mapping.bytes);
+  }
+}
+
+void MappedFileAllocator::DropCopies() {
+  for (const auto& [data, mapping] : mappings_) {
+    if (mapping.copy != nullptr) UnmapPages(mapping.copy, mapping.bytes);
+  }
+}
+
+void MappedFileAllocator::AdoptCopies() {
+  for (const auto& [data, mapping] : mappings_) {
+    const bool adopted =
+        mapping.copy != nullptr && mremap(mapping.copy, mapping.bytes, mapping.bytes,
+                                          MREMAP_MAYMOVE | MREMAP_FIXED, data) == data;
+    if (!adopted) mprotect(data, mapping.bytes, PROT_READ);
+  }
 }
 
 }  // namespace memfit

@@ -2,10 +2,12 @@
 #ifndef MEMFIT_RUNTIME_HOST_MAPPED_FILE_ALLOCATOR_H_
 #define MEMFIT_RUNTIME_HOST_MAPPED_FILE_ALLOCATOR_H_
 
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 
+#include "memfit/base/fork.h"
 #include "memfit/runtime/allocator.h"
 
 namespace memfit {
@@ -13,6 +15,10 @@ namespace memfit {
 // Each block is a new file, named `path` and six random characters, which is unlinked as soon as it
 // is open. So no existing file is touched, and nothing is left behind by a crash. Its space is
 // reserved at once: a full disk is an error here, and never a signal during a run.
+//
+// The child of a fork gets its own copy of each block, in a new file and at the same address.
+// Scratch blocks, such as an arena's planes, are not copied. The child can only read and free
+// those, and likewise a block for whose copy the disk has no room.
 class MappedFileAllocator final : public Allocator {
  public:
   // Fails if no such file can be made.
@@ -20,11 +26,28 @@ class MappedFileAllocator final : public Allocator {
 
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
+  void MarkScratch(std::byte* data) override;
 
  private:
+  struct Mapping {
+    int64_t bytes = 0;
+    bool scratch = false;
+    std::byte* copy = nullptr;  // For the child, during a fork.
+  };
+
   explicit MappedFileAllocator(std::string path) : path_(std::move(path)) {}
 
+  absl::StatusOr<std::byte*> MapNewFile(int64_t bytes, int64_t alignment) const;
+  void MakeCopies();
+  void DropCopies();
+  void AdoptCopies();
+
   const std::string path_;
+  ForkSafeMutex mutex_;
+  std::map<std::byte*, Mapping> mappings_;
+  const AtFork at_fork_{{.prepare = [this] { MakeCopies(); },
+                         .parent = [this] { DropCopies(); },
+                         .child = [this] { AdoptCopies(); }}};
 };
 
 }  // namespace memfit
