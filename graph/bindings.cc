@@ -97,6 +97,13 @@ absl::StatusOr<std::vector<TensorType>> BindInputs(
   return types;
 }
 
+absl::Status CheckBindings(const Graph& source, const Bindings& bindings) {
+  for (const auto& [symbol, extent] : bindings) {
+    if (extent < 0) return Invalid("the dimension '", symbol, "' cannot be ", extent);
+  }
+  return CheckSymbolsExist(source, bindings);
+}
+
 std::vector<TensorType> InputTypesOf(const Graph& graph) {
   std::vector<TensorType> types;
   types.reserve(graph.inputs.size());

@@ -18,6 +18,9 @@ absl::Status Match(const DeclaredType& declared, const TensorType& type, Binding
 absl::StatusOr<std::vector<TensorType>> BindInputs(
     const Graph& source, const std::optional<std::vector<TensorType>>& fed, Bindings& bindings);
 
+// Refuses a symbol that the graph lacks, and a negative extent.
+absl::Status CheckBindings(const Graph& source, const Bindings& bindings);
+
 // Of a bound graph.
 std::vector<TensorType> InputTypesOf(const Graph& graph);
 
