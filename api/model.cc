@@ -1,9 +1,15 @@
 #include "memfit/api/model.h"
 
+#include <malloc.h>
+
 #include <algorithm>
+#include <filesystem>
+#include <system_error>
 
 #include "memfit/api/devices.h"
 #include "memfit/api/stages.h"
+#include "memfit/api/trial_plan.h"
+#include "memfit/base/fork.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/bindings.h"
 #include "memfit/graph/validate.h"
@@ -26,11 +32,15 @@ std::unique_ptr<const Target> TargetFor(const ModelOptions& options) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Load(const std::string& path, ModelOptions options) {
+  // A fork must not wait for a pipe to be read, since its child may be the writer.
+  std::optional<ForkGuard> guard;
+  if (std::error_code error; std::filesystem::is_regular_file(path, error)) guard.emplace();
   MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(path));
   return At(Create(std::move(file), std::move(options)), path);
 }
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOptions options) {
+  const ForkGuard guard;
   if (file.plan && !options.threads) options.threads = std::min(file.plan->threads, UsableCores());
   if (file.plan && !options.memory) options.memory = file.plan->memory;
   if (file.plan && !options.goal && !options.budget) options.budget = file.plan->budget;
@@ -54,6 +64,7 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOption
     }
   }
   MEMFIT_RETURN_IF_ERROR(Validate(*file.graph));
+  MEMFIT_RETURN_IF_ERROR(CheckBindings(*file.graph, options.bindings));
   std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options)));
   if (!model->options_.bounds.empty()) {
     MEMFIT_ASSIGN_OR_RETURN(
@@ -63,8 +74,12 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOption
   } else if (file.plan) {
     MEMFIT_RETURN_IF_ERROR(model->Adopt(*file.plan));
   }
+  file.plan.reset();
+  if (model->options_.prepare) MEMFIT_RETURN_IF_ERROR(model->PrepareWhatIsKnown());
   return model;
 }
+
+Model::HeapTrimmer::~HeapTrimmer() { malloc_trim(0); }
 
 Model::Model(GraphPtr source, ModelOptions options)
     : source_(std::move(source)),
@@ -89,6 +104,21 @@ absl::Status Model::Adopt(const Plan& saved) {
       .status();
 }
 
+// Only a budget makes this fail. Any other fault is met again, and reported, by the call that needs
+// the plan or its kernels. So a graph that has no kernels can still be loaded and planned.
+absl::Status Model::PrepareWhatIsKnown() {
+  if (const auto inputs = InputTypes(); inputs.ok() && options_.bounds.empty()) {
+    if (options_.budget) MEMFIT_RETURN_IF_ERROR(PlanFor(*inputs).status());
+    Prepare(*inputs).IgnoreError();
+  } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
+    // The planner refuses any budget for a graph with shapes that depend on data.
+    if (options_.budget && trial->remainder)
+      return MakeWithinBounds(InputTypesOf(trial->graph)).status();
+    plans_.PreloadWeights(*trial).IgnoreError();
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<TensorType>> Model::InputTypes() const {
   if (plan_options_.inputs) return *plan_options_.inputs;
   Bindings bindings = plan_options_.bindings;
@@ -103,12 +133,14 @@ absl::StatusOr<std::shared_ptr<const Plan>> Model::PlanFor(
 }
 
 absl::StatusOr<int64_t> Model::LeastBudget() const {
+  const ForkGuard guard;
   PlanOptions options = plan_options_;
   MEMFIT_ASSIGN_OR_RETURN(options.inputs, InputTypes());
   return memfit::LeastBudget(source_, *target_, std::move(options));
 }
 
 absl::StatusOr<Maximum> Model::Maximize(const std::string& symbol) const {
+  const ForkGuard guard;
   return memfit::Maximize(source_, *target_, plan_options_, symbol);
 }
 

@@ -27,15 +27,17 @@ namespace memfit {
 
 // What is left out is as a saved plan has it, or else has its default.
 struct ModelOptions {
-  std::optional<int> threads;        // Default: the cores that this process may use.
+  std::optional<int> threads;        // Default: UsableCores(), which obeys a CPU quota.
   std::optional<MemoryMode> memory;  // Default: kAuto.
 
   std::optional<Goal> goal;  // Default: kSpeed.
 
-  // A cap on the `working_bytes` of every run. Inputs that no plan fits are refused as OutOfRange.
+  // A cap on the `working_bytes` of every run. Inputs that no plan fits are refused as OutOfRange,
+  // and so is the load if the graph, `bindings` and `bounds` already give their shapes.
   std::optional<int64_t> budget;
 
-  // Fixes symbolic dimensions. The inputs of each run bind the others.
+  // Fixes symbolic dimensions. The inputs of each run bind the others. The load refuses a symbol
+  // that the graph lacks, here or in `bounds`.
   Bindings bindings;
 
   // The largest extent of each other symbol, if one figure is wanted for all shapes: see ceiling().
@@ -62,9 +64,19 @@ struct ModelOptions {
   bool tf32 = false;
 
   CustomKernels kernels;
+
+  // Fewer than `max_plans` plans are kept, down to two, if their tables and the constants that they
+  // do not share take more than about this.
+  int64_t max_plan_bytes = kDefaultMaxPlanBytes;
+
+  // Whether the load plans and packs the weights, so that the first run is quick and forked workers
+  // share the weights. Turn it off for a model that is only to be planned: no weights are then
+  // read.
+  bool prepare = true;
 };
 
-// Thread-safe: any number of threads may run one model at once.
+// Thread-safe: any number of threads may run one model at once. The child of a fork may use or
+// drop a model that runs on the CPU, whatever the parent's other threads were doing with it.
 class Model {
  public:
   // Reads a graph, an ONNX model or a saved plan. Large files stay mapped, and must not be
@@ -124,14 +136,21 @@ class Model {
                                 State& state, const RunOptions& options = {}) const;
 
  private:
+  // Returns the heap's free pages to the system when it is destroyed.
+  struct HeapTrimmer {
+    ~HeapTrimmer();
+  };
+
   Model(GraphPtr source, ModelOptions options);
 
   absl::Status Adopt(const Plan& saved);
+  absl::Status PrepareWhatIsKnown();
   absl::StatusOr<Plan> MakeWithinBounds(std::vector<TensorType> inputs) const;
   absl::StatusOr<PlanCache::Entry> Obtain(PlanCache::Key key, bool prepared) const;
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     const RunOptions& options) const;
 
+  HeapTrimmer heap_trimmer_;  // It comes first, so that it is destroyed last.
   const GraphPtr source_;
   const ModelOptions options_;
   const std::unique_ptr<const Target> target_;
@@ -139,7 +158,8 @@ class Model {
   bool planned_again_ = false;
   std::optional<Figures> ceiling_;
   mutable State state_{source_->states};
-  mutable PlanCache plans_{*target_, options_.executor, options_.max_plans};
+  mutable PlanCache plans_{*target_, options_.executor, options_.max_plans,
+                           options_.max_plan_bytes};
 };
 
 }  // namespace memfit

@@ -1,12 +1,23 @@
 #include "memfit/api/plan_cache.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
+#include "memfit/api/plan_bytes.h"
 #include "memfit/base/status.h"
 #include "memfit/kernels/recipe.h"
 
 namespace memfit {
 namespace {
+
+// However large they are, so that a caller who alternates between two shapes never plans again.
+constexpr int64_t kLeastPlansKept = 2;
+
+bool TrimHeap() {
+  malloc_trim(0);
+  return false;
+}
 
 absl::StatusOr<Kernel> Build(const Step& step) {
   if (step.recipe) return step.recipe->build();
@@ -21,24 +32,52 @@ std::vector<TensorType> PlanCache::Key::InputTypes() const {
   return all;
 }
 
+PlanCache::PlanCache(const Target& target, ExecutorOptions options, int capacity, int64_t max_bytes)
+    : target_(target),
+      options_(std::move(options)),
+      capacity_(std::max(capacity, 1)),
+      max_bytes_(max_bytes),
+      heap_trimmer_(TrimHeap) {}
+
 absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(const Key& key, bool prepared,
                                                    absl::FunctionRef<absl::StatusOr<Plan>()> make) {
   Entry entry = Find(key);
   if (entry.executor || (entry.plan && !prepared)) return entry;
+  const ForkGuard guard;
   const std::lock_guard lock(making_);
   entry = Find(key);  // Another thread may have made it meanwhile.
+  if (entry.executor || (entry.plan && !prepared)) return entry;
   if (!entry.plan) {
     MEMFIT_ASSIGN_OR_RETURN(Plan plan, make());
     entry.plan = std::make_shared<Plan>(std::move(plan));
   }
-  if (prepared && !entry.executor) {
+  int64_t bytes = EstimateTableBytes(*entry.plan) + std::ssize(key.answers);
+  if (prepared) {
+    const int64_t shared_bytes = weights_.bytes();
     MEMFIT_ASSIGN_OR_RETURN(entry.executor, Prepare(entry.plan));
+    // Folded constants that no earlier plan has are taken to be for these shapes alone.
+    bytes +=
+        std::clamp<int64_t>(weights_.bytes() - shared_bytes, 0, FoldedConstantBytes(*entry.plan));
+    preloaded_.reset();
   }
-  Keep(key, entry);
+  Keep(key, entry, bytes);
   return entry;
 }
 
+absl::Status PlanCache::PreloadWeights(const Plan& plan) {
+  const ForkGuard guard;
+  const std::lock_guard lock(making_);
+  for (const Step& step : plan.steps) {
+    if (!step.recipe) return Build(step).status();
+  }
+  Uploader uploader(options_);
+  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, weights_.Supply(plan, target_, uploader));
+  preloaded_ = constants.owner;
+  return absl::OkStatus();
+}
+
 int64_t PlanCache::weight_bytes() {
+  const ForkGuard guard;
   const std::lock_guard lock(making_);
   return weights_.bytes();
 }
@@ -58,12 +97,27 @@ PlanCache::Entry PlanCache::Find(const Key& key) {
   return found->entry;
 }
 
-void PlanCache::Keep(const Key& key, const Entry& entry) {
-  const std::lock_guard lock(mutex_);
+void PlanCache::Keep(const Key& key, const Entry& entry, int64_t bytes) {
+  std::list<Kept> evicted;  // These are freed after the lock is released, so that no run waits.
+  std::unique_lock lock(mutex_);
   std::erase_if(kept_, [&](const Kept& kept) { return kept.entry.plan == entry.plan; });
-  kept_.push_front({key.remainder, std::string(key.answers), entry});
+  kept_.push_front({key.remainder, std::string(key.answers), entry, bytes});
   stages_ = std::max(stages_, key.stage + 1);
-  if (std::ssize(kept_) > capacity_ * stages_) kept_.pop_back();
+  while (std::ssize(kept_) > capacity_ * stages_ ||
+         (std::ssize(kept_) > kLeastPlansKept * stages_ && BytesOf(kept_) > max_bytes_)) {
+    evicted.splice(evicted.end(), kept_, std::prev(kept_.end()));
+  }
+  lock.unlock();
+  // The heap keeps the pages of evicted plans, and those of the planner's temporaries.
+  const bool frees_much = std::max(bytes, BytesOf(evicted)) > kRetainedBytes;
+  evicted.clear();
+  if (frees_much) heap_trimmer_.Schedule();
+}
+
+int64_t PlanCache::BytesOf(const std::list<Kept>& plans) {
+  int64_t bytes = 0;
+  for (const Kept& kept : plans) bytes += kept.bytes;
+  return bytes;
 }
 
 absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(

@@ -12,10 +12,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "memfit/api/weights.h"
+#include "memfit/base/fork.h"
 #include "memfit/graph/remainder.h"
 #include "memfit/runtime/executor.h"
+#include "memfit/runtime/scavenger.h"
 
 namespace memfit {
+
+inline constexpr int64_t kDefaultMaxPlanBytes = int64_t{96} << 20;
 
 // Thread-safe. Finding a plan allocates nothing, and does not wait while another is being made.
 class PlanCache {
@@ -41,14 +45,19 @@ class PlanCache {
     std::shared_ptr<const Executor> executor;  // Once it has been prepared.
   };
 
-  // Keeps the `capacity` plans that were used last, times the most stages that a run has had.
-  // `target` must outlive this.
-  PlanCache(const Target& target, ExecutorOptions options, int capacity)
-      : target_(target), options_(std::move(options)), capacity_(std::max(capacity, 1)) {}
+  // Keeps the `capacity` plans that were used last, and fewer, down to two, if they take more than
+  // `max_bytes`. Both counts are multiplied by the most stages that a run has had. `target` must
+  // outlive this.
+  PlanCache(const Target& target, ExecutorOptions options, int capacity,
+            int64_t max_bytes = kDefaultMaxPlanBytes);
 
   // Calls `make` if there is no plan for `key`.
   absl::StatusOr<Entry> Obtain(const Key& key, bool prepared,
                                absl::FunctionRef<absl::StatusOr<Plan>()> make);
+
+  // Makes the constants of a plan that will not run, and holds them until another plan is prepared.
+  // That one and later ones share those that they have in common with it.
+  absl::Status PreloadWeights(const Plan& plan);
 
   int64_t weight_bytes();
   const Target& target() const { return target_; }
@@ -58,22 +67,28 @@ class PlanCache {
     std::shared_ptr<const Remainder> remainder;
     std::string answers;
     Entry entry;
+    int64_t bytes = 0;  // What dropping it would free, by estimate.
   };
 
   Entry Find(const Key& key);
-  void Keep(const Key& key, const Entry& entry);
+  void Keep(const Key& key, const Entry& entry, int64_t bytes);
+  static int64_t BytesOf(const std::list<Kept>& plans);
   absl::StatusOr<std::shared_ptr<const Executor>> Prepare(const std::shared_ptr<const Plan>& plan);
 
   const Target& target_;
   const ExecutorOptions options_;
   const int64_t capacity_;
+  const int64_t max_bytes_;
 
-  std::mutex making_;  // Guards the weights too.
+  std::mutex making_;  // Guards the weights too. Held only under a ForkGuard.
   Weights weights_;
+  std::shared_ptr<const void> preloaded_;
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::list<Kept> kept_;  // The one used last comes first.
   int stages_ = 1;
+
+  Scavenger heap_trimmer_;
 };
 
 }  // namespace memfit

@@ -14,3 +14,23 @@ memfit_cli_test(
     name = "memory_cli_test",
     data = ["accumulate.txtpb"],
 )
+
+memfit_test(
+    name = "loading_test",
+    deps = ["//tests:runs"],
+)
+
+# The sanitizers do not support threads in the child of a fork, and have a heap of their own.
+memfit_test(
+    name = "fork_test",
+    data = ["accumulate.txtpb"],
+    tags = ["nosan"],
+    deps = ["//tests:runs"],
+)
+
+memfit_cli_test(
+    name = "process_test",
+    data = ["//python:package"],
+    env = {"PYTHONPATH": "python"},
+    tags = ["nosan"],
+)
