@@ -80,7 +80,8 @@ absl::StatusOr<ModelOptions> ModelOptionsOf(const char* const* options) {
                             {"dim", IntoExtents(chosen.bindings)},
                             {"max-dim", IntoExtents(chosen.bounds)},
                             {"device", IntoDevice(chosen.device)},
-                            {"tf32", Into(chosen.tf32)}}));
+                            {"tf32", Into(chosen.tf32)},
+                            {"prepare", Into(chosen.prepare)}}));
   return chosen;
 }
 

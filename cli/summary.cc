@@ -139,7 +139,8 @@ ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor)
           .without = flags.without,
           .executor = executor,
           .device = flags.device,
-          .tf32 = flags.tf32};
+          .tf32 = flags.tf32,
+          .prepare = false};  // `plan` reads no weights, and `run` prepares for its inputs' shapes.
 }
 
 absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFlags& flags,

@@ -13,6 +13,7 @@ cc_binary(
     local_defines = ["NB_DOMAIN=memfit"],
     tags = ["nosan"],
     deps = [
+        "//base:cores",
         "//c:model",
         "//c:pack",
         "@nanobind",

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "memfit/base/cores.h"
 #include "memfit/c/model.h"
 #include "memfit/c/pack.h"
 #include "nanobind/nanobind.h"
@@ -223,6 +224,7 @@ NB_MODULE(_memfit, module) {  // NOLINT(performance-unnecessary-value-param)
   // A model that a daemon thread still holds at exit is no leak.
   nb::set_leak_warnings(false);
   module.def("pack", Pack);
+  module.def("usable_cores", UsableCores);
   nb::class_<Model>(module, "Model")
       .def(nb::init<const nb::bytes&, const std::vector<std::string>&>())
       .def("ports", &Model::Ports)

@@ -31,6 +31,7 @@ std::vector<Report::Figure> RemediesFor(const Plan& plan, ModelOptions options) 
   options.without = plan.without;
   options.bindings = plan.bindings;
   options.bounds.clear();
+  options.prepare = false;
   std::vector<Report::Figure> remedies;
   const auto add = [&](std::string label, std::string_view meaning,
                        absl::FunctionRef<void(ModelOptions&)> change) {

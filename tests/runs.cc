@@ -75,6 +75,7 @@ void ExpectClose(const Tensor& actual, const Tensor& expected, const Tolerance& 
 }  // namespace
 
 std::unique_ptr<Model> ModelOf(const TestGraph& graph, ModelOptions options) {
+  if (options.budget) options.prepare = false;  // PlanFor or Run then gives the refusal.
   return Must(Model::Create({graph.Share()}, std::move(options)));
 }
 

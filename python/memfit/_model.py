@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     tf32: bool | None
     dims: Mapping[str, int] | None
     max_dims: Mapping[str, int] | None
+    prepare: bool | None  # Whether the load packs the weights. The default is True.
 
 
 @dataclass(frozen=True)
@@ -104,4 +105,5 @@ class Model:
 
 def plan(path: Path, *, save: Path | None = None, **options: Unpack[Options]) -> Plan:
     """The memory that a graph will need, without running it. `save` writes the plan to a file."""
+    options["prepare"] = False
     return Model(path, **options).plan(save)

@@ -1,4 +1,3 @@
-import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -72,7 +71,7 @@ def pack(
         minimize=minimize,
         effort=effort,
         timeout=None if timeout is None else "inf" if timeout == np.inf else f"{timeout:f}s",
-        threads=len(os.sched_getaffinity(0)) if threads is None else threads,
+        threads=_memfit.usable_cores() if threads is None else threads,
     )
     offsets = np.empty(rows, np.int64)
     table = _integers("gaps", gaps, (*np.shape(gaps)[:1], 5))
