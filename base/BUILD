@@ -28,6 +28,18 @@ memfit_library(
 )
 
 memfit_library(
+    name = "cores",
+    srcs = ["cores.cc"],
+    hdrs = ["cores.h"],
+)
+
+memfit_library(
+    name = "fork",
+    srcs = ["fork.cc"],
+    hdrs = ["fork.h"],
+)
+
+memfit_library(
     name = "huge_pages",
     hdrs = ["huge_pages.h"],
 )
@@ -45,6 +57,11 @@ memfit_library(
 memfit_test(
     name = "input_file_test",
     deps = [":file"],
+)
+
+memfit_test(
+    name = "cores_test",
+    deps = [":cores"],
 )
 
 memfit_test(
