@@ -130,7 +130,8 @@ absl::StatusOr<Values> ExpandMean(Builder& builder, const Node& node) {
 }
 
 absl::StatusOr<Values> ExpandCastLike(Builder& builder, const Node& node) {
-  return Values{builder.Cast(node.inputs[0], builder.type(node.inputs[1]).dtype)};
+  const auto to = static_cast<int64_t>(builder.type(node.inputs[1]).dtype);
+  return Values{builder.Emit("Cast", {node.inputs[0]}, {{"to", to}})};
 }
 
 absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {

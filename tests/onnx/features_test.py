@@ -430,7 +430,8 @@ def test_float16_products_are_computed_in_float32(model):
 def test_every_float16_is_widened_and_rounded_as_numpy_does(model):
     x = np.arange(2**16 + 3).astype(np.uint16).view(np.float16)
     with np.errstate(all="ignore"):
-        expected = [x * x + x, x * x > x]
+        square = x.astype(np.float32) ** 2
+        expected = [(square + x).astype(np.float16), square > x]
     model("""g (float16[N] x) => (float16[N] y, bool[N] more) {
       square = Mul(x, x)
       y = Add(square, x)
