@@ -12,8 +12,10 @@ Shape BatchOf(const Shape& shape) { return Part(shape, 0, shape.size() - 2); }
 
 // softmax(scale * Q K + bias) V, for Q [..., queries, depth], K [..., depth, keys] and
 // V [..., keys, width]. The other operands' leading axes broadcast to Q's, which is how heads share
-// keys. A score is -infinity where `mask` is false, and for key j of query i if j > i + `causal`.
-// With `zero_nan`, a query whose weights are NaN, as when it sees no key, has weights of zero.
+// keys. The bias is added to the finished, scaled product. That score is then replaced: by `fill`,
+// or else -infinity, where `mask` is false, and by -infinity for key j of query i if j > i +
+// `causal`. With `zero_nan`, a query whose weights are NaN, as when it sees no key, has weights of
+// zero.
 absl::StatusOr<Types> InferAttend(Operands& in) {
   for (const int input : {0, 1, 2}) MEMFIT_RETURN_IF_ERROR(CheckRank(in[input], 2));
   const Shape &q = in[0].shape, &k = in[1].shape, &v = in[2].shape, batch = BatchOf(q);
@@ -39,7 +41,10 @@ absl::StatusOr<Values> ExpandAttend(Builder& builder, const Node& node) {
   ValueId scores = builder.Emit("MatMul", {node.inputs[0], node.inputs[1]});
   scores = builder.Emit("Mul", {scores, scalar(node.attributes.Float("scale"))});
   if (node.inputs[3]) scores = builder.Emit("Add", {scores, node.inputs[3]});
-  if (node.inputs[4]) scores = builder.Emit("Where", {node.inputs[4], scores, scalar(-INFINITY)});
+  if (node.inputs[4]) {
+    const float fill = node.attributes.Has("fill") ? node.attributes.Float("fill") : -INFINITY;
+    scores = builder.Emit("Where", {node.inputs[4], scores, scalar(fill)});
+  }
   if (node.attributes.Has("causal")) {
     const ValueId visible =
         CausalMask(builder, q.shape[q.rank() - 2], builder.type(node.inputs[1]).shape.back(),
@@ -73,7 +78,10 @@ std::vector<Op> AttendOps() {
   return {{.name = "Attend",
            .types = SetOf(DType::kFloat16, DType::kFloat32),
            .inputs = {{"Q"}, {"K"}, {"V"}, OptionalInput("bias"), OptionalInput("mask", kBools)},
-           .attributes = {{"scale", 1.0f}, Optional<int64_t>("causal"), {"zero_nan", 0}},
+           .attributes = {{"scale", 1.0f},
+                          Optional<int64_t>("causal"),
+                          Optional<float>("fill"),
+                          {"zero_nan", 0}},
            .infer = InferAttend,
            .expand = ExpandAttend,
            .recognize = RecognizeAttend,

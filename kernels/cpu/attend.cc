@@ -68,6 +68,7 @@ class Attention {
         keys_(call.inputs[kK]->shape().back()),
         width_(call.inputs[kV]->shape().back()),
         scale_(call.attributes().Float("scale")),
+        fill_(call.attributes().Has("fill") ? call.attributes().Float("fill") : -INFINITY),
         causal_(call.attributes().Has("causal") ? call.attributes().Int("causal") : keys_),
         zero_nan_(call.attributes().Int("zero_nan") != 0),
         singly_(TakesQueriesSingly(call)),
@@ -158,9 +159,10 @@ class Attention {
       const Keys keys{first, std::min(block_keys_, end - first)};
       const Sight masked = mask_ ? SightThrough(job, kMask, keys, sights[0]) : Sight::kAll;
       const Sight biased = bias_ ? SightThrough(job, kBias, keys, sights[1]) : Sight::kAll;
-      if (masked == Sight::kNone || (biased == Sight::kNone && HasSeenKeys(job))) continue;
+      const bool hidden = masked == Sight::kNone || (biased == Sight::kNone && HasSeenKeys(job));
+      if (hidden && OutweighsFill(job)) continue;
       Score(job, keys, biased != Sight::kAll);
-      if (masked == Sight::kSome) ApplyMask(job, keys);
+      if (masked != Sight::kAll) ApplyMask(job, keys);
       ApplyCausality(job, keys);
       (singly_ ? vectors_.weigh : weigh_)(job.softmax, job.scores, keys.count);
       const Matrix values{AsFloats(job.launch.inputs[kV]) + v_.Offset(job.head, first, 0), width_,
@@ -273,6 +275,14 @@ class Attention {
     return std::all_of(largest, largest + job.queries, [](float x) { return x > kLeastSeenScore; });
   }
 
+  // Whether a score of `fill` has a weight of zero for each query, beside those that it has seen.
+  bool OutweighsFill(const Job& job) const {
+    constexpr float kUnderflow = 104;  // exp(-104) is below the least float.
+    const float* const largest = job.softmax.largest;
+    return std::none_of(largest, largest + job.queries,
+                        [&](float x) { return x - fill_ <= kUnderflow; });
+  }
+
   void ApplyMask(const Job& job, Keys keys) const {
     const std::byte* const mask =
         job.launch.inputs[kMask] + mask_->Offset(job.head, job.first, keys.first);
@@ -281,7 +291,7 @@ class Attention {
       const std::byte* const flags = mask + key * mask_->column_stride;
       float* const scores = job.scores + key * job.softmax.columns;
       for (int64_t i = 0; i < queries; ++i) {
-        if (flags[i * step] == std::byte{0}) scores[i] = -INFINITY;
+        if (flags[i * step] == std::byte{0}) scores[i] = fill_;
       }
     }
   }
@@ -311,7 +321,7 @@ class Attention {
   MapRoutine multiply_ = FindMapRoutine("Mul");
   int64_t queries_, depth_, keys_, width_;
   int64_t block_keys_ = 0;
-  float scale_;
+  float scale_, fill_;
   int64_t causal_;
   bool zero_nan_;
   bool singly_;
