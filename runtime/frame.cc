@@ -101,7 +101,7 @@ absl::Status Frame::RunSteps(const Attempt& attempt) {
   if (!IsStatic(attempt) || (kHasAsan && !program_.has_queues)) return RunCounted(attempt);
   MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
   if (!program_.has_queues) return RunStatic();
-  if (warm_ && records_ && recordings_.empty()) Record();
+  if (warm_ && captures_left_ > 0 && recordings_.empty()) Record();
   replayed_ = !recordings_.empty();
   if (replayed_) return RunStatic();
   MEMFIT_RETURN_IF_ERROR(RunCounted(attempt));
@@ -143,7 +143,7 @@ void Frame::Record() {
       recording = lanes_.Capture(segment, launch).value_or(nullptr);
     }
     if (recording != nullptr) continue;
-    records_ = false;
+    --captures_left_;
     return recordings_.clear();
   }
 }

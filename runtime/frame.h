@@ -88,7 +88,8 @@ class Frame {
   std::vector<Launch> launches_;
   Lanes lanes_;
   std::vector<std::unique_ptr<Recording>> recordings_;  // By segment, or none at all.
-  bool records_ = true;                                 // Until the device refuses.
+  // Another thread can spoil a capture by synchronising the device, so a few may fail.
+  int captures_left_ = 4;
   bool warm_ = false;  // Whether a run has launched on the addresses that the queues now see.
   bool replayed_ = false;
   IdVector<SpaceId, std::span<std::byte>> planes_;
