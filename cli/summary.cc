@@ -1,5 +1,6 @@
 #include "memfit/cli/summary.h"
 
+#include <algorithm>
 #include <iostream>
 #include <map>
 
@@ -15,6 +16,18 @@
 namespace memfit {
 
 constexpr size_t kNamesShown = 8;
+
+namespace {
+
+// A custom kernel has the same name on either device, so the operands' memory must tell.
+bool IsOnGpu(const Plan& plan, const Step& step) {
+  const auto is_there = [&](StorageId id) {
+    return plan.graph.spaces[plan.storages[id].space].name == kDeviceSpaceName;
+  };
+  return step.kernel.starts_with("cu") && std::ranges::any_of(StoragesOf(plan, step), is_there);
+}
+
+}  // namespace
 
 void Summary::AddLine(std::string_view label, std::string_view text) {
   absl::StrAppendFormat(&lines_, "%-14s %s\n", label, text);
@@ -76,7 +89,7 @@ void Summary::AddGpuSteps(const Plan& plan) {
   std::map<std::string_view, int> on_host;
   for (const Step& step : plan.steps) {
     const Op* const op = plan.graph.nodes[step.nodes[0]].op;
-    if (step.kernel.starts_with("cu")) {
+    if (IsOnGpu(plan, step)) {
       ++on_gpu;
     } else if (op != &CopyOp()) {
       ++on_host[op->name];
