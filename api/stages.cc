@@ -16,8 +16,37 @@ std::string_view BytesOf(const Tensor& tensor) {
   return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes().size()};
 }
 
-absl::StatusOr<PlanCache::Entry> PlanRemainder(PlanCache& plans, PlanCache::Key key,
-                                               std::span<const Tensor> slots, bool optimize) {
+int64_t ArenaBytes(const Plan& plan) {
+  return std::accumulate(plan.arena_bytes.begin(), plan.arena_bytes.end(), int64_t{0});
+}
+
+// The settings of `head`, for the plan of its remainder.
+PlanOptions OptionsAfter(const Plan& head, bool optimize) {
+  // The arena is a figure that is promised before the run, so a remainder stays out of it. Only the
+  // mode for debugging, in which nothing shares bytes, needs an arena for every stage.
+  PlanOptions options{
+      .memory = head.memory == MemoryMode::kNoReuse ? head.memory : MemoryMode::kDynamic,
+      .goal = head.goal,
+      .budget = head.budget,
+      .optimize = optimize,
+      .without = head.without};
+  // Only opaque nodes need the extents of symbols. A symbol that the remainder lacks is refused.
+  const Graph& graph = head.remainder->graph;
+  for (const Node& node : graph.nodes) {
+    if (node.op != &OpaqueOp()) continue;
+    for (const ValueId output : node.outputs) {
+      for (const Dimension& dimension : graph.values[output].declared->shape) {
+        const auto bound = head.bindings.find(dimension.symbol);
+        if (bound != head.bindings.end()) options.bindings.insert(*bound);
+      }
+    }
+  }
+  return options;
+}
+
+absl::StatusOr<PlanCache::Entry> PlanRemainder(PlanCache& plans, const Plan& head,
+                                               PlanCache::Key key, std::span<const Tensor> slots,
+                                               bool optimize) {
   std::string answers;
   for (const int slot : key.remainder->answer_slots) answers += BytesOf(slots[slot]);
   key.answers = answers;
@@ -27,9 +56,10 @@ absl::StatusOr<PlanCache::Entry> PlanRemainder(PlanCache& plans, PlanCache::Key 
       MEMFIT_ASSIGN_OR_RETURN(constants.emplace_back(),
                               MakeConstant(slots[slot].type(), absl::Cord(BytesOf(slots[slot]))));
     }
-    return MakePlan(
-        std::make_shared<Graph>(key.remainder->Answered(constants)), plans.target(),
-        {.memory = MemoryMode::kDynamic, .inputs = key.InputTypes(), .optimize = optimize});
+    PlanOptions options = OptionsAfter(head, optimize);
+    options.inputs = key.InputTypes();
+    return MakePlan(std::make_shared<Graph>(key.remainder->Answered(constants)), plans.target(),
+                    options);
   });
 }
 
@@ -84,14 +114,17 @@ absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& 
   for (const int slot : remainder->tensor_slots) tensors.push_back(slots[slot]);
   MEMFIT_ASSIGN_OR_RETURN(
       const PlanCache::Entry tail,
-      PlanRemainder(plans, {.tensors = tensors, .remainder = remainder, .stage = stage + 1}, slots,
+      PlanRemainder(plans, *head.plan,
+                    {.tensors = tensors, .remainder = remainder, .stage = stage + 1}, slots,
                     optimize));
   MEMFIT_ASSIGN_OR_RETURN(
       const RunReport rest,
       RunInStages(plans, tail, optimize, tensors,
                   std::span(slots).last(remainder->graph.outputs.size()), options, stage + 1));
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots[remainder->output_slots[i]];
-  report.working_bytes = std::max(report.working_bytes, held + rest.working_bytes);
+  // Stages take turns in one arena.
+  const int64_t reused = std::min(ArenaBytes(*head.plan), ArenaBytes(*tail.plan));
+  report.working_bytes = std::max(report.working_bytes, held + rest.working_bytes - reused);
   if (report.memory == MemoryUse::kStatic) report.memory = MemoryUse::kMixed;
   return report;
 }

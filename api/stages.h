@@ -9,9 +9,9 @@
 
 namespace memfit {
 
-// As Executor::Run, with the source graph's inputs and outputs. A remainder runs on
-// reference-counted blocks, and may have a remainder of its own. What a stage hands on is held
-// until the run ends.
+// As Executor::Run, with the source graph's inputs and outputs. A remainder is planned with the
+// head's settings, runs on reference-counted blocks unless the mode is kNoReuse, and may have a
+// remainder of its own. What a stage hands on is held until the run ends.
 absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& head, bool optimize,
                                       std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                       const RunOptions& options, int stage = 0);
