@@ -49,6 +49,7 @@ memfit_library(
     name = "ops",
     srcs = glob(["ops/*.cc"]) + [
         "builder.cc",
+        "builder_float16.cc",
         "builder_inline.cc",
         "builder_twins.cc",
         "effort.cc",

@@ -101,15 +101,6 @@ absl::Status Builder::ReadParameters(Node& node) {
   return status;
 }
 
-// The same node in float32, between casts.
-Values Builder::Widen(const Node& node, DType result) {
-  Values inputs = node.inputs;
-  for (ValueId& input : inputs) {
-    if (type(input).dtype == DType::kFloat16) input = Cast(input, DType::kFloat32);
-  }
-  return {Cast(Emit(node.op->name, std::move(inputs), node.attributes), result)};
-}
-
 // The values that replace `node`, or none if it stays.
 absl::StatusOr<Values> Builder::Rewrite(const Node& node, const Types& types) {
   absl::StatusOr<Values> values = Values();
@@ -118,16 +109,8 @@ absl::StatusOr<Values> Builder::Rewrite(const Node& node, const Types& types) {
   const bool parts = own.view != nullptr && options_.recognize;
   const bool expands =
       own.expand != nullptr && (own.infer == nullptr || parts || !options_.has_kernel(own));
-  const auto is_float16 = [&](ValueId input) {
-    return input && graph_.values[input].type.dtype == DType::kFloat16;
-  };
-  // The parts of an expansion must not round, or overflow, where the op as a whole would not.
-  if (types.size() == 1 && std::ranges::any_of(node.inputs, is_float16) &&
-      ((expands && own.view == nullptr) || (options_.widens && options_.widens(own)))) {
-    values = Widen(node, types[0].dtype);
-  } else if (own.infer == nullptr && own.types == kFloats && own.max_outputs == 1 &&
-             is_float16(node.inputs[0])) {
-    values = Widen(node, DType::kFloat16);
+  if (ShouldWiden(node, expands)) {
+    values = Widen(node, types);
   } else if (expands) {
     values = own.expand(*this, node);
   } else if (node.outputs.size() == 1) {
@@ -172,6 +155,7 @@ ValueId Builder::AddConstant(ConstantPtr constant) {
 }
 
 ValueId Builder::Scalar(DType dtype, double number) {
+  if (dtype == DType::kFloat16 && in_float32_) return Narrowed(Scalar(DType::kFloat32, number));
   return AddConstant(MakeFloats({dtype, {}}, {&number, 1}));
 }
 

@@ -22,6 +22,7 @@ inline constexpr int kMaxNodes = 4'000'000;
 struct Bound {
   Graph graph;
   std::optional<Remainder> remainder;  // If some shapes depend on data. `graph` is then the head.
+  bool widens_constants = false;       // Whether float16 constants are computed on in float32.
 };
 
 class Builder {
@@ -29,9 +30,12 @@ class Builder {
   struct Options {
     EvaluateNode evaluate;
     std::function<bool(const Op&)> has_kernel;  // Other ops are expanded, if they can be.
-    std::function<bool(const Op&)> widens;      // Whether it computes float16 as float32.
-    bool recognize = false;                     // Whether ops may replace their patterns.
-    Bindings bindings;                          // For the declared types.
+    // Whether float16 nodes are computed in float32, and rounded only where the graph casts or
+    // returns a value. Nodes that are pinned to the CPU always are.
+    bool in_float32 = false;
+    std::function<bool(const Op&)> widens;  // Whether that holds for an op that only selects too.
+    bool recognize = false;                 // Whether ops may replace their patterns.
+    Bindings bindings;                      // For the declared types.
   };
 
   explicit Builder(Options options);
@@ -91,6 +95,8 @@ class Builder {
     int readers = 0;  // In the source graph.
     bool deferred = false;
     std::shared_ptr<const Values> items;  // Of a sequence.
+    ValueId unrounded;  // Of a float16 value: the float32 one that it was rounded from.
+    ValueId widened;    // Of any other float16 value: its float32 copy, once one is needed.
   };
 
   struct Twin {
@@ -110,9 +116,14 @@ class Builder {
   absl::Status CountWork(int64_t nodes);
   absl::Status CheckSequences(const Node& node) const;
   absl::Status ReadParameters(Node& node);
-  Values Widen(const Node& node, DType result);
   absl::StatusOr<Values> Rewrite(const Node& node, const Types& types);
   absl::Status Adopt(const Value& source, ValueId value, ValueId first_new);
+
+  bool ShouldWiden(const Node& node, bool expands) const;
+  Values Widen(const Node& node, const Types& types);
+  ValueId Widened(ValueId value, int views);
+  ValueId Narrowed(ValueId wide);
+  ValueId HandOver(ValueId value);
 
   Options options_;
   Graph graph_;
@@ -124,6 +135,8 @@ class Builder {
   absl::flat_hash_map<size_t, Twin> known_nodes_;  // By their hashes.
   std::string stem_;  // The name of the source node at hand, which helper values borrow.
   std::string node_name_;
+  bool in_float32_ = options_.in_float32;  // For the source node at hand.
+  bool widens_constants_ = false;
   int64_t work_ = 0;
   const Graph* source_ = nullptr;
   Values questions_, answers_;  // Of the source node at hand. The next answer is the last.

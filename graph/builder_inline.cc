@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/bindings.h"
 #include "memfit/graph/builder.h"
@@ -31,7 +32,7 @@ absl::StatusOr<Bound> Builder::Bind(const Graph& source, std::span<const TensorT
   for (const Facts& facts : facts_) known.Add(facts.known);
   std::optional<Remainder> remainder = CutRemainder(graph_, std::move(deferred_), known);
   Prune(graph_);
-  return Bound{std::move(graph_), std::move(remainder)};
+  return Bound{std::move(graph_), std::move(remainder), widens_constants_};
 }
 
 absl::StatusOr<Values> Builder::Inline(const Graph& body, std::span<const ValueId> inputs) {
@@ -95,6 +96,8 @@ absl::Status Builder::InlineNode(const Graph& body, const Node& source,
   node_name_ = source.name;
   const ValueId first_new(graph_.values.size());
   const size_t old_nodes = graph_.nodes.size();
+  const bool outer = std::exchange(in_float32_, in_float32_ || source.device == NodeDevice::kCpu);
+  const absl::Cleanup restore = [&] { in_float32_ = outer; };
   MEMFIT_ASSIGN_OR_RETURN(Values results,
                           AddOnce(source, std::move(inputs), std::move(opaque_types)));
   // An earlier value cannot stand for one in another space.
@@ -126,6 +129,8 @@ absl::Status Builder::Adopt(const Value& source, ValueId value, ValueId first_ne
   if (value >= first_new) {
     bound.name = source.name;
     bound.space = source.space;
+    if (const ValueId wide = facts_[value].unrounded; wide && wide >= first_new)
+      graph_.values[wide].space = source.space;
   }
   if (!source.declared) return absl::OkStatus();
   return At(Match(*source.declared, bound.type, options_.bindings), "value '", source.name, "'");
@@ -135,8 +140,10 @@ absl::Status Builder::Adopt(const Value& source, ValueId value, ValueId first_ne
 void Builder::Defer(const Graph& body, Node node, IdVector<ValueId, ValueId>& map) {
   for (ValueId& input : node.inputs) {
     if (input) input = map[input];
+    if (input) input = HandOver(input);
     if (!input || !facts_[input].items) continue;
-    const Values items = Items(input);
+    Values items = Items(input);
+    for (ValueId& item : items) item = HandOver(item);
     input = AddValue({.name = graph_.values[input].name}, {.deferred = true});
     deferred_.push_back({{node.name,
                           FindOp(items.empty() ? "SequenceEmpty" : "SequenceConstruct"),

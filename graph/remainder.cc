@@ -93,7 +93,7 @@ std::optional<Remainder> CutRemainder(Graph& graph, std::vector<Deferred> deferr
     for (const ValueId output : each.node.outputs) {
       if (!output) continue;
       in_tail[output] = true;
-      remainder.names.push_back(graph.values[output].name);
+      if (!each.unlisted) remainder.names.push_back(graph.values[output].name);
     }
   }
 

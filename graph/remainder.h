@@ -34,6 +34,7 @@ struct Remainder {
 struct Deferred {
   Node node;
   Values questions;
+  bool unlisted = false;  // Whether its results are left out of the remainder's `names`.
 };
 
 // Cuts a graph in two. `graph` has the bound nodes, the whole graph's outputs, and the values of

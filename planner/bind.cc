@@ -6,7 +6,6 @@
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/bindings.h"
-#include "memfit/graph/builder.h"
 
 namespace memfit {
 namespace {
@@ -44,9 +43,11 @@ absl::StatusOr<Bound> Build(const Graph& source, const Types& inputs, const Targ
   const auto has_kernel = [&](const Op& op) {
     return target.HasKernel(op) && (!on_host.contains(&op) || target.host()->HasKernel(op));
   };
+  const Target& host = target.host() != nullptr ? *target.host() : target;
   Builder builder({.evaluate = target.evaluator(),
                    .has_kernel = has_kernel,
-                   .widens = std::bind_front(&Target::WidensFloat16, &target),
+                   .in_float32 = &host == &target,
+                   .widens = std::bind_front(&Target::WidensFloat16, &host),
                    .recognize = recognize,
                    .bindings = bindings});
   MEMFIT_ASSIGN_OR_RETURN(Bound bound, std::move(builder).Bind(source, inputs));
@@ -56,7 +57,7 @@ absl::StatusOr<Bound> Build(const Graph& source, const Types& inputs, const Targ
 
 }  // namespace
 
-absl::StatusOr<Graph> BindSource(const Target& target, const PlanOptions& options, Plan& plan) {
+absl::StatusOr<Bound> BindSource(const Target& target, const PlanOptions& options, Plan& plan) {
   MEMFIT_ASSIGN_OR_RETURN(const Types inputs,
                           BindInputs(*plan.source, options.inputs, plan.bindings));
   MEMFIT_ASSIGN_OR_RETURN(Bound bound, Build(*plan.source, inputs, target, plan.bindings, false));
@@ -66,7 +67,7 @@ absl::StatusOr<Graph> BindSource(const Target& target, const PlanOptions& option
   } else {
     MEMFIT_RETURN_IF_ERROR(CheckStates(*plan.source, bound.graph));
   }
-  return std::move(bound.graph);
+  return bound;
 }
 
 absl::StatusOr<Graph> Recognize(const Graph& bound, const Target& target,

@@ -5,12 +5,13 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "memfit/graph/builder.h"
 #include "memfit/planner/planner.h"
 
 namespace memfit {
 
-// Binds the source of `plan` as it is written, and fills in the plan's bindings and remainder.
-absl::StatusOr<Graph> BindSource(const Target& target, const PlanOptions& options, Plan& plan);
+// Binds the source of `plan` as it is written, and moves its bindings and remainder to the plan.
+absl::StatusOr<Bound> BindSource(const Target& target, const PlanOptions& options, Plan& plan);
 
 // Replaces the patterns that ops recognise. It comes second, when the readers that only took a
 // shape are gone.

@@ -12,14 +12,21 @@ constexpr int64_t kLeastAllowance = 1 << 20;
 // Growth that is never worth a step, such as that of a shape or a bias.
 constexpr int64_t kNegligibleBytes = 4096;
 
+bool IsWidening(const Graph& graph, const Node& node) {
+  return node.op->elementwise && node.inputs.size() == 1 &&
+         graph.values[node.inputs[0]].type.dtype == DType::kFloat16 &&
+         graph.values[node.outputs[0]].type.dtype == DType::kFloat32;
+}
+
 }  // namespace
 
-Folding::Folding(const Graph& graph, const Target& target) : facts_(graph.values.size()) {
-  FindConstants(graph);
+Folding::Folding(const Graph& graph, const Target& target, bool widens)
+    : facts_(graph.values.size()) {
+  FindConstants(graph, widens);
   ReadScalars(graph, target);
 }
 
-void Folding::FindConstants(const Graph& graph) {
+void Folding::FindConstants(const Graph& graph, bool widens) {
   int64_t allowance = 0;
   for (const ValueId id : graph.values.ids()) {
     facts_[id].constant = graph.values[id].constant != nullptr;
@@ -36,6 +43,7 @@ void Folding::FindConstants(const Graph& graph) {
     for (const ValueId input : node.inputs) {
       if (input && --readers[input] == 0) growth -= graph.values[input].type.bytes();
     }
+    if (widens && IsWidening(graph, node)) growth = 0;
     if (growth <= std::max(allowance, kNegligibleBytes)) {
       allowance -= growth;
       for (const ValueId output : node.outputs) facts_[output].constant = true;

@@ -14,7 +14,9 @@ class Folding {
  public:
   // A node whose inputs are all constant is folded, unless that makes the model's constants grow by
   // more than a sixteenth or a mebibyte, whichever is more. Only single numbers are computed now.
-  Folding(const Graph& graph, const Target& target);
+  // With `widens`, float16 constants become float32 ones whatever their size: kernels pack only
+  // constants, and only constants take in the scales that follow a convolution.
+  Folding(const Graph& graph, const Target& target, bool widens = false);
 
   bool IsConstant(ValueId value) const { return facts_.contains(value) && facts_[value].constant; }
   bool IsFolded(const Node& node) const { return IsConstant(node.outputs[0]); }
@@ -29,7 +31,7 @@ class Folding {
     std::optional<double> scalar;
   };
 
-  void FindConstants(const Graph& graph);
+  void FindConstants(const Graph& graph, bool widens);
   void ReadScalars(const Graph& graph, const Target& target);
 
   IdVector<ValueId, Facts> facts_;

@@ -95,9 +95,10 @@ class Planner {
 
   absl::StatusOr<Draft> FirstDraft() {
     MEMFIT_RETURN_IF_ERROR(Validate(*blank_.source));
-    Draft draft;
-    MEMFIT_ASSIGN_OR_RETURN(draft.graph, BindSource(target_, options_, blank_));
-    draft.groups = SingleNodes(draft.graph, folding_.emplace(draft.graph, target_));
+    MEMFIT_ASSIGN_OR_RETURN(Bound bound, BindSource(target_, options_, blank_));
+    const bool widens = bound.widens_constants && !HasDevice();
+    Draft draft{std::move(bound.graph)};
+    draft.groups = SingleNodes(draft.graph, folding_.emplace(draft.graph, target_, widens));
     blank_.load_as_written = LoadWithoutAliases(draft);
     const bool fuses = Runs(Pass::kFusion);
     if (!fuses && !HasDevice()) return draft;
@@ -106,7 +107,7 @@ class Planner {
     }
     if (HasDevice())
       MEMFIT_RETURN_IF_ERROR(Distribute(target_, blank_.remainder.get(), draft.graph));
-    folding_.emplace(draft.graph, target_);
+    folding_.emplace(draft.graph, target_, widens);
     draft.groups = Arranged(draft.graph, fuses ? Fuse(draft.graph, *folding_, target_)
                                                : SingleNodes(draft.graph, *folding_));
     if (fuses) blank_.loads[Pass::kFusion] = LoadWithoutAliases(draft);

@@ -72,6 +72,11 @@ memfit_test(
     deps = [":runs"],
 )
 
+memfit_test(
+    name = "stages_test",
+    deps = [":runs"],
+)
+
 # A program of its own, because it replaces malloc.
 memfit_test(
     name = "allocation_test",
@@ -89,6 +94,16 @@ memfit_cli_test(
         "program.py",
         "//examples:resnet18.txtpb",
     ],
+)
+
+memfit_cli_test(
+    name = "float16_test",
+    data = ["program.py"],
+)
+
+memfit_cli_test(
+    name = "gpu_steps_test",
+    data = ["program.py"],
 )
 
 memfit_cli_test(

@@ -11,8 +11,6 @@ namespace {
 constexpr int kMaxMasks = 4;
 // A score that is added to this is lost in rounding, so adding it is the same as replacing by it.
 constexpr double kAbsorbing = -1e30;
-// A score that is replaced by this has no weight beside any that means something.
-constexpr double kHiding = -1e9;
 
 // What lies between the first product and the softmax.
 struct Scores {
@@ -26,12 +24,15 @@ struct Scores {
   };
   std::vector<Fill> fills;
 
-  bool HasOnlyOneFill() const { return biases.empty() && fills.size() == 1; }
+  bool ends_with_fill = false;
 
-  // A finite fill replaces what was added before it, which no sum of biases can say. What is added
-  // after it may sink the other scores below it, unless it becomes a bias too.
+  // Whether Attend's mask and `fill` say exactly what the fills do.
+  bool FillsOnceAtTheEnd() const { return ends_with_fill && fills.size() == 1; }
+
+  // Any other finite fill must become a bias. That cannot replace what was added before it, and
+  // replaces the product only if it is large enough to absorb it.
   bool IsExpressible() const {
-    return HasOnlyOneFill() || std::ranges::all_of(fills, [](const Fill& fill) {
+    return FillsOnceAtTheEnd() || std::ranges::all_of(fills, [](const Fill& fill) {
              return std::isinf(fill.number) || (fill.first && fill.number <= kAbsorbing);
            });
   }
@@ -49,9 +50,10 @@ std::optional<Scores> ReadScores(Builder& builder, ValueId value, int depth = 0)
     const ValueId inner = sum ? sum->inputs[side] : choice->inputs[1 + side];
     const ValueId other = sum ? sum->inputs[1 - side] : choice->inputs[2 - side];
     if (builder.type(inner) != builder.type(value)) continue;
-    if (choice && !(builder.NumberIn(other).value_or(0) <= kHiding)) continue;
+    if (choice && !(builder.NumberIn(other).value_or(0) < 0)) continue;
     std::optional<Scores> scores = ReadScores(builder, inner, depth + 1);
     if (!scores) continue;
+    scores->ends_with_fill = !sum;
     if (sum) {
       scores->biases.push_back(other);
     } else {
@@ -120,29 +122,17 @@ std::optional<int64_t> TakeCausal(Builder& builder, Scores& scores) {
   return std::nullopt;
 }
 
-// A finite fill hides keys, except from a query that would see none: that weighs them all alike.
-std::pair<ValueId, ValueId> EmitFiniteFill(Builder& builder, ValueId visible, DType dtype) {
-  // The tuned kernels reduce only floats, but a known mask should not grow into them.
-  const ValueId seen = builder.IsKnown(visible) ? visible : builder.Cast(visible, DType::kFloat32);
-  const Attributes keys =
-      builder.type(visible).rank() > 0 ? Attributes{{"axes", Ints{-1}}} : Attributes();
-  const ValueId blind =
-      builder.Emit("Not", {builder.Cast(builder.Emit("ReduceMax", {seen}, keys), DType::kBool)});
-  return {
-      builder.Emit("Where", {blind, builder.Scalar(dtype, kAbsorbing), builder.Scalar(dtype, 0)}),
-      builder.Emit("Or", {visible, blind})};
-}
-
-// Attend's bias and mask.
-std::pair<ValueId, ValueId> EmitMasks(Builder& builder, Scores scores) {
+// Attend's bias and mask. A finite `fill` is set in `attributes`.
+std::pair<ValueId, ValueId> EmitMasks(Builder& builder, Scores scores, Attributes& attributes) {
   const DType dtype = builder.type(scores.product.inputs[0]).dtype;
   ValueId bias, mask;
   for (const auto& [condition, number, where_true, first] : scores.fills) {
     const ValueId visible = where_true ? builder.Emit("Not", {condition}) : condition;
     if (std::isinf(number)) {
       mask = mask ? builder.Emit("And", {mask, visible}) : visible;
-    } else if (scores.HasOnlyOneFill()) {
-      return EmitFiniteFill(builder, visible, dtype);
+    } else if (scores.FillsOnceAtTheEnd()) {
+      mask = visible;
+      attributes.Set("fill", static_cast<float>(number));
     } else {
       scores.biases.push_back(builder.Emit(
           "Where", {visible, builder.Scalar(dtype, 0), builder.Scalar(dtype, number)}));
@@ -216,12 +206,12 @@ ValueId RecognizeAttend(Builder& builder, const Node& node) {
   ValueId q = queries.terms[0], k = keys.terms[0], v = node.inputs[1];
   if (!CanAttend(builder, q, k) || !CanAttend(builder, q, v) || !std::isnormal(scale)) return {};
   Attributes attributes = {{"scale", scale}, {"zero_nan", raw ? 1 : 0}};
-  // A finite fill must see every other mask, to know which queries are left with no key.
+  // Attend applies `causal` last, where it would hide keys that a finite fill has brought back.
   const bool finite = std::ranges::any_of(
       scores->fills, [](const Scores::Fill& fill) { return std::isfinite(fill.number); });
   if (const auto causal = finite ? std::nullopt : TakeCausal(builder, *scores))
     attributes.Set("causal", *causal);
-  const auto [bias, mask] = EmitMasks(builder, *std::move(scores));
+  const auto [bias, mask] = EmitMasks(builder, *std::move(scores), attributes);
   if (Ungroup(builder, q, k, v)) return AttendInGroups(builder, {q, k, v, bias, mask}, attributes);
   return builder.Emit("Attend", {q, k, v, bias, mask}, attributes);
 }

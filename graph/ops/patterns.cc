@@ -62,15 +62,28 @@ std::optional<Cubic> Combine(std::string_view op, Cubic a, const Cubic& b) {
   return b[0] == 3 ? Times(*square, a) : std::nullopt;
 }
 
-std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int depth) {
+// Whether a number was written as a float16, which may have been cast since.
+bool IsFloat16(const Builder& builder, ValueId number) {
+  const std::optional<Node> cast = builder.Producer(number, "Cast");
+  return builder.type(number).dtype == DType::kFloat16 ||
+         (cast && builder.type(cast->inputs[0]).dtype == DType::kFloat16);
+}
+
+// Adds to `tolerance` the relative error of each fraction that was rounded to float16.
+std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int depth,
+                            double& tolerance) {
   if (value == x) return Cubic{0, 1};
-  if (const std::optional<double> number = builder.NumberIn(value)) return Cubic{*number};
+  if (const std::optional<double> number = builder.NumberIn(value)) {
+    if (*number != std::round(*number) && IsFloat16(builder, value)) tolerance += 0x1p-11;
+    return Cubic{*number};
+  }
   if (depth > kMaxDepth) return std::nullopt;
   for (const std::string_view op : {"Add", "Mul", "Div", "Pow"}) {
     const std::optional<Node> node = builder.Producer(value, op);
     if (!node) continue;
-    const std::optional<Cubic> a = Expand(builder, node->inputs[0], x, depth + 1);
-    const std::optional<Cubic> b = a ? Expand(builder, node->inputs[1], x, depth + 1) : a;
+    const std::optional<Cubic> a = Expand(builder, node->inputs[0], x, depth + 1, tolerance);
+    const std::optional<Cubic> b =
+        a ? Expand(builder, node->inputs[1], x, depth + 1, tolerance) : a;
     return b ? Combine(op, *a, *b) : b;
   }
   return std::nullopt;
@@ -99,9 +112,10 @@ Product WithoutScale(Builder& builder, ValueId value) {
 }
 
 bool IsPolynomial(Builder& builder, ValueId value, ValueId x, const Cubic& expected) {
-  const std::optional<Cubic> found = Expand(builder, value, x, 0);
-  return found && std::ranges::equal(*found, expected, [](double a, double b) {
-           return std::abs(a - b) <= 5e-6 * std::abs(b);
+  double tolerance = 5e-6;
+  const std::optional<Cubic> found = Expand(builder, value, x, 0, tolerance);
+  return found && std::ranges::equal(*found, expected, [&](double a, double b) {
+           return std::abs(a - b) <= tolerance * std::abs(b);
          });
 }
 
