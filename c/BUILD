@@ -40,6 +40,7 @@ memfit_library(
         ":error",
         "//api:model",
         "//api:option_names",
+        "//kernels/cuda:gpu_stream",
         "//runtime:dlpack",
     ],
 )

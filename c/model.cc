@@ -1,5 +1,6 @@
 #include "memfit/c/model.h"
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <ranges>
@@ -11,6 +12,7 @@
 #include "memfit/api/model.h"
 #include "memfit/api/option_names.h"
 #include "memfit/c/boundary.h"
+#include "memfit/kernels/cuda/gpu_device.h"
 #include "memfit/runtime/dlpack.h"
 
 namespace memfit::c {
@@ -96,17 +98,29 @@ absl::StatusOr<Tensors> Borrow(std::span<const DLTensor> given, bool are_inputs)
   return tensors;
 }
 
-absl::Status Run(const Model& model, std::span<const DLTensor> inputs, Tensors& outputs) {
-  MEMFIT_ASSIGN_OR_RETURN(const Tensors tensors, Borrow(inputs, /*are_inputs=*/true));
-  return model.Run(tensors, outputs).status();
+bool HasPortsOnGpu(const Graph& graph) {
+  const auto is_there = [&](ValueId value) {
+    return graph.spaces[graph.values[value].space].name == kDeviceSpaceName;
+  };
+  return std::ranges::any_of(graph.inputs, is_there) ||
+         std::ranges::any_of(graph.outputs, is_there, &Output::value);
 }
 
 }  // namespace
 }  // namespace memfit::c
 
 struct memfit_model {
+  // The caller's queued work may be writing an input, or reading an earlier output whose bytes this
+  // run will use again.
+  absl::Status Run(std::span<const DLTensor> given, memfit::c::Tensors& results) const {
+    MEMFIT_ASSIGN_OR_RETURN(const auto tensors, memfit::c::Borrow(given, /*are_inputs=*/true));
+    if (gpu != nullptr) MEMFIT_RETURN_IF_ERROR(gpu->AwaitDefaultStream());
+    return model->Run(tensors, results).status();
+  }
+
   std::unique_ptr<memfit::Model> model;
   memfit::c::Ports inputs, outputs;
+  std::shared_ptr<memfit::cuda::GpuDevice> gpu;  // Null unless the caller's tensors lie on one.
 };
 
 namespace memfit::c {
@@ -115,10 +129,14 @@ extern "C" {
 memfit_error* memfit_model_load(const char* path, const char* const* options,
                                 memfit_model** model) {
   return Guard({{"path", path}, {"model", model}}, [&] {
-    MEMFIT_ASSIGN_OR_RETURN(ModelOptions chosen, ModelOptionsOf(options));
+    MEMFIT_ASSIGN_OR_RETURN(const ModelOptions chosen, ModelOptionsOf(options));
     auto loaded = std::make_unique<memfit_model>();
-    MEMFIT_ASSIGN_OR_RETURN(loaded->model, Model::Load(path, std::move(chosen)));
+    MEMFIT_ASSIGN_OR_RETURN(loaded->model, Model::Load(path, chosen));
     const Graph& graph = loaded->model->graph();
+    if (chosen.device != Place{} && HasPortsOnGpu(graph)) {
+      MEMFIT_ASSIGN_OR_RETURN(const Memory memory, chosen.executor.context->Find(chosen.device));
+      loaded->gpu = std::static_pointer_cast<cuda::GpuDevice>(memory.device);
+    }
     for (const ValueId input : std::span(graph.inputs).first(graph.fed_count()))
       loaded->inputs.Add(graph.values[input].name, graph.values[input].declared);
     for (const Output& output : std::span(graph.outputs).first(graph.result_count()))
@@ -156,7 +174,7 @@ memfit_error* memfit_model_run(const memfit_model* model, const DLTensor* inputs
   return Guard(
       {{"model", model}, {"inputs", inputs, input_count}, {"outputs", outputs, output_count}}, [&] {
         Tensors results(output_count);
-        MEMFIT_RETURN_IF_ERROR(Run(*model->model, {inputs, input_count}, results));
+        MEMFIT_RETURN_IF_ERROR(model->Run({inputs, input_count}, results));
         for (size_t i = 0; i < output_count; ++i) outputs[i] = ToDLPack(results[i]).value();
         return absl::OkStatus();
       });
@@ -169,7 +187,7 @@ memfit_error* memfit_model_run_into(const memfit_model* model, const DLTensor* i
       {{"model", model}, {"inputs", inputs, input_count}, {"outputs", outputs, output_count}}, [&] {
         MEMFIT_ASSIGN_OR_RETURN(Tensors results,
                                 Borrow({outputs, output_count}, /*are_inputs=*/false));
-        return Run(*model->model, {inputs, input_count}, results);
+        return model->Run({inputs, input_count}, results);
       });
 }
 

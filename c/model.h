@@ -1,5 +1,9 @@
 // Loads a graph, plans it and runs it. Tensors are DLPack's: row-major, aligned for their elements,
 // and never copied. api/model.h has the whole contract.
+//
+// Where the graph has inputs or outputs on a GPU, a run first waits for CUDA's legacy default
+// stream. Work on those tensors that is still queued elsewhere must be ordered before that stream.
+// Outputs are complete when the run returns.
 #ifndef MEMFIT_C_MODEL_H_
 #define MEMFIT_C_MODEL_H_
 

@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "memfit_library")
+load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -54,4 +54,15 @@ memfit_library(
     hdrs = ["open.h"],
     linkopts = ["-ldl"],
     deps = ["//runtime:allocators"],
+)
+
+memfit_library(
+    name = "requirements",
+    srcs = ["requirements.cc"],
+    hdrs = ["requirements.h"],
+)
+
+memfit_test(
+    name = "requirements_test",
+    deps = [":requirements"],
 )

@@ -158,6 +158,7 @@ Choice ChooseAttend(Call& call, const Settings& /*settings*/) {
                  .width = width,
                  .causal = attributes.Has("causal") ? attributes.Int("causal") : keys,
                  .scale = attributes.Float("scale"),
+                 .fill = attributes.Has("fill") ? attributes.Float("fill") : -INFINITY,
                  .undefined = attributes.Int("zero_nan") != 0 || keys == 0 ? 0 : NAN,
                  .batches = Divisor::Of(batches),
                  .column_parts = Divisor::Of(CeilDiv(width, Attention::kSlabs * Attention::kTile)),

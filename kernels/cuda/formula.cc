@@ -120,8 +120,10 @@ class Compiler {
     const Stage& stage = call_.stages[index];
     if (!Holds(stage.dtype)) return false;
     if (!(head_ && index == head_->stage ? PushHead() : PushOp(stage))) return false;
+    // Within a launch, float16 is rounded only where the graph casts to it.
     result_.formula.program[result_.formula.length - 1].narrows |=
-        stage.dtype == DType::kFloat16 || stage.dtype == DType::kInt32;
+        (stage.dtype == DType::kFloat16 && stage.op->name == "Cast") ||
+        stage.dtype == DType::kInt32;
     return true;
   }
 

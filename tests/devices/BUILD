@@ -63,6 +63,7 @@ memfit_library(
     srcs = [
         "gpu_cases.cc",
         "gpu_kernel_cases.cc",
+        "gpu_value_cases.cc",
     ],
     hdrs = ["gpu_cases.h"],
     copts = ["-O0"],

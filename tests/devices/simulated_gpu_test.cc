@@ -216,6 +216,18 @@ TEST(SimulatedGpu, AFailedCaptureLeavesTheLaunchesAsTheyWere) {
   }
 }
 
+TEST(SimulatedGpu, ACaptureThatAnotherThreadSpoilsIsTriedAgain) {
+  TestGraph g;
+  AddSmallNetwork(g, DType::kFloat32);
+  Simulation simulation(g, MemoryMode::kStatic);
+  for (const bool spoiled : {false, true, false}) {
+    simulation.gpu->faults.captures_fail = spoiled;
+    simulation.Run(g.inputs());
+    ExpectClose(simulation.outputs, ReferenceOutputs(g));
+  }
+  EXPECT_TRUE(simulation.report.replayed);
+}
+
 TEST(SimulatedGpu, PlansForOtherShapesShareTheWeights) {
   TestGraph g;
   const ValueId x = g.Input({2, 64});

@@ -42,6 +42,7 @@ memfit_library(
     deps = [
         ":launch",
         "//kernels/cuda:open",
+        "//kernels/cuda:requirements",
     ],
     alwayslink = True,
 )

@@ -101,7 +101,10 @@ absl::Status ProductDescriptors::Describe(const Product& product, Addresses at) 
 absl::Status Blas::Enqueue(const Product& product, Addresses at, cudaStream_t stream) {
   std::byte *const d = at[0], *const a = at[1], *const b = at[2], *const workspace = at[3];
   const std::byte* const bias = at[4];
-  if (handle_ == nullptr) MEMFIT_CALL(cublasLtCreate, handle_.out());
+  if (handle_ == nullptr) {
+    const auto lock = LockCaptures();
+    MEMFIT_CALL(cublasLtCreate, handle_.out());
+  }
   const std::pair key(product, AlignmentsOf(product, at));
   if (!prepared_.contains(key)) {
     Prepared prepared;

@@ -39,7 +39,7 @@ class Blas {
 
   absl::Status ChooseAlgorithm(Prepared& prepared);
 
-  Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
+  Owned<cublasLtHandle_t, DestroyBetweenCaptures<cublasLtDestroy, cublasLtHandle_t>> handle_;
   std::map<std::pair<Product, Alignments>, Prepared> prepared_;
 };
 

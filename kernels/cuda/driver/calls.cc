@@ -42,6 +42,11 @@ absl::Status Check(cudaError_t error, std::string_view function) {
           absl::StrCat(function, ": ", cudaGetErrorString(error))};
 }
 
+std::unique_lock<std::recursive_mutex> LockCaptures() {
+  static auto* const mutex = new std::recursive_mutex;
+  return std::unique_lock(*mutex);
+}
+
 CurrentDevice::CurrentDevice(int number) { status_ = Bind(number); }
 
 // Going back with cudaSetDevice would make a context on GPU 0 for a thread that had none.

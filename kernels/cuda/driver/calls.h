@@ -3,6 +3,7 @@
 #define MEMFIT_KERNELS_CUDA_DRIVER_CALLS_H_
 
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -37,6 +38,18 @@ class Owned {
  private:
   Handle handle_ = nullptr;
 };
+
+// Synchronising a device is an error while any of its streams is being captured, whatever the
+// thread or the mode of capture, and it spoils the capture too. So this lock is held by a capture,
+// and by each call that may synchronise: freeing memory, and making or destroying a library's
+// handle. It is one for the process, because all models on a GPU share its context.
+std::unique_lock<std::recursive_mutex> LockCaptures();
+
+template <auto kDestroy, typename Handle>
+void DestroyBetweenCaptures(Handle handle) {
+  const auto lock = LockCaptures();
+  kDestroy(handle);
+}
 
 // Binds a GPU's context to the thread, and then gives back the one that it had, or none.
 class CurrentDevice {

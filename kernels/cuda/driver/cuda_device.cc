@@ -4,12 +4,11 @@
 #include "memfit/kernels/cuda/driver/cuda_stream.h"
 #include "memfit/kernels/cuda/gpu_device.h"
 #include "memfit/kernels/cuda/open.h"
+#include "memfit/kernels/cuda/requirements.h"
 
 namespace memfit {
 namespace cuda {
 namespace {
-
-constexpr int kOldestArchitecture = 8;
 
 class CudaDevice final : public GpuDevice {
  public:
@@ -34,6 +33,12 @@ class CudaDevice final : public GpuDevice {
     return NewCudaEvent(number_);
   }
 
+  absl::Status AwaitDefaultStream() override {
+    const CurrentDevice current(number_);
+    MEMFIT_RETURN_IF_ERROR(current.status());
+    return Check(cudaStreamSynchronize(cudaStreamLegacy), "cudaStreamSynchronize");
+  }
+
  private:
   const int number_;
   const std::shared_ptr<Allocator> memory_, pinned_;
@@ -47,21 +52,14 @@ absl::Status Missing(const Parts&... parts) {
 absl::StatusOr<std::shared_ptr<Device>> Open(int number) {
   int driver = 0, count = 0, major = 0;
   MEMFIT_CALL(cudaDriverGetVersion, &driver);
-  if (driver == 0) return Missing("this machine has no NVIDIA driver (libcuda.so.1)");
-  if (driver / 1000 < CUDART_VERSION / 1000) {
-    return Missing("the NVIDIA driver is for CUDA ", driver / 1000, ", and this build needs ",
-                   CUDART_VERSION / 1000);
-  }
+  MEMFIT_RETURN_IF_ERROR(CheckDriver(driver, CUDART_VERSION));
   if (const absl::Status status = Check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
       !status.ok()) {
     return Missing(status.message());
   }
   if (number < 0 || number >= count) return Missing("this machine has ", count, " GPU(s)");
   MEMFIT_CALL(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, number);
-  if (major < kOldestArchitecture) {
-    return Missing("its compute capability is ", major, ".x, and the kernels need ",
-                   kOldestArchitecture, ".0");
-  }
+  MEMFIT_RETURN_IF_ERROR(CheckGpu(major, driver, CUDART_VERSION));
   MEMFIT_CALL(cudaInitDevice, number, /*deviceFlags=*/0, /*flags=*/0);
   return std::make_shared<CudaDevice>(number);
 }

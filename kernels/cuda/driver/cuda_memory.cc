@@ -46,6 +46,7 @@ absl::StatusOr<std::byte*> CudaMemory::Request(int64_t bytes) const {
 
 // This fails only once the context is ruined, which its streams report, or as the process ends.
 void CudaMemory::GiveBack(std::byte* start) const {
+  const auto lock = LockCaptures();
   Check(pinned_ ? cudaFreeHost(start) : cudaFree(start), "cudaFree").IgnoreError();
 }
 

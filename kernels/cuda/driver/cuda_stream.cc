@@ -97,6 +97,7 @@ class CudaStream final : public GpuStream {
       absl::FunctionRef<absl::Status()> enqueue) override {
     const CurrentDevice current(device_.place().number);
     MEMFIT_RETURN_IF_ERROR(current.status());
+    const auto lock = LockCaptures();
     // In this mode other threads may go on allocating.
     MEMFIT_CALL(cudaStreamBeginCapture, stream_, cudaStreamCaptureModeThreadLocal);
     absl::Status status = enqueue();

@@ -94,5 +94,21 @@ TEST(Descriptors, CudnnAgreesOnExtentsAndStrides) {
               ElementsAre(2160, 1, 240, 30, 6));
 }
 
+TEST(Algorithms, CudnnMayNotTransformAConvolution) {
+  EXPECT_TRUE(SumsDirectly(CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM));
+  EXPECT_TRUE(SumsDirectly(CUDNN_CONVOLUTION_BWD_DATA_ALGO_1));
+  for (const auto each :
+       {CUDNN_CONVOLUTION_FWD_ALGO_FFT, CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING,
+        CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED}) {
+    EXPECT_FALSE(SumsDirectly(each)) << each;
+  }
+  for (const auto each :
+       {CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT, CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING,
+        CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD,
+        CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED}) {
+    EXPECT_FALSE(SumsDirectly(each)) << each;
+  }
+}
+
 }  // namespace
 }  // namespace memfit::cuda

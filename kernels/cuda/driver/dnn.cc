@@ -49,7 +49,8 @@ absl::Status TakeFirstThatFits(std::span<Ranked> ranking, const Convolution& con
     const cudnnMathType_t math =
         convolution.precision == Precision::kFloat32 ? CUDNN_FMA_MATH : each.mathType;
     size_t bytes = 0;
-    return succeeded(each.status) && each.determinism == CUDNN_DETERMINISTIC &&
+    return SumsDirectly(each.algo) && succeeded(each.status) &&
+           each.determinism == CUDNN_DETERMINISTIC &&
            math != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION &&
            succeeded(cudnnSetConvolutionMathType(operation, math)) &&
            succeeded(measure(each.algo, &bytes)) && bytes <= convolution.workspace_bytes;
@@ -61,6 +62,18 @@ absl::Status TakeFirstThatFits(std::span<Ranked> ranking, const Convolution& con
 
 }  // namespace
 
+bool SumsDirectly(cudnnConvolutionFwdAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_DIRECT;
+}
+
+bool SumsDirectly(cudnnConvolutionBwdDataAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_0 ||
+         algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
+}
+
 absl::Status Dnn::Enqueue(const Convolution& convolution, Addresses at, cudaStream_t stream) {
   std::byte *const written = at[0], *const read = at[1], *const w = at[2], *const workspace = at[3];
   if (convolution.precision != Precision::kFloat32 &&
@@ -68,6 +81,7 @@ absl::Status Dnn::Enqueue(const Convolution& convolution, Addresses at, cudaStre
     return absl::UnimplementedError("its operands are not aligned for cuDNN");
   }
   if (handle_ == nullptr) {
+    const auto lock = LockCaptures();
     MEMFIT_CALL(cudnnCreate, handle_.out());
     MEMFIT_CALL(cudnnSetStream, handle_, stream);
   }

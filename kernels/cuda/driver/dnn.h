@@ -20,8 +20,14 @@ struct ConvolutionDescriptors {
   Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor> operation;
 };
 
+// Whether an algorithm sums each output's own products. The transforms of Winograd and the FFT mix
+// neighbouring outputs, so that zeros do not stay zeros and one NaN spoils a whole tile.
+bool SumsDirectly(cudnnConvolutionFwdAlgo_t algorithm);
+bool SumsDirectly(cudnnConvolutionBwdDataAlgo_t algorithm);
+
 // For one stream. It asks for an algorithm the first time that it meets a convolution, and times
-// nothing. It takes only deterministic ones, so that every memory mode gives the same bits.
+// nothing. It takes only deterministic ones, so that every memory mode gives the same bits, and
+// only those that sum directly.
 class Dnn {
  public:
   absl::Status Enqueue(const Convolution& convolution, Addresses at, cudaStream_t stream);
@@ -34,7 +40,7 @@ class Dnn {
 
   absl::Status ChooseAlgorithm(const Convolution& convolution, Prepared& prepared);
 
-  Owned<cudnnHandle_t, cudnnDestroy> handle_;
+  Owned<cudnnHandle_t, DestroyBetweenCaptures<cudnnDestroy, cudnnHandle_t>> handle_;
   std::map<Convolution, Prepared> prepared_;
 };
 

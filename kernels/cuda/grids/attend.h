@@ -20,7 +20,8 @@ struct Attention {
   int64_t queries = 0, keys = 0, depth = 0, width = 0;
   int64_t causal = 0;  // Query i sees no key past i + causal.
   float scale = 1;
-  float undefined = 0;  // The result of a query that sees no key, or whose weights are NaN.
+  float fill = -INFINITY;  // The score where the mask is false.
+  float undefined = 0;     // The result of a query that sees no key, or whose weights are NaN.
   Divisor batches, column_parts;
   Matrices output, q, k, v, bias, mask;  // K has a row for each key.
 };
@@ -45,7 +46,8 @@ struct Attend : Attention {
   struct Own {
     Quad scores[kHeight];  // Of every kAcross-th key.
     Quad biases[kHeight];
-    uint32_t visible;  // A bit for each score.
+    uint32_t inside;   // A bit for each score that exists, and that `causal` does not hide.
+    uint32_t visible;  // Those of them where the mask is true.
     Sums slabs[kSlabs];
     float top[kHeight];    // The largest score so far in each of its rows,
     float total[kHeight];  // and the sum of the weights of its own keys.
@@ -151,7 +153,7 @@ struct Attend : Attention {
       const int lanes = query < queries && left > 0 ? (AtMost(kTile, left) - 1) / kAcross + 1 : 0;
       inside |= ((1u << lanes) - 1) << i * kQuad;
     });
-    own.visible = inside;
+    own.visible = own.inside = inside;
     if (at[4] != nullptr) {
       ForElements(bias, &ElementAt<Real>(at[4], part.bias + bias.Offset(row, column)), inside,
                   [&](int i, int lane, uint32_t, float x) { own.biases[i][lane] = x; });
@@ -211,7 +213,8 @@ struct Attend : Attention {
   MEMFIT_SHARED void Mask(int thread, Shared& shared, Own& own) const {
     ForScores([&](int i, int lane, uint32_t bit) {
       float& score = own.scores[i][lane];
-      score = own.visible & bit ? score * scale + own.biases[i][lane] : -INFINITY;
+      const float hidden = own.inside & bit ? fill : -INFINITY;
+      score = own.visible & bit ? score * scale + own.biases[i][lane] : hidden;
     });
     Unrolled<kHeight>([&](int i) {
       shared.partials[Sums::RowOf(thread, i)][KeyOf(thread, 0)] = Largest(own.scores[i]);

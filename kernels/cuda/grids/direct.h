@@ -103,7 +103,7 @@ struct Pooling {
     float result = averages ? 0 : -INFINITY;
     int64_t seen = 0;
     const auto take = [&](int, int, bool inside, float x) {
-      result = averages ? result + x : inside && (seen == 0 || x > result) ? x : result;
+      result = averages ? result + x : inside && (x > result || x != x) ? x : result;
       seen += inside;
     };
     WithReals(window.dtype, at[1], [&](const auto* input) {

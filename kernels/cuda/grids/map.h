@@ -39,6 +39,11 @@ struct Instruction {
 
 MEMFIT_SHARED float Sigmoid(float x) { return 1 / (1 + expf(-x)); }
 MEMFIT_SHARED float Softplus(float x) { return (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x))); }
+// CUDA's powf may be a few units in the last place off. Through float64, a result that float32 can
+// hold is exact.
+MEMFIT_SHARED float Power(float x, float y) {
+  return y == 2 ? x * x : static_cast<float>(pow(static_cast<double>(x), static_cast<double>(y)));
+}
 MEMFIT_SHARED float Saturate(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 
 // The ops that mean the same for floats and integers. One that is unary has its operand in `y`.
@@ -119,7 +124,7 @@ MEMFIT_SHARED float Apply(const Instruction& op, float x, float y) {
     }
     case Code::kMul: return x * y;
     case Code::kPRelu: return x < 0 ? x * y : x;
-    case Code::kPow: return powf(x, y);
+    case Code::kPow: return Power(x, y);
     case Code::kSub: return x - y;
     default: return ApplyToAny(op.code, x, y);
   }
