@@ -2,7 +2,11 @@ load("//bazel:rules.bzl", "memfit_cli_test")
 
 cc_binary(
     name = "memfit/_memfit.so",
-    srcs = ["module.cc"],
+    srcs = [
+        "gil.cc",
+        "gil.h",
+        "module.cc",
+    ],
     additional_linker_inputs = ["exports.lds"],
     copts = [
         "-Os",
@@ -30,5 +34,19 @@ memfit_cli_test(
     data = [":package"],
     env = {"PYTHONPATH": "python"},
     # Python cannot load an instrumented module. //c:c_test covers what is under it.
+    tags = ["nosan"],
+)
+
+memfit_cli_test(
+    name = "arrays_test",
+    data = [":package"],
+    env = {"PYTHONPATH": "python"},
+    tags = ["nosan"],
+)
+
+memfit_cli_test(
+    name = "exit_test",
+    data = [":package"],
+    env = {"PYTHONPATH": "python"},
     tags = ["nosan"],
 )

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "gil.h"
 #include "memfit/c/model.h"
 #include "memfit/c/pack.h"
 #include "nanobind/nanobind.h"
@@ -29,7 +30,7 @@ template <typename Function>
 void Call(const Function& function) {
   std::unique_ptr<memfit_error, decltype(&memfit_error_free)> error(nullptr, memfit_error_free);
   {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     error.reset(function());
   }
   if (!error) return;
@@ -69,10 +70,14 @@ class Signals {
   std::optional<nb::python_error> raised_;
 };
 
+// Only the main thread handles signals. A search on any other ends with the interpreter.
+int PollForExit(void* /*self*/, int64_t, int64_t) { return IsExiting(); }
+
 // The caller has checked that the columns are as long as `offsets`.
 nb::tuple Pack(const std::vector<std::optional<Column>>& columns, const Column& gaps,
                const std::vector<std::string>& options,
-               const nb::ndarray<int64_t, nb::c_contig, nb::device::cpu>& offsets) {
+               const nb::ndarray<int64_t, nb::c_contig, nb::device::cpu>& offsets,
+               bool on_main_thread) {
   const auto column = [&](size_t i) { return columns.at(i) ? columns[i]->data() : nullptr; };
   const memfit_buffers buffers{offsets.size(),
                                column(0),
@@ -85,24 +90,40 @@ nb::tuple Pack(const std::vector<std::optional<Column>>& columns, const Column& 
                                gaps.nbytes() / sizeof(memfit_gap)};
   memfit_packing packing{};
   Signals signals;
+  const memfit_progress poll = on_main_thread ? memfit_progress{Signals::Poll} : PollForExit;
   Call([&] {
-    return memfit_pack(&buffers, Terminated(options).data(), Signals::Poll, &signals,
-                       offsets.data(), &packing);
+    return memfit_pack(&buffers, Terminated(options).data(), poll, &signals, offsets.data(),
+                       &packing);
   });
   signals.Rethrow();
   return nb::make_tuple(packing.status, packing.height, packing.lower_bound);
 }
+
+// What the conversion of arrays needs from Python. It is looked up once for each model.
+struct Conversions {
+  nb::object numpy = nb::module_::import_("numpy"), arrays = nb::module_::import_("memfit._arrays");
+  nb::object ndarray = numpy.attr("ndarray"), asarray = numpy.attr("asarray");
+
+  // A NumPy array is on the host and its bytes are its values, so it needs no help from Python.
+  bool IsPlain(nb::handle object) const { return object.type().is(ndarray); }
+};
 
 // Python's arrays as DLPack's tensors, which are valid while this lives.
 template <typename Array>
 class Borrowed {
  public:
   // An input that is not row-major and aligned is copied. An output must be written where it is.
-  explicit Borrowed(const nb::sequence& objects) {
+  Borrowed(const nb::sequence& objects, const Conversions& python) {
     constexpr bool kIsInput = std::is_same_v<Array, Input>;
     for (const nb::handle object : objects) {
       Array& array = arrays_.emplace_back();
-      if (!View(object, array, /*convert=*/kIsInput) && !(kIsInput && ViewCopy(object, array))) {
+      const auto view_through = [&](const char* function) {
+        return View(python.arrays.attr(function)(object), array);
+      };
+      const bool in_place = python.IsPlain(object)
+                                ? View(object, array)
+                                : view_through(kIsInput ? "export_input" : "export_output");
+      if (!in_place && !(kIsInput && view_through("export_copy"))) {
         nb::raise_type_error("%s %zu, a %s, is not %s array of numbers in the machine's byte order",
                              kIsInput ? "input" : "output", tensors_.size(),
                              nb::inst_name(object).c_str(),
@@ -122,15 +143,9 @@ class Borrowed {
   size_t size() const { return tensors_.size(); }
 
  private:
-  static bool View(nb::handle object, Array& array, bool convert) {
-    return nb::try_cast(object, array, convert) && array.is_valid() &&
+  static bool View(nb::handle object, Array& array) {
+    return nb::try_cast(object, array, /*convert=*/false) && array.is_valid() &&
            reinterpret_cast<uintptr_t>(array.data()) % std::max<size_t>(array.itemsize(), 1) == 0;
-  }
-
-  // For what DLPack cannot describe, such as a field of packed records.
-  static bool ViewCopy(nb::handle object, Array& array) {
-    return nb::hasattr(object, "__array__") &&
-           View(nb::module_::import_("numpy").attr("asarray")(object).attr("copy")(), array, false);
   }
 
   std::vector<Array> arrays_;
@@ -188,7 +203,7 @@ class Model {
   }
 
   nb::list Run(const nb::sequence& objects) const {
-    const Borrowed<Input> inputs(objects);
+    const Borrowed<Input> inputs(objects, python_);
     size_t count = 0;
     memfit_model_outputs(model_, &count);
     std::vector<DLManagedTensorVersioned*> outputs(count);
@@ -199,21 +214,24 @@ class Model {
     nb::list list;
     for (DLManagedTensorVersioned* output : outputs) list.append(nb::capsule(output, Release));
     for (size_t i = 0; i < count; ++i)
-      list[i] = ToArray(nb::borrow<nb::capsule>(list[i]), asarray_);
+      list[i] = ToArray(nb::borrow<nb::capsule>(list[i]), python_.asarray);
     return list;
   }
 
   void RunInto(const nb::sequence& input_objects, const nb::sequence& output_objects) const {
-    const Borrowed<Input> inputs(input_objects);
-    const Borrowed<Output> outputs(output_objects);
+    const Borrowed<Input> inputs(input_objects, python_);
+    const Borrowed<Output> outputs(output_objects, python_);
     Call([&] {
       return memfit_model_run_into(model_, inputs.data(), inputs.size(), outputs.data(),
                                    outputs.size());
     });
+    for (const nb::handle object : output_objects) {
+      if (!python_.IsPlain(object)) python_.arrays.attr("finish_output")(object);
+    }
   }
 
  private:
-  const nb::object asarray_ = nb::module_::import_("numpy").attr("asarray");
+  const Conversions python_;
   memfit_model* model_ = nullptr;
 };
 
@@ -222,13 +240,15 @@ class Model {
 NB_MODULE(_memfit, module) {  // NOLINT(performance-unnecessary-value-param)
   // A model that a daemon thread still holds at exit is no leak.
   nb::set_leak_warnings(false);
-  module.def("pack", Pack);
+  WatchForExit();
+  const nb::call_guard<ModuleCall> guard;
+  module.def("pack", Pack, guard);
   nb::class_<Model>(module, "Model")
-      .def(nb::init<const nb::bytes&, const std::vector<std::string>&>())
-      .def("ports", &Model::Ports)
-      .def("plan", &Model::Plan, nb::arg("path").none())
-      .def("run", &Model::Run)
-      .def("run_into", &Model::RunInto);
+      .def(nb::init<const nb::bytes&, const std::vector<std::string>&>(), guard)
+      .def("ports", &Model::Ports, guard)
+      .def("plan", &Model::Plan, nb::arg("path").none(), guard)
+      .def("run", &Model::Run, guard)
+      .def("run_into", &Model::RunInto, guard);
 }
 
 }  // namespace memfit::python

@@ -9,6 +9,7 @@ def pack(
     gaps: NDArray[np.int64],
     options: Sequence[str],
     offsets: NDArray[np.int64],
+    on_main_thread: bool,
     /,
 ) -> tuple[Literal["optimal", "feasible", "infeasible", "unknown"], int, int]: ...
 

@@ -1,4 +1,5 @@
 import os
+import threading
 from dataclasses import dataclass
 from typing import Literal
 
@@ -76,4 +77,5 @@ def pack(
     )
     offsets = np.empty(rows, np.int64)
     table = _integers("gaps", gaps, (*np.shape(gaps)[:1], 5))
-    return Packing(offsets, *_memfit.pack(columns, table, options, offsets))
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    return Packing(offsets, *_memfit.pack(columns, table, options, offsets, on_main_thread))
