@@ -7,13 +7,22 @@
 namespace memfit {
 namespace {
 
+// A reshape to the shape that `x` has, by a tensor that holds it.
+ValueId ReshapeBy(TestGraph& g, ValueId x, ValueId shape) {
+  const ValueId result = g.Reshape(x, g.shape(x));
+  Node& node = g.graph().nodes[NodeId(g.graph().nodes.size() - 1)];
+  node.attributes.Erase("shape");
+  node.inputs = {x, shape};
+  return result;
+}
+
 // Wide convolutions between narrow ends, after `stages` reshapes by a fed shape.
 TestGraph Convolutions(int stages) {
   TestGraph g;
   ValueId x = g.Input({1, 1, 64, 64});
   ValueId shape = g.Input({4}, Numbers{1, 1, 64, 64}, DType::kInt64);
   for (int stage = 0; stage < stages; ++stage) {
-    x = g("Reshape", {x, shape});
+    x = ReshapeBy(g, x, shape);
     shape = g("Max", {shape, g("Shape", {x})});  // The next stage's is known only after this one.
   }
   const Attributes padded = {{"pads", Ints{1, 1, 1, 1}}};
@@ -63,8 +72,8 @@ TEST(StagesTest, WithoutReuseALaterStageSharesNoBytes) {
 TEST(StagesTest, AnOpaqueNodeOfALaterStageKnowsTheSymbols) {
   TestGraph g;
   const ValueId x = g.Input({3}, Numbers{1, 2, 3});
-  const ValueId y = g.Opaque({g("Reshape", {x, g.Input({1}, Numbers{3}, DType::kInt64)})},
-                             {DType::kFloat32, {3}});
+  const ValueId y =
+      g.Opaque({ReshapeBy(g, x, g.Input({1}, Numbers{3}, DType::kInt64))}, {DType::kFloat32, {3}});
   g.graph().nodes[NodeId(1)].attributes.Set("kernel", "copy");
   for (const ValueId value : {x, y}) g.graph().values[value].declared->shape = {{.symbol = "n"}};
   g.Output(y);

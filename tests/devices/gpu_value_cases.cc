@@ -1,6 +1,8 @@
 // Values that a quick kernel or a pattern could get wrong: float16 sums, masks, NaN and roots.
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "memfit/tests/devices/gpu_cases.h"
 
@@ -43,6 +45,18 @@ TEST_P(GpuCases, Float16NormsThatAreWrittenOutSumInFloat32) {
     for (Node& node : g.graph().nodes) node.device = NodeDevice::kCpu;
     EXPECT_THAT(Check(g, kHalf), testing::Not(HasSubstr("reference/")));
   }
+}
+
+TEST_P(GpuCases, AGeluWithFloat16ConstantsIsRecognised) {
+  TestGraph g;
+  const ValueId x = RowsWithOutliers(g);
+  const ValueId gate =
+      g("Add", {g("Erf", {g("Div", {x, Half(g, std::numbers::sqrt2)})}), Half(g, 1)});
+  g.Output(g("Mul", {g("Mul", {x, gate}), Half(g, 0.5)}));
+  const Outcome outcome = RunRepeatedly(*ModelOf(g, OptionsFor(NewGpu())), g.inputs());
+  ASSERT_TRUE(outcome.plan);
+  EXPECT_EQ(std::ranges::count(outcome.plan->graph.nodes, FindOp("Gelu"), &Node::op), 1);
+  ExpectClose(outcome.outputs, ReferenceOutputs(g), kHalf);
 }
 
 TEST_P(GpuCases, AFloat16ChainRoundsOnlyWhereItCasts) {
