@@ -249,7 +249,11 @@ class Transformer {
   }
 
   TestGraph& g;
-  const int64_t batch_ = g.OneOf({1, 1, 2}), tokens_ = g.Between(5, 45), heads_ = g.OneOf({2, 4});
+  // Most sequences are long enough that their activations, and not the kernels' workspaces, make
+  // the peak on any instruction set.
+  const int64_t batch_ = g.OneOf({1, 1, 2});
+  const int64_t tokens_ = g.OneIn(4) ? g.Between(5, 45) : g.Between(46, 70),
+                heads_ = g.OneOf({2, 4});
   const int64_t depth_ = g.Between(2, 3), width_ = heads_ * depth_;
 };
 
