@@ -168,6 +168,12 @@ TEST(ElementwiseTest, ExponentialsUnderflowGradually) {
   ExpectLikeReference(g, y, "cpu/", {.relative = 1e-6, .absolute = 0, .of_largest = 0});
 }
 
+TEST(ElementwiseTest, LogSoftmaxKeepsTermsFarBelowTheLargest) {
+  TestGraph g;
+  const ValueId y = g("LogSoftmax", {g.Input({2, 3}, Numbers{0, -18, -18, -40, 7, -INFINITY})});
+  ExpectLikeReference(g, y, "cpu/", {.relative = 1e-5, .absolute = 0, .of_largest = 0});
+}
+
 TEST(ElementwiseTest, ClipWithAnyBounds) {
   const Numbers numbers = SpecialValues();
   ForSeeds(30, [&](TestGraph& g) {

@@ -160,6 +160,16 @@ int64_t FindFirst(const float* x, int64_t length, float wanted) {
   }
 }
 
+// The logarithm of `sum`, the sum of the exponentials of a row whose maximum is zero. Near 1 that
+// sum has lost its small terms, so they are summed again on their own.
+HWY_INLINE float LogOfSum(float sum, const float* shifted, int64_t length) {
+  if (!(sum < 1.01f)) return std::log(sum);
+  return std::log1p(Sum::OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR {
+    const V x = Load(shifted + i, count);
+    return hn::IfThenElseZero(hn::Lt(x, hn::Zero(d)), Exp(x));
+  }));
+}
+
 void Softmax(bool logarithm, const float* x, int64_t rows, int64_t length, float* out) {
   for (int64_t row = 0; row < rows; ++row, x += length, out += length) {
     const V top = All(Combiner<Reduction::kMax>::OfRow(x, length));
@@ -168,7 +178,8 @@ void Softmax(bool logarithm, const float* x, int64_t rows, int64_t length, float
       Store(logarithm ? shifted : power, out + i, count);
       return power;
     });
-    const V scale = All(logarithm ? 1 : 1 / sum), shift = All(logarithm ? -std::log(sum) : 0);
+    const V scale = All(logarithm ? 1 : 1 / sum);
+    const V shift = All(logarithm ? -LogOfSum(sum, out, length) : 0);
     ForVectors(length, [&](int64_t i, int64_t count) HWY_ATTR {
       Store(hn::MulAdd(Load(out + i, count), scale, shift), out + i, count);
     });
