@@ -79,8 +79,8 @@ struct ModelOptions {
 // drop a model that runs on the CPU, whatever the parent's other threads were doing with it.
 class Model {
  public:
-  // Reads a graph, an ONNX model or a saved plan. Large files stay mapped, and must not be
-  // rewritten in place while the model lives.
+  // Reads a graph, an ONNX model or a saved plan. Its files stay open. If one is modified, a call
+  // that needs it fails with an error that names it.
   static absl::StatusOr<std::unique_ptr<Model>> Load(const std::string& path,
                                                      ModelOptions options = {});
   static absl::StatusOr<std::unique_ptr<Model>> Create(GraphFile file, ModelOptions options = {});

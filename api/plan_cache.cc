@@ -71,7 +71,7 @@ absl::Status PlanCache::PreloadWeights(const Plan& plan) {
     if (!step.recipe) return Build(step).status();
   }
   Uploader uploader(options_);
-  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, weights_.Supply(plan, target_, uploader));
+  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, weights_.Supply(plan, target_, uploader, {}));
   preloaded_ = constants.owner;
   return absl::OkStatus();
 }

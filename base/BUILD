@@ -24,7 +24,10 @@ memfit_library(
         "file_range.h",
         "input_file.h",
     ],
-    deps = [":base"],
+    deps = [
+        ":base",
+        ":fork",
+    ],
 )
 
 memfit_library(

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "memfit/base/fork.h"
 
 namespace memfit {
 
@@ -76,7 +76,7 @@ class InputFile {
   int64_t mtime_ = 0;                       // In nanoseconds, like the ctime.
   mutable std::atomic<int64_t> ctime_ = 0;  // The latest at which the contents were the original.
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   // By offset and size. The nodes of a std::map would fragment the heap between large temporaries.
   mutable absl::flat_hash_map<std::pair<int64_t, int64_t>, size_t> checksums_;
 };
