@@ -49,6 +49,7 @@ absl::StatusOr<Values> Builder::AddNode(Node node, Types opaque_types) {
   MEMFIT_RETURN_IF_ERROR(CheckSequences(node));
   MEMFIT_RETURN_IF_ERROR(ReadParameters(node));
   MEMFIT_ASSIGN_OR_RETURN(Types types, InferTypes(graph_, node));
+  if (node.op->add_defaults != nullptr) node.op->add_defaults(*this, node);
   MEMFIT_ASSIGN_OR_RETURN(Values rewritten, Rewrite(node, types));
   if (!rewritten.empty()) return rewritten;
 

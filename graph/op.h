@@ -118,6 +118,10 @@ struct Op {
   // Settles the meaning of a node that was read from ONNX, which may be of an older opset.
   absl::Status (*upgrade)(const Origin&, Node&, Graph&) = nullptr;
 
+  // Gives a node the optional inputs whose defaults depend on its element type. The builder calls
+  // it after InferTypes, and before it widens the node to another type.
+  void (*add_defaults)(Builder&, Node&) = nullptr;
+
   // For an op that can compute its one output tile by tile. An element-wise op needs none.
   Footprints (*footprints)(const Cut&) = nullptr;
 
