@@ -16,7 +16,7 @@ namespace {
 // place along the others from where its indices lie.
 class Selection {
  public:
-  // Tuples of int32, which ONNX does not have, are left out.
+  // Tuples of int32 are left to the reference kernels.
   static bool Covers(const Call& call) {
     return call.attributes().Has("axis") || call.inputs[1]->type.dtype == DType::kInt64;
   }
@@ -127,6 +127,7 @@ Choice ChooseGatherByIndices(Call& call, const Pool& /*pool*/) {
 }
 
 Choice ChooseScatter(Call& call, const Pool& /*pool*/) {
+  if (call.attributes().String("reduction") == "mean") return std::nullopt;
   const TensorType& type = call.outputs[0].type;
   const Combine combine = CombineFor(call.attributes().String("reduction"));
   if (!Selection::Covers(call) || (combine != nullptr && type.dtype != DType::kFloat32))

@@ -49,8 +49,8 @@ struct Nest {
     const Operand& out = call.outputs[0];
     const auto flip = [&](Operand& matrix, std::string_view flag) {
       if (!call.attributes().Has(flag) || call.attributes().Int(flag) == 0) return;
-      std::ranges::reverse(matrix.type.shape);
-      std::ranges::reverse(matrix.strides);
+      std::reverse(matrix.type.shape.end() - 2, matrix.type.shape.end());
+      std::reverse(matrix.strides.end() - 2, matrix.strides.end());
     };
     const auto take = [](Operand& from) {
       const int64_t stride = from.strides.back();
