@@ -1,21 +1,61 @@
 #include "memfit/graph/bindings.h"
 
+#include <algorithm>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "memfit/base/status.h"
 
 namespace memfit {
 namespace {
 
+// Whether exporters write this symbol for any open axis, without meaning that two are equal.
+bool IsPlaceholder(std::string_view symbol) {
+  constexpr std::string_view kWords[] = {"any",  "dyn", "dynamic", "nil",       "none",
+                                         "null", "unk", "unknown", "undefined", "unspecified"};
+  int64_t number = 0;
+  if (absl::SimpleAtoi(symbol, &number)) return number < 0;
+  return std::ranges::count(kWords, absl::AsciiStrToLower(symbol)) > 0 ||
+         (!symbol.empty() && std::ranges::all_of(symbol, absl::ascii_ispunct));
+}
+
+// The declared type of an input, with INPUT:AXIS for each placeholder. A placeholder stays where
+// `given` has an extent for it and none for the axis itself.
+std::optional<DeclaredType> WithOwnSymbols(const Value& input, const Bindings& given) {
+  std::optional<DeclaredType> type = input.declared;
+  for (size_t axis = 0; type && axis < type->shape.size(); ++axis) {
+    auto& [extent, symbol] = type->shape[axis];
+    if (extent || !IsPlaceholder(symbol)) continue;
+    std::string own = absl::StrCat(input.name, ":", axis);
+    if (given.contains(own) || !given.contains(symbol)) symbol = std::move(own);
+  }
+  return type;
+}
+
+// Binds each placeholder to the largest extent that a fed tensor has brought for it, so that a
+// bound on the placeholder is checked against all its axes.
+void BindPlaceholders(const Value& input, const TensorType& fed, const Bindings& given,
+                      Bindings& bindings) {
+  const std::optional<DeclaredType> own = WithOwnSymbols(input, given);
+  for (size_t axis = 0; own && axis < own->shape.size(); ++axis) {
+    const std::string& symbol = input.declared->shape[axis].symbol;
+    if (own->shape[axis].symbol != symbol && !given.contains(own->shape[axis].symbol))
+      bindings[symbol] = std::max(bindings[symbol], fed.shape[axis]);
+  }
+}
+
 absl::Status CheckSymbolsExist(const Graph& source, const Bindings& bindings) {
-  std::set<std::string_view> symbols;
-  for (const Value& value : source.values) {
-    if (!value.declared) continue;
-    for (const Dimension& dimension : value.declared->shape) {
+  std::set<std::string> symbols;
+  const auto collect = [&](const std::optional<DeclaredType>& type) {
+    if (!type) return;
+    for (const Dimension& dimension : type->shape) {
       if (!dimension.symbol.empty()) symbols.insert(dimension.symbol);
     }
-  }
+  };
+  for (const Value& value : source.values) collect(value.declared);
+  for (const ValueId input : source.inputs) collect(WithOwnSymbols(source.values[input], {}));
   for (const auto& [symbol, extent] : bindings) {
     if (symbols.contains(symbol)) continue;
     return Invalid("the graph has no dimension '", symbol, "'; it has ",
@@ -28,7 +68,7 @@ absl::Status CheckAllBound(const Graph& source, const Bindings& bindings) {
   std::set<std::string> flags;
   for (const ValueId input : source.inputs) {
     for (const auto& [extent, symbol] :
-         source.values[input].declared.value_or(DeclaredType()).shape) {
+         WithOwnSymbols(source.values[input], bindings).value_or(DeclaredType()).shape) {
       if (!extent && !bindings.contains(symbol)) flags.insert(absl::StrCat("--dim ", symbol, "=N"));
     }
   }
@@ -38,13 +78,15 @@ absl::Status CheckAllBound(const Graph& source, const Bindings& bindings) {
 }
 
 absl::StatusOr<TensorType> InputType(const Value& input, const TensorType* fed,
-                                     Bindings& bindings) {
+                                     const Bindings& given, Bindings& bindings) {
+  const std::optional<DeclaredType> declared = WithOwnSymbols(input, given);
   if (fed == nullptr) {
-    if (!input.declared) return Invalid("it has no declared shape, so a tensor must be fed");
-    return Resolve(*input.declared, bindings);
+    if (!declared) return Invalid("it has no declared shape, so a tensor must be fed");
+    return Resolve(*declared, bindings);
   }
   MEMFIT_RETURN_IF_ERROR(CheckLimits(*fed));
-  if (input.declared) MEMFIT_RETURN_IF_ERROR(Match(*input.declared, *fed, bindings));
+  if (declared) MEMFIT_RETURN_IF_ERROR(Match(*declared, *fed, bindings));
+  BindPlaceholders(input, *fed, given, bindings);
   return *fed;
 }
 
@@ -87,12 +129,13 @@ absl::StatusOr<std::vector<TensorType>> BindInputs(
   }
   MEMFIT_RETURN_IF_ERROR(CheckSymbolsExist(source, bindings));
   if (!fed) MEMFIT_RETURN_IF_ERROR(CheckAllBound(source, bindings));
+  const Bindings given = bindings;
   std::vector<TensorType> types;
   for (size_t i = 0; i < source.inputs.size(); ++i) {
     const Value& input = source.values[source.inputs[i]];
-    MEMFIT_ASSIGN_OR_RETURN(
-        types.emplace_back(),
-        At(InputType(input, fed ? &(*fed)[i] : nullptr, bindings), "input '", input.name, "'"));
+    MEMFIT_ASSIGN_OR_RETURN(types.emplace_back(),
+                            At(InputType(input, fed ? &(*fed)[i] : nullptr, given, bindings),
+                               "input '", input.name, "'"));
   }
   return types;
 }

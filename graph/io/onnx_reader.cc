@@ -40,10 +40,10 @@ absl::StatusOr<std::optional<DeclaredType>> ReadType(const onnx::TypeProto& mess
   DeclaredType type;
   MEMFIT_ASSIGN_OR_RETURN(type.dtype, ReadOnnxDType(message.tensor_type().elem_type()));
   if (!message.tensor_type().has_shape()) return std::nullopt;
-  // Exporters also write an open dimension as -1 or "?".
+  // Exporters also write an open dimension as a negative number or "?".
   for (const onnx::TensorShapeProto::Dimension& given : message.tensor_type().shape().dim()) {
     Dimension& dimension = type.shape.emplace_back();
-    if (given.has_dim_value() && given.dim_value() != -1) dimension.extent = given.dim_value();
+    if (given.has_dim_value() && given.dim_value() >= 0) dimension.extent = given.dim_value();
     if (given.dim_param() != "?") dimension.symbol = given.dim_param();
   }
   return type;
@@ -175,9 +175,10 @@ class Reader {
       MEMFIT_ASSIGN_OR_RETURN(const ValueId id, assembler.Require(input.name(), "an input"));
       if (graph.values[id].constant) continue;  // Old files list their weights as inputs too.
       graph.inputs.push_back(id);
-      if (scope.depth > 0) continue;  // A subgraph's inputs have the types that they are given.
-      MEMFIT_ASSIGN_OR_RETURN(graph.values[id].declared,
-                              At(ReadType(input.type()), "input '", input.name(), "'"));
+      const absl::StatusOr<std::optional<DeclaredType>> type = ReadType(input.type());
+      // A subgraph's input may be a sequence, or have no type: it takes the type that it is given.
+      if (!type.ok() && scope.depth == 0) return At(type.status(), "input '", input.name(), "'");
+      if (type.ok()) graph.values[id].declared = *type;
     }
     MEMFIT_RETURN_IF_ERROR(ReadNodes(message.node(), scope, assembler));
     for (const onnx::ValueInfoProto& output : message.output()) {
@@ -276,6 +277,7 @@ class Reader {
         node.attributes.Set(written.name(), std::move(value));
       }
     }
+    node.attributes.Erase("consumed_inputs");  // Opset 1's hint that an input may be overwritten.
     if (!subgraphs.empty()) MEMFIT_RETURN_IF_ERROR(Capture(std::move(subgraphs), assembler, node));
     return node.op->upgrade != nullptr
                ? node.op->upgrade({scope.opset, producer_}, node, assembler.graph())

@@ -10,7 +10,7 @@
 
 namespace memfit {
 
-inline constexpr int kNewestOpset = 25;
+inline constexpr int kNewestOpset = 29;
 
 // Returns a valid graph whose nodes have the meaning of the newest opset. Weights stay in the
 // mapped file. Errors start with the path, and one of them names all the operators that memfit

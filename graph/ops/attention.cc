@@ -177,7 +177,7 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   Values scores(4);
   scores[0] =
       builder.Reshape(builder.Emit("MatMul", {grouped(times(query, scale), q[3]), flipped}), shape);
-  scores[1] = cap > 0 ? times(builder.Emit("Tanh", {times(scores[0], 1 / cap)}), cap) : scores[0];
+  scores[1] = cap > 0 ? times(builder.Emit("Tanh", {times(scores[0], 1.0 / cap)}), cap) : scores[0];
   scores[2] = ApplyMasks(builder, scores[1], masks);
   scores[3] = builder.Cast(
       builder.Emit("Softmax", {builder.Cast(scores[2], wide ? DType::kFloat64 : dtype)}), dtype);

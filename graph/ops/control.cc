@@ -39,6 +39,13 @@ absl::StatusOr<bool> GoesOn(Builder& builder, ValueId condition) {
   return literal.As<int64_t>()[0] != 0;
 }
 
+// The iteration number or the condition, in the rank that the body declares for that input.
+ValueId BodyInput(Builder& builder, const Graph& body, int input, DType dtype, int64_t number) {
+  const std::optional<DeclaredType>& declared = body.values[body.inputs[input]].declared;
+  return builder.AddConstant(
+      MakeInts({dtype, Shape(declared ? declared->shape.size() : 0, 1)}, {&number, 1}));
+}
+
 // The body maps (iteration, condition, carried..., captured...) to (condition, carried...,
 // scanned...).
 absl::StatusOr<Values> ExpandLoop(Builder& builder, const Node& node) {
@@ -48,19 +55,19 @@ absl::StatusOr<Values> ExpandLoop(Builder& builder, const Node& node) {
                 carried = std::ssize(node.inputs) - 2 - std::max<int64_t>(captures, 0);
   if (!counted && !conditional)
     return Invalid("it has neither a trip count nor a condition, so it never ends");
-  if (carried < 0 || std::ssize(body.outputs) < 1 + carried)
+  if (carried < 0 || body.inputs.size() < 2 || std::ssize(body.outputs) < 1 + carried)
     return Invalid("its body does not fit its inputs");
   const int64_t trips = counted ? node.attributes.Int("M") : kHuge;
   if (!conditional && trips > kMaxNodes) return Invalid(trips, " trips are too many to unroll");
 
   Values state = node.inputs;
-  state[1] = builder.Scalar(DType::kBool, 1);
+  state[1] = BodyInput(builder, body, 1, DType::kBool, 1);
   std::vector<Values> scans(body.outputs.size() - 1 - carried);
   bool running = trips > 0 && (!conditional || node.attributes.Int("cond") != 0);
   // A loop that never runs is bound once even so, for the types of its empty scans.
   const bool runs = running;
   for (int64_t trip = 0; running || (trip == 0 && !scans.empty()); ++trip) {
-    state[0] = builder.Scalar(DType::kInt64, trip);
+    state[0] = BodyInput(builder, body, 0, DType::kInt64, trip);
     MEMFIT_ASSIGN_OR_RETURN(const Values results, At(builder.Inline(body, state), "trip ", trip));
     for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(results[1 + carried + i]);
     if (!runs) break;

@@ -1,9 +1,11 @@
 // Ops whose every output element comes from the input elements at its own index.
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/ops/legacy_broadcast.h"
 #include "memfit/graph/ops/patterns.h"
 
 namespace memfit {
@@ -48,8 +50,14 @@ Op Unary(std::string_view name, TypeSet types, std::vector<AttributeSpec> attrib
   return {name, types, {{"X"}}, std::move(attributes), 1, infer, true};
 }
 
-Op Binary(std::string_view name, TypeSet types, decltype(Op::infer) infer = InferArithmetic) {
-  return {name, types, {{"A"}, {"B"}}, {}, 1, infer, true};
+Op Binary(std::string_view name, TypeSet types, decltype(Op::infer) infer = InferArithmetic,
+          std::vector<InputSpec> inputs = {{"A"}, {"B"}}) {
+  return {.name = name,
+          .types = types,
+          .inputs = std::move(inputs),
+          .infer = infer,
+          .elementwise = true,
+          .upgrade = UpgradeBroadcast};
 }
 
 Op With(Op op, decltype(Op::recognize) recognize) {
@@ -91,7 +99,13 @@ ValueId RecognizeSwish(Builder& builder, const Node& node) {
   return gate ? builder.Emit("Swish", gate->inputs) : ValueId();
 }
 
+// The constants in a pattern match only to the precision of float32.
+bool ReadsFloat64(const Builder& builder, const Node& node) {
+  return !node.inputs.empty() && builder.type(node.inputs[0]).dtype == DType::kFloat64;
+}
+
 ValueId RecognizeHardSwish(Builder& builder, const Node& node) {
+  if (ReadsFloat64(builder, node)) return {};
   const std::optional<Node> gate = GateOf(builder, node, "HardSigmoid");
   if (!gate || gate->attributes.Float("alpha") != 1.0f / 6 ||
       gate->attributes.Float("beta") != 0.5f) {
@@ -102,6 +116,7 @@ ValueId RecognizeHardSwish(Builder& builder, const Node& node) {
 
 // x (1 + erf(x / sqrt(2))) / 2, or its approximation by tanh, multiplied out in any order.
 ValueId RecognizeGelu(Builder& builder, const Node& node) {
+  if (ReadsFloat64(builder, node)) return {};
   const Product product = FactorsOf(builder, node);
   if (product.terms.size() != 2 || product.factor != 0.5) return {};
   for (const int side : {0, 1}) {
@@ -140,19 +155,35 @@ absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {
   return Values{node.inputs[0], builder.Emit("Expand", {kept}, {{"shape", shape}})};
 }
 
-absl::Status UpgradeClip(const Origin& /*origin*/, Node& node, Graph& graph) {
+// A bound that is left out is the end of the type's finite range.
+void AddDefaultBounds(Builder& builder, Node& node) {
+  const DType dtype = builder.type(node.inputs[0]).dtype;
+  if (!IsFloat(dtype)) return;  // No integer lies beyond the defaults.
+  const double largest = dtype == DType::kFloat16   ? 65504
+                         : dtype == DType::kFloat32 ? std::numeric_limits<float>::max()
+                                                    : std::numeric_limits<double>::max();
+  if (!node.inputs[1]) node.inputs[1] = builder.Scalar(dtype, -largest);
+  if (!node.inputs[2]) node.inputs[2] = builder.Scalar(dtype, largest);
+}
+
+// From opset 6 to 10 the bounds default to the ends of float32's range, whatever the type.
+absl::Status UpgradeClip(const Origin& origin, Node& node, Graph& graph) {
+  if (origin.opset >= 6 && origin.opset < 11 && node.inputs.size() == 1) {
+    constexpr float kLargest = std::numeric_limits<float>::max();
+    if (!node.attributes.Has("min")) node.attributes.Set("min", -kLargest);
+    if (!node.attributes.Has("max")) node.attributes.Set("max", kLargest);
+  }
   MoveToInput("min", 1, node, graph);
   MoveToInput("max", 2, node, graph);
   return absl::OkStatus();
 }
 
-absl::Status UpgradePRelu(const Origin& origin, Node& /*node*/, Graph& /*graph*/) {
-  return origin.opset >= 7
-             ? absl::OkStatus()
-             : absl::UnimplementedError("its broadcasting before opset 7 is not supported");
-}
-
 absl::Status UpgradeDropout(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
+  if (const auto* is_test = std::get_if<int64_t>(node.attributes.Find("is_test"))) {
+    const auto* ratio = std::get_if<float>(node.attributes.Find("ratio"));
+    if (*is_test == 0 && (ratio == nullptr || *ratio != 0)) node.attributes.Set("training_mode", 1);
+    node.attributes.Erase("is_test");
+  }
   node.attributes.Erase("ratio");
   return absl::OkStatus();
 }
@@ -186,10 +217,10 @@ std::vector<Op> ElementwiseOps() {
        .inputs = {{"X"}, {"slope"}},
        .infer = InferLikeFirst,
        .elementwise = true,
-       .upgrade = UpgradePRelu},
+       .upgrade = UpgradeSlope},
       Binary("Equal", kTensors, InferPredicate),
       {"Mod", kNumbers, {{"A"}, {"B"}}, {{"fmod", 0}}, 1, InferArithmetic, true},
-      {"Pow", kSigned, {{"X"}, TypedInput("Y", kNumbers)}, {}, 1, InferArithmetic, true},
+      Binary("Pow", kSigned, InferArithmetic, {{"X"}, TypedInput("Y", kNumbers)}),
       {"Where", kTensors, {TypedInput("condition", kBools), {"X"}, {"Y"}}, {}, 1, InferWhere, true},
       With({"Max", kNumbers, many, {}, 1, InferArithmetic, true}, RecognizeLongExtreme),
       {"Min", kNumbers, many, {}, 1, InferArithmetic, true},
@@ -198,7 +229,8 @@ std::vector<Op> ElementwiseOps() {
        .inputs = {{"X"}, OptionalInput("min"), OptionalInput("max")},
        .infer = InferLikeFirst,
        .elementwise = true,
-       .upgrade = UpgradeClip},
+       .upgrade = UpgradeClip,
+       .add_defaults = AddDefaultBounds},
       {.name = "Sum", .types = kFloats, .inputs = many, .expand = ExpandSum},
       {.name = "Mean", .types = kFloats, .inputs = many, .expand = ExpandMean},
       {.name = "CastLike",
@@ -212,6 +244,7 @@ std::vector<Op> ElementwiseOps() {
        .max_outputs = 2,
        .expand = ExpandDropout,
        .upgrade = UpgradeDropout},
+      AlignAxesOp(),
   };
   for (const char* name : {"Atan", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Mish",
                            "Reciprocal", "Round", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh"}) {

@@ -28,10 +28,17 @@ class Formula {
   DType dtype_;
 };
 
+// alpha (exp(x / alpha) - 1) where x is negative, and x itself elsewhere. Elu gives exp(u) - 1
+// without cancellation, but only for u <= 0, so a negative alpha goes by exp(-u) (1 - exp(u)).
 absl::StatusOr<Values> ExpandCelu(Builder& builder, const Node& node) {
   const Formula f(builder, node);
-  return Values{
-      f("Mul", {f("Elu", {f("Div", {node.inputs[0], f.Setting("alpha")})}), f.Setting("alpha")})};
+  const ValueId x = node.inputs[0];
+  const float alpha = node.attributes.Float("alpha"), magnitude = std::abs(alpha);
+  if (alpha == 1) return Values{f("Elu", {x})};
+  const ValueId u = f("Div", {f("Min", {x, f(0)}), f(magnitude)});
+  const ValueId curve = f("Elu", {u}, {{"alpha", magnitude}});
+  if (alpha >= 0) return Values{f("Max", {curve, x})};
+  return Values{f("Add", {f("Mul", {curve, f("Exp", {f("Neg", {u})})}), f("Relu", {x})})};
 }
 
 absl::StatusOr<Values> ExpandSoftsign(Builder& builder, const Node& node) {
@@ -54,9 +61,10 @@ absl::StatusOr<Values> ExpandShrink(Builder& builder, const Node& node) {
 
 absl::StatusOr<Values> ExpandMeanVariance(Builder& builder, const Node& node) {
   const Formula f(builder, node);
-  const ValueId centred = f("Sub", {node.inputs[0], f("ReduceMean", node.inputs, node.attributes)});
-  const ValueId variance = f("ReduceMean", {f("Mul", {centred, centred})}, node.attributes);
-  return Values{f("Div", {centred, f("Add", {f("Sqrt", {variance}), f(1e-9)})})};
+  const Attributes axes = {{"axes", node.attributes.List("axes")}};
+  const ValueId centred = f("Sub", {node.inputs[0], f("ReduceMean", node.inputs, axes)});
+  const ValueId variance = f("ReduceMean", {f("Mul", {centred, centred})}, axes);
+  return Values{f("Div", {centred, f("Add", {f("Sqrt", {variance}), f.Setting("epsilon")})})};
 }
 
 absl::StatusOr<Values> ExpandCenterCropPad(Builder& builder, const Node& node) {
@@ -96,6 +104,29 @@ Op Window(std::string_view name, decltype(Op::expand) expand) {
           .inputs = {{"size"}},
           .attributes = {Optional<int64_t>("size"), {"periodic", 1}, {"output_datatype", 1}},
           .expand = expand};
+}
+
+// The default coefficients are those of opsets 17 to 28, which stored graphs rely on.
+absl::StatusOr<Values> ExpandHamming(Builder& builder, const Node& node) {
+  const auto coefficient = [&](std::string_view name, double otherwise) {
+    return node.attributes.Has(name) ? node.attributes.Float(name) : otherwise;
+  };
+  return CosineWindow(builder, node, coefficient("alpha", 25.0 / 46),
+                      coefficient("beta", 21.0 / 46), 0);
+}
+
+absl::Status UpgradeHamming(const Origin& origin, Node& node, Graph& /*graph*/) {
+  if (origin.opset < 29) return absl::OkStatus();
+  if (!node.attributes.Has("alpha")) node.attributes.Set("alpha", 0.54f);
+  if (!node.attributes.Has("beta")) node.attributes.Set("beta", 0.46f);
+  return absl::OkStatus();
+}
+
+Op HammingWindow() {
+  Op op = Window("HammingWindow", ExpandHamming);
+  op.attributes.insert(op.attributes.end(), {Optional<float>("alpha"), Optional<float>("beta")});
+  op.upgrade = UpgradeHamming;
+  return op;
 }
 
 // Each point of a regular grid in [-1, 1], with a 1 appended, times each matrix.
@@ -183,14 +214,14 @@ Op Loss(std::string_view name, int outputs, decltype(Op::expand) expand) {
 std::vector<Op> FunctionOps() {
   return {
       Simple("Celu", {{"alpha", 1.0f}}, ExpandCelu),
-      Simple("MeanVarianceNormalization", {{"axes", Ints{0, 2, 3}}}, ExpandMeanVariance),
+      Simple("MeanVarianceNormalization", {{"axes", Ints{0, 2, 3}}, {"epsilon", 1e-9f}},
+             ExpandMeanVariance),
       Simple("Shrink", {{"bias", 0.0f}, {"lambd", 0.5f}}, ExpandShrink),
       Simple("Softsign", {}, ExpandSoftsign),
       Simple("ThresholdedRelu", {{"alpha", 1.0f}}, ExpandThresholdedRelu),
       Window("BlackmanWindow",
              [](Builder& b, const Node& n) { return CosineWindow(b, n, 0.42, 0.5, 0.08); }),
-      Window("HammingWindow",
-             [](Builder& b, const Node& n) { return CosineWindow(b, n, 25.0 / 46, 21.0 / 46, 0); }),
+      HammingWindow(),
       Window("HannWindow",
              [](Builder& b, const Node& n) { return CosineWindow(b, n, 0.5, 0.5, 0); }),
       Loss("NegativeLogLikelihoodLoss", 1, ExpandLikelihoodLoss),

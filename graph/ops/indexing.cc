@@ -74,7 +74,9 @@ absl::StatusOr<Types> InferGatherND(Operands& in) {
 
 absl::StatusOr<Types> InferScatter(const Operands& in, const Shape& updates) {
   MEMFIT_RETURN_IF_ERROR(
-      CheckChoice(in.attributes, "reduction", {"none", "add", "mul", "max", "min"}));
+      CheckChoice(in.attributes, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
+  if (in.attributes.String("reduction") == "mean" && in[0].dtype == DType::kBool)
+    return Invalid("bools have no mean");
   MEMFIT_RETURN_IF_ERROR(CheckShape("updates", in[2].shape, updates));
   return Types{in[0]};
 }

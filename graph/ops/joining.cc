@@ -20,6 +20,12 @@ absl::StatusOr<Types> InferConcat(Operands& in) {
   return Types{result};
 }
 
+// Before opset 4 the axis has a default.
+absl::Status UpgradeConcat(const Origin& origin, Node& node, Graph& /*graph*/) {
+  if (origin.opset < 4 && !node.attributes.Has("axis")) node.attributes.Set("axis", 1);
+  return absl::OkStatus();
+}
+
 Footprints FootprintsOfConcat(const Cut& cut) {
   return cut.axis != cut.attributes.Int("axis") ? BroadcastFootprints(cut) : Footprints();
 }
@@ -105,14 +111,15 @@ absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
     return Values{
         builder.Reshape(builder.Transpose(builder.Reshape(node.inputs[0], split), order), merged)};
   };
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(node.attributes, "mode", {"DCR", "CRD"}));
+  const bool depth_first = node.attributes.String("mode") == "DCR";
   if (!to_space) {
-    return rearranged({n, c, h / side, side, w / side, side}, {0, 3, 5, 1, 2, 4},
+    return rearranged({n, c, h / side, side, w / side, side},
+                      depth_first ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4},
                       {n, Times(c, area), h / side, w / side});
   }
-  MEMFIT_RETURN_IF_ERROR(CheckChoice(node.attributes, "mode", {"DCR", "CRD"}));
   const Shape merged = {n, c / area, Times(h, side), Times(w, side)};
-  if (node.attributes.String("mode") == "DCR")
-    return rearranged({n, side, side, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged);
+  if (depth_first) return rearranged({n, side, side, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged);
   return rearranged({n, c / area, side, side, h, w}, {0, 1, 4, 2, 5, 3}, merged);
 }
 
@@ -152,6 +159,7 @@ std::vector<Op> JoiningOps() {
        .inputs = {{"inputs", Arity::kMany}},
        .attributes = {Required<int64_t>("axis")},
        .infer = InferConcat,
+       .upgrade = UpgradeConcat,
        .footprints = FootprintsOfConcat},
       {.name = "Pad",
        .inputs = {{"X"}, {"pads"}, OptionalInput("constant_value"), OptionalInput("axes")},
@@ -166,7 +174,7 @@ std::vector<Op> JoiningOps() {
        .expand = ExpandBlocks},
       {.name = "SpaceToDepth",
        .inputs = {{"X"}},
-       .attributes = {Required<int64_t>("blocksize")},
+       .attributes = {Required<int64_t>("blocksize"), {"mode", "DCR"}},
        .expand = ExpandBlocks},
       {.name = "Tile",
        .inputs = {{"X"}, {"repeats"}},

@@ -6,11 +6,11 @@
 namespace memfit {
 namespace {
 
-// A vector with one number for each channel, shaped to broadcast against `input`.
-ValueId AlongChannels(Builder& builder, ValueId vector, const TensorType& input) {
-  Shape shape(input.rank() - 1, 1);
-  shape[0] = input.shape[1];
-  return builder.Reshape(builder.Cast(vector, input.dtype), shape);
+// Numbers whose first axis is the channels, shaped to broadcast against `input`.
+ValueId AlongChannels(Builder& builder, ValueId numbers, const TensorType& input) {
+  Shape shape = builder.type(numbers).shape;
+  shape.resize(input.rank() - 1, 1);
+  return builder.Reshape(builder.Cast(numbers, input.dtype), shape);
 }
 
 ValueId ScaleAndShift(Builder& builder, ValueId x, ValueId scale, ValueId shift) {
@@ -19,11 +19,15 @@ ValueId ScaleAndShift(Builder& builder, ValueId x, ValueId scale, ValueId shift)
   return builder.Emit("Add", {scaled, AlongChannels(builder, shift, input)});
 }
 
-// The first input has channels on axis 1, and each of the others has one number for each.
+// The first input has channels on axis 1, and each of the others has one number for each. With
+// `spatial` = 0 they may have one for each element of a sample instead. MXNet writes it with both.
 absl::StatusOr<Types> InferPerChannel(Operands& in) {
   MEMFIT_RETURN_IF_ERROR(CheckRank(in[0], 2));
+  const bool per_element =
+      in.attributes.Has("spatial") && in.attributes.Int("spatial") == 0 && in[1].rank() > 1;
+  const Shape expected = Part(in[0].shape, 1, per_element ? in[0].rank() : 2);
   for (size_t i = 1; i < in.inputs.size(); ++i) {
-    MEMFIT_RETURN_IF_ERROR(CheckShape(absl::StrCat("input ", i), in[i].shape, {in[0].shape[1]}));
+    MEMFIT_RETURN_IF_ERROR(CheckShape(absl::StrCat("input ", i), in[i].shape, expected));
   }
   return Types{in[0]};
 }
@@ -41,6 +45,12 @@ absl::StatusOr<Values> ExpandBatchNorm(Builder& builder, const Node& node) {
   const ValueId scale = builder.Emit("Div", {input(1), deviation});
   const ValueId shift = builder.Emit("Sub", {input(2), builder.Emit("Mul", {input(3), scale})});
   return Values{ScaleAndShift(builder, input(0), scale, shift)};
+}
+
+// Before opset 14 a node trains only if it has more outputs than one, which are refused.
+absl::Status UpgradeBatchNorm(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
+  node.attributes.Erase("is_test");
+  return absl::OkStatus();
 }
 
 // Normalises each of `groups` runs of channels, then scales and shifts each channel.
@@ -173,9 +183,13 @@ std::vector<Op> NormalizationOps() {
                   TypedInput("B", kFloats),
                   TypedInput("mean", kFloats),
                   TypedInput("var", kFloats)},
-       .attributes = {epsilon, Optional<float>("momentum"), {"training_mode", 0}},
+       .attributes = {epsilon,
+                      Optional<float>("momentum"),
+                      Optional<int64_t>("spatial"),
+                      {"training_mode", 0}},
        .infer = InferBatchNorm,
-       .expand = ExpandBatchNorm},
+       .expand = ExpandBatchNorm,
+       .upgrade = UpgradeBatchNorm},
       {.name = "InstanceNormalization",
        .types = kFloats,
        .inputs = {{"X"}, {"scale"}, {"B"}},

@@ -53,18 +53,25 @@ ValueId RecognizeFlattenedProduct(Builder& builder, const Node& node) {
   return sum ? builder.Emit("Add", {value, sum->inputs[1]}) : value;
 }
 
+// A has any rank from 1, and `transA` swaps its last two axes. It is left unset for a vector.
 absl::StatusOr<Types> InferGemm(Operands& in) {
-  const Shape &a = in[0].shape, &b = in[1].shape;
-  const int flip_a = in.attributes.Int("transA") != 0, flip_b = in.attributes.Int("transB") != 0;
-  if (a.size() != 2 || b.size() != 2 || a[1 - flip_a] != b[flip_b]) return Misfit(in);
-  const Shape shape = {a[flip_a], b[1 - flip_b]};
+  Shape shape = in[0].shape;
+  if (shape.size() == 1) in.attributes.Set("transA", 0);
+  const Shape& b = in[1].shape;
+  const int flip_b = in.attributes.Int("transB") != 0;
+  if (shape.empty() || b.size() != 2) return Misfit(in);
+  if (in.attributes.Int("transA") != 0) std::swap(shape.back(), shape[shape.size() - 2]);
+  if (shape.back() != b[flip_b]) return Misfit(in);
+  shape.back() = b[1 - flip_b];
   if (in.has(2)) MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("C", in[2].shape, shape));
   return Types{{in[0].dtype, shape}};
 }
 
 absl::StatusOr<Values> ExpandGemm(Builder& builder, const Node& node) {
   const auto flipped = [&](ValueId value, std::string_view flag) {
-    return node.attributes.Int(flag) != 0 ? builder.Transpose(value, {1, 0}) : value;
+    const int rank = builder.type(value).rank();
+    if (node.attributes.Int(flag) == 0 || rank < 2) return value;
+    return builder.Transpose(value, Join({AxisRange(0, rank - 2), {rank - 1, rank - 2}}));
   };
   const auto scaled = [&](ValueId value, std::string_view factor) {
     const float number = node.attributes.Float(factor);
@@ -76,6 +83,12 @@ absl::StatusOr<Values> ExpandGemm(Builder& builder, const Node& node) {
                                  "alpha");
   if (!node.inputs[2] || node.attributes.Float("beta") == 0) return Values{product};
   return Values{builder.Emit("Add", {product, scaled(node.inputs[2], "beta")})};
+}
+
+// Before opset 7, C is broadcast only if the node asks for it.
+absl::Status UpgradeGemm(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
+  node.attributes.Erase("broadcast");
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -93,7 +106,8 @@ std::vector<Op> ProductOps() {
        .inputs = {{"A"}, {"B"}, OptionalInput("C")},
        .attributes = {{"alpha", 1.0f}, {"beta", 1.0f}, {"transA", 0}, {"transB", 0}},
        .infer = InferGemm,
-       .expand = ExpandGemm},
+       .expand = ExpandGemm,
+       .upgrade = UpgradeGemm},
   };
 }
 

@@ -192,6 +192,19 @@ bool IsAmbiguous(const Attributes& attributes, const Axis& axis) {
          std::abs(axis.scale * axis.from - axis.to) > 1e-6 * axis.to;
 }
 
+// Whether PyTorch copies an axis that keeps its extent, such as 16 at a scale of 1.05, where ONNX's
+// formula would stretch it. It and ONNX Runtime copy a tensor that keeps its whole shape. Beside an
+// axis that changes, PyTorch's choice depends on the kernel that it picks.
+bool PyTorchCopies(const Attributes& attributes, Shape shape, std::span<const Axis> axes) {
+  constexpr int64_t kMostSidesOfSmallImage = 128;
+  if (std::ranges::all_of(axes, [](const Axis& axis) { return axis.to == axis.from; })) return true;
+  if (attributes.String("mode") != "nearest")
+    return attributes.String("mode") == "linear" || attributes.Int("antialias") != 0;
+  for (const Axis& axis : axes) shape[axis.index] = axis.to;
+  return attributes.String("coordinate_transformation_mode") == "asymmetric" && shape.size() == 4 &&
+         shape[2] <= kMostSidesOfSmallImage - shape[3];
+}
+
 absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
   MEMFIT_RETURN_IF_ERROR(CheckModes(node.attributes));
   const TensorType input = builder.type(node.inputs[0]);
@@ -202,9 +215,13 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
   MEMFIT_ASSIGN_OR_RETURN(std::vector<Axis> axes, ReadAxes(input.shape, node.attributes));
   // Shrinking comes first, and the outer of two equal axes last, where it moves whole rows.
   std::ranges::sort(axes, {}, [](const Axis& axis) { return std::pair(axis.scale, -axis.index); });
-  ValueId result = node.inputs[0];
+  const bool copies = node.attributes.Int("whole_extents") != 0 &&
+                      PyTorchCopies(node.attributes, input.shape, axes);
+  // Float16 is blended in float32, so that neither the weights nor one axis's result is rounded.
+  const bool widens = input.dtype == DType::kFloat16 && node.attributes.String("mode") != "nearest";
+  ValueId result = builder.Cast(node.inputs[0], widens ? DType::kFloat32 : input.dtype);
   for (const Axis& axis : axes) {
-    if (axis.to == axis.from && (axis.scale == 1 || axis.to == 0) && axis.start == 0 &&
+    if (axis.to == axis.from && (copies || axis.scale == 1 || axis.to == 0) && axis.start == 0 &&
         axis.end == 1)
       continue;
     if (IsAmbiguous(node.attributes, axis)) {
@@ -215,7 +232,7 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
     }
     MEMFIT_ASSIGN_OR_RETURN(result, AxisResizer(builder, node.attributes, axis).Apply(result));
   }
-  return Values{result};
+  return Values{builder.Cast(result, input.dtype)};
 }
 
 Attributes AlignedAtFirstCorner(Attributes attributes) {
@@ -226,11 +243,15 @@ Attributes AlignedAtFirstCorner(Attributes attributes) {
 
 // Where an extent times its scale is not whole, ONNX's own tests align the corners with that
 // fraction, and PyTorch and ONNX Runtime with the output's extent. So only PyTorch's files are
-// clear.
-//
-// Before opset 11 there are only scales, and pixels are aligned at their first corner.
-absl::Status UpgradeResize(const Origin& origin, Node& node, Graph& /*graph*/) {
+// clear, and only they keep `whole_extents`, which stands for PyTorch's meaning.
+absl::Status NoteProducer(const Origin& origin, Node& node, Graph& /*graph*/) {
   if (origin.producer != "pytorch") node.attributes.Set("whole_extents", 0);
+  return absl::OkStatus();
+}
+
+// Before opset 11 there are only scales, and pixels are aligned at their first corner.
+absl::Status UpgradeResize(const Origin& origin, Node& node, Graph& graph) {
+  MEMFIT_RETURN_IF_ERROR(NoteProducer(origin, node, graph));
   if (origin.opset >= 11) return absl::OkStatus();
   if (node.inputs.size() > 1) node.inputs.insert(node.inputs.begin() + 1, ValueId());
   node.attributes = AlignedAtFirstCorner(node.attributes);
@@ -279,8 +300,9 @@ std::vector<Op> ResizeOps() {
        .upgrade = UpgradeResize},
       {.name = "Upsample",
        .inputs = {{"X"}, {"scales"}},
-       .attributes = {Optional<Floats>("scales"), {"mode", "nearest"}},
-       .expand = ExpandUpsample},
+       .attributes = {Optional<Floats>("scales"), {"mode", "nearest"}, {"whole_extents", 1}},
+       .expand = ExpandUpsample,
+       .upgrade = NoteProducer},
       {.name = "Resample",
        .types = kFloats,
        .inputs = {{"X"}, TypedInput("indices", SetOf(DType::kInt64)), {"weights"}},

@@ -52,6 +52,20 @@ absl::StatusOr<Values> ExpandSize(Builder& builder, const Node& node) {
   return Values{AddInts(builder, {&size, 1}, true)};
 }
 
+// In float64 for every float type, as in ONNX Runtime and NumPy. More precision would count a last
+// element that rounds to the limit.
+double FloatRangeLength(std::span<const Literal> numbers) {
+  const auto number = [&](int i) { return numbers[i].As<double>()[0]; };
+  return std::ceil((number(1) - number(0)) / number(2));
+}
+
+double IntegerRangeLength(std::span<const Literal> numbers) {
+  const auto number = [&](int i) { return absl::int128(numbers[i].As<int64_t>()[0]); };
+  const absl::int128 delta = number(2);
+  if (delta == 0) return INFINITY;
+  return static_cast<double>((number(1) - number(0) + delta - (delta > 0 ? 1 : -1)) / delta);
+}
+
 absl::StatusOr<Types> InferRange(Operands& in) {
   std::vector<Literal> numbers;
   for (const char* name : {"start", "limit", "delta"}) {
@@ -64,14 +78,15 @@ absl::StatusOr<Types> InferRange(Operands& in) {
     MEMFIT_ASSIGN_OR_RETURN(Literal literal, Load(constant));
     numbers.push_back(std::move(literal));
   }
-  // long double holds every int64 exactly.
-  const auto number = [&](int i) { return numbers[i].As<long double>()[0]; };
   const DType dtype = numbers[0].type().dtype;
-  const long double ratio = (number(1) - number(0)) / number(2);
-  if (!std::isfinite(ratio)) return Invalid("the range has no end");
-  const long double count =
-      IsFloat(dtype) ? std::ceil(static_cast<double>(ratio)) : std::ceil(ratio);
-  return Types{{dtype, {static_cast<int64_t>(std::clamp<long double>(count, 0, kHuge))}}};
+  if (dtype == DType::kFloat16 && in.attributes.Has("stash_type")) {
+    const std::optional<DType> stash = DTypeFromNumber(in.attributes.Int("stash_type"));
+    if (stash != DType::kFloat32 && stash != DType::kFloat64)
+      return Invalid("only float32 and float64 are supported as 'stash_type'");
+  }
+  const double length = IsFloat(dtype) ? FloatRangeLength(numbers) : IntegerRangeLength(numbers);
+  if (!std::isfinite(length)) return Invalid("the range has no end");
+  return Types{{dtype, {static_cast<int64_t>(std::clamp<double>(length, 0, kHuge))}}};
 }
 
 }  // namespace
@@ -95,7 +110,7 @@ std::vector<Op> SourceOps() {
       {.name = "Range",
        .inputs = {{"start"}, {"limit"}, {"delta"}},
        .attributes = {Optional<ConstantPtr>("start"), Optional<ConstantPtr>("limit"),
-                      Optional<ConstantPtr>("delta")},
+                      Optional<ConstantPtr>("delta"), Optional<int64_t>("stash_type")},
        .infer = InferRange},
       {.name = "Opaque",
        .inputs = {{"inputs", Arity::kAny, kTensors}},

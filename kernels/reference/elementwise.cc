@@ -86,7 +86,9 @@ std::optional<Integer> IntegerPower(Integer base, Integer exponent, const Point&
 // The remainder takes the divisor's sign, unless `fmod` is set.
 Real Modulo(const Point& p) {
   const Real rest = std::fmod(p.x, p.y);
-  return p.alpha == 0 && rest != 0 && (rest < 0) != (p.y < 0) ? rest + p.y : rest;
+  if (p.alpha != 0) return rest;
+  if (rest == 0) return std::copysign(rest, p.y);
+  return (rest < 0) != (p.y < 0) ? rest + p.y : rest;
 }
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "memfit/kernels/bounds.h"
 #include "memfit/kernels/reference/job.h"
@@ -61,21 +62,72 @@ absl::Status Gather(const Job& job, Selection select, int64_t setting) {
   return selector.status();
 }
 
-Real Combine(std::string_view reduction, Real old, Real update) {
-  if (reduction == "add") return old + update;
-  if (reduction == "mul") return old * update;
-  if (reduction == "max") return std::max(old, update);
-  return reduction == "min" ? std::min(old, update) : update;
+Real Combine(std::string_view reduction, DType dtype, Real old, Real update) {
+  if (reduction == "add") return Add(dtype, old, update);
+  if (reduction == "mul") return Multiply(dtype, old, update);
+  if (reduction == "none" || std::isnan(update)) return update;
+  return reduction == "max" ? std::max(old, update) : std::min(old, update);
+}
+
+// The mean of one element and its updates. Neither sum can overflow, and that of integers is exact.
+struct Mean {
+  void Add(DType dtype, Real number) {
+    if (IsFloat(dtype)) {
+      floats += number;
+    } else {
+      integers += static_cast<__int128>(number);
+    }
+    ++count;
+  }
+
+  // The mean of integers is rounded down.
+  Real Result(DType dtype) const {
+    if (IsFloat(dtype)) return floats / count;
+    const __int128 rounded = integers / count - (integers % count < 0);
+    return static_cast<Real>(rounded);
+  }
+
+  Real floats = -0.0L;
+  __int128 integers = 0;
+  int64_t count = 0;
+};
+
+int64_t ScatterWorkspace(const Call& call) {
+  const bool averages = call.attributes().String("reduction") == "mean";
+  return averages ? call.outputs[0].type.elements() * sizeof(Mean) : 0;
+}
+
+absl::Status ScatterMean(const Job& job, Selection select, int64_t setting) {
+  const Elements out = job.out(), updates = job.in(2);
+  const auto mean_at = [&](const Index& index) -> Mean& {
+    int64_t position = 0;
+    for (int axis = 0; axis < out.rank(); ++axis)
+      position = position * out.shape()[axis] + index[axis];
+    return reinterpret_cast<Mean*>(job.launch.workspaces[0])[position];
+  };
+  ForEachIndex(out.shape(), [&](const Index& index) {
+    mean_at(index) = {};
+    mean_at(index).Add(out.dtype(), job.in(0)[index]);
+  });
+  Selector selector(job);
+  ForEachIndex(updates.shape(), [&](const Index& index) {
+    if (const std::optional<Index> to = (selector.*select)(index, setting))
+      mean_at(*to).Add(out.dtype(), updates[index]);
+  });
+  ForEachIndex(out.shape(),
+               [&](const Index& index) { out.Set(index, mean_at(index).Result(out.dtype())); });
+  return selector.status();
 }
 
 absl::Status Scatter(const Job& job, Selection select, int64_t setting) {
+  const std::string& reduction = job.attributes().String("reduction");
+  if (reduction == "mean") return ScatterMean(job, select, setting);
   const Elements out = job.out(), updates = job.in(2);
   ForEachIndex(out.shape(), [&](const Index& index) { out.Copy(index, job.in(0), index); });
-  const std::string& reduction = job.attributes().String("reduction");
   Selector selector(job);
   ForEachIndex(updates.shape(), [&](const Index& index) {
     const std::optional<Index> to = (selector.*select)(index, setting);
-    if (to) out.Set(*to, Combine(reduction, out[*to], updates[index]));
+    if (to) out.Set(*to, Combine(reduction, out.dtype(), out[*to], updates[index]));
   });
   return selector.status();
 }
@@ -121,8 +173,10 @@ std::vector<Entry> IndexingKernels() {
       {"GatherND",
        [](const Job& job) { return Gather(job, &Selector::Tuples, job.Int("batch_dims")); }},
       {"ScatterElements",
-       [](const Job& job) { return Scatter(job, &Selector::Single, job.Int("axis")); }},
-      {"ScatterND", [](const Job& job) { return Scatter(job, &Selector::Tuples, 0); }},
+       [](const Job& job) { return Scatter(job, &Selector::Single, job.Int("axis")); },
+       ScatterWorkspace},
+      {"ScatterND", [](const Job& job) { return Scatter(job, &Selector::Tuples, 0); },
+       ScatterWorkspace},
   };
 }
 

@@ -5,6 +5,19 @@
 #include <cstring>
 
 namespace memfit::reference {
+namespace {
+
+uint64_t LowBits(Real integer) { return static_cast<uint64_t>(static_cast<__int128>(integer)); }
+
+}  // namespace
+
+Real Add(DType dtype, Real a, Real b) {
+  return IsFloat(dtype) ? a + b : static_cast<Real>(LowBits(a) + LowBits(b));
+}
+
+Real Multiply(DType dtype, Real a, Real b) {
+  return IsFloat(dtype) ? a * b : static_cast<Real>(LowBits(a) * LowBits(b));
+}
 
 void ForEachIndex(std::span<const int64_t> shape, Visitor visit) {
   ForEachAlong(shape, AxesFrom(0), {}, visit);

@@ -21,6 +21,10 @@ namespace memfit::reference {
 // Holds every value of every element type exactly, so one kernel serves them all.
 using Real = long double;
 
+// Arithmetic on elements of `dtype`. Integers wrap at 64 bits, and so never lose their low bits.
+Real Add(DType dtype, Real a, Real b);
+Real Multiply(DType dtype, Real a, Real b);
+
 using Index = std::array<int64_t, kMaxRank>;
 using Visitor = absl::FunctionRef<void(const Index&)>;
 

@@ -11,15 +11,18 @@ absl::Status Softmax(const Job& job, bool logarithm) {
   const AxisSet axes =
       job.Int("trailing") != 0 ? AxesFrom(job.Int("axis")) : AxisSet{1} << job.Int("axis");
   ForEachAlong(x.shape(), ~axes, {}, [&](const Index& first) {
-    double top = -INFINITY, sum = 0;
+    // The sum leaves out the 1 of the largest element, so that a logarithm near 0 keeps its digits.
+    double top = -INFINITY, rest = 0, ones = -1;
     const auto shifted = [&](const Index& index) { return static_cast<double>(x[index]) - top; };
     ForEachAlong(x.shape(), axes, first,
                  [&](const Index& index) { top = std::max<double>(top, x[index]); });
-    ForEachAlong(x.shape(), axes, first,
-                 [&](const Index& index) { sum += std::exp(shifted(index)); });
     ForEachAlong(x.shape(), axes, first, [&](const Index& index) {
-      job.out().Set(index,
-                    logarithm ? shifted(index) - std::log(sum) : std::exp(shifted(index)) / sum);
+      (shifted(index) == 0 ? ones : rest) += std::exp(shifted(index));
+    });
+    rest += ones;
+    ForEachAlong(x.shape(), axes, first, [&](const Index& index) {
+      job.out().Set(index, logarithm ? shifted(index) - std::log1p(rest)
+                                     : std::exp(shifted(index)) / (1 + rest));
     });
   });
   return absl::OkStatus();
@@ -28,7 +31,10 @@ absl::Status Softmax(const Job& job, bool logarithm) {
 absl::Status BatchNorm(const Job& job) {
   const float epsilon = job.attributes().Float("epsilon");
   ForEachIndex(job.out().shape(), [&](const Index& index) {
-    const auto of_channel = [&](int input) { return job.in(input)[{index[1]}]; };
+    const auto of_channel = [&](int input) {
+      const Elements numbers = job.in(input);
+      return numbers.rank() == 1 ? numbers[{index[1]}] : numbers.Broadcast(index, job.out().rank());
+    };
     const Real normal = (job.in(0)[index] - of_channel(3)) / std::sqrt(of_channel(4) + epsilon);
     job.out().Set(index, normal * of_channel(1) + of_channel(2));
   });

@@ -16,7 +16,9 @@ absl::Status MatMul(const Job& job) {
     Real sum = 0;
     for (int64_t k = 0; k < a.shape().back(); ++k) {
       left[inner] = right[batch] = k;
-      sum += a.Broadcast(left, inner + 1) * b.Broadcast(right, batch + std::min(b.rank(), 2));
+      sum = Add(a.dtype(), sum,
+                Multiply(a.dtype(), a.Broadcast(left, inner + 1),
+                         b.Broadcast(right, batch + std::min(b.rank(), 2))));
     }
     out.Set(index, sum);
   });
@@ -25,16 +27,20 @@ absl::Status MatMul(const Job& job) {
 
 absl::Status Gemm(const Job& job) {
   const Elements a = job.in(0), b = job.in(1), out = job.out();
-  const bool flip_a = job.Int("transA") != 0, flip_b = job.Int("transB") != 0;
+  const int last = a.rank() - 1, inner = job.Int("transA") != 0 ? last - 1 : last;
+  const bool flip_b = job.Int("transB") != 0;
   const float alpha = job.attributes().Float("alpha"), beta = job.attributes().Float("beta");
   ForEachIndex(out.shape(), [&](const Index& index) {
-    const int64_t row = index[0], column = index[1];
+    const int64_t column = index[last];
+    Index left = index;
+    left[last] = index[inner];
     Real sum = 0;
-    for (int64_t k = 0; k < a.shape()[flip_a ? 0 : 1]; ++k) {
-      sum += (flip_a ? a[{k, row}] : a[{row, k}]) * (flip_b ? b[{column, k}] : b[{k, column}]);
+    for (int64_t k = 0; k < a.shape()[inner]; ++k) {
+      left[inner] = k;
+      sum += a[left] * (flip_b ? b[{column, k}] : b[{k, column}]);
     }
-    out.Set(index,
-            alpha * sum + (job.has(2) && beta != 0 ? beta * job.in(2).Broadcast(index, 2) : 0));
+    out.Set(index, alpha * sum +
+                       (job.has(2) && beta != 0 ? beta * job.in(2).Broadcast(index, a.rank()) : 0));
   });
   return absl::OkStatus();
 }

@@ -21,14 +21,15 @@ void ForEachRun(const Job& job, AxisSet axes,
   });
 }
 
-Entry Reduce(std::string_view op, Real initial, Real (*combine)(Real, Real), bool mean = false) {
+Entry Reduce(std::string_view op, Real initial, Real (*combine)(DType, Real, Real),
+             bool mean = false) {
   return {op, [=](const Job& job) {
             const Elements x = job.in(0), out = job.out();
             const AxisSet axes = SetOfAxes(job.attributes().List("axes"));
             ForEachRun(job, axes, [&](const Index& first, const Index& to) {
               Real result = initial, count = 0;
               ForEachAlong(x.shape(), axes, first, [&](const Index& index) {
-                result = combine(result, x[index]);
+                result = combine(x.dtype(), result, x[index]);
                 ++count;
               });
               if (out.dtype() == DType::kBool) result = result > 0;
@@ -66,8 +67,9 @@ absl::Status CumSum(const Job& job) {
     Real sum = 0;
     for (int64_t i = 0; i < extent; ++i) {
       index[axis] = reverse ? extent - 1 - i : i;
-      job.out().Set(index, exclusive ? sum : sum + x[index]);
-      sum += x[index];
+      const Real next = Add(x.dtype(), sum, x[index]);
+      job.out().Set(index, exclusive ? sum : next);
+      sum = next;
     }
   });
   return absl::OkStatus();
@@ -108,16 +110,18 @@ absl::Status TopK(const Job& job) {
 }  // namespace
 
 std::vector<Entry> ReductionKernels() {
-  const auto add = [](Real a, Real b) { return a + b; };
   return {
       {"ArgMax", [](const Job& job) { return Arg(job, true); }},
       {"ArgMin", [](const Job& job) { return Arg(job, false); }},
       {"CumSum", CumSum},
-      Reduce("ReduceMax", -INFINITY, [](Real a, Real b) { return Beats(b, a, true) ? b : a; }),
-      Reduce("ReduceMean", 0, add, true),
-      Reduce("ReduceMin", INFINITY, [](Real a, Real b) { return Beats(b, a, false) ? b : a; }),
-      Reduce("ReduceProd", 1, [](Real a, Real b) { return a * b; }),
-      Reduce("ReduceSum", 0, add),
+      Reduce("ReduceMax", -INFINITY,
+             [](DType, Real a, Real b) { return Beats(b, a, true) ? b : a; }),
+      Reduce(
+          "ReduceMean", 0, [](DType, Real a, Real b) { return a + b; }, true),
+      Reduce("ReduceMin", INFINITY,
+             [](DType, Real a, Real b) { return Beats(b, a, false) ? b : a; }),
+      Reduce("ReduceProd", 1, Multiply),
+      Reduce("ReduceSum", 0, Add),
       {"TopK", TopK, TopKWorkspace},
   };
 }

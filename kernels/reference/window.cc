@@ -88,6 +88,7 @@ int64_t Position(const Index& index, const Shape& shape, bool column_major) {
   return position;
 }
 
+// A NaN anywhere in a window is its maximum, and the last one gives the position, as in PyTorch.
 absl::Status MaxPool(const Job& job) {
   const Elements x = job.in(0);
   const Window window(job.attributes());
@@ -96,7 +97,8 @@ absl::Status MaxPool(const Job& job) {
     Real best = -INFINITY;
     int64_t position = -1;
     window.ForEachTap(index, [&](const Index& /*tap*/, const Index& from) {
-      if (!window.IsInside(from, x.shape()) || (position >= 0 && !(x[from] > best))) return;
+      if (!window.IsInside(from, x.shape())) return;
+      if (position >= 0 && !(x[from] > best) && !std::isnan(x[from])) return;
       best = x[from];
       position = Position(from, x.shape(), column_major);
     });

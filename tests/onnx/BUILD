@@ -15,5 +15,18 @@ memfit_test(
 
 memfit_cli_test(
     name = "features_test",
-    data = ["//examples/decode"],
+    data = [
+        "conftest.py",
+        "//examples/decode",
+    ],
+)
+
+memfit_cli_test(
+    name = "opsets_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
+    name = "corners_test",
+    data = ["conftest.py"],
 )

@@ -1,16 +1,13 @@
 """What exporters emit and ONNX's node tests do not cover, through the real program."""
 
-import json
 import os
 import subprocess
 
 import numpy as np
 import onnx
-import onnx.parser
 import onnx.reference
 import pytest
 
-HEADER = '<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>\n'
 FUNCTION = '<domain: "local", opset_import: ["" : 21, "local" : 1]>\n'
 RANDOM = np.random.default_rng(5)
 
@@ -21,46 +18,6 @@ def floats(*shape):
 
 def ints(*values):
     return np.array(values, np.int64)
-
-
-@pytest.fixture
-def model(tmp_path):
-    class Model:
-        def __init__(self, text, opset=21):
-            self.proto = onnx.parser.parse_model(HEADER.format(opset=opset) + text)
-            self.path = tmp_path / "model.onnx"
-            onnx.save(self.proto, self.path)
-
-        def call(self, command, *flags, **inputs):
-            for name, array in inputs.items():
-                np.save(tmp_path / f"{name}.npy", array)
-                flags += (f"--input={name}={tmp_path}/{name}.npy",)
-            line = [os.environ["MEMFIT"], command, self.path, "--json", *flags]
-            return subprocess.run(line, capture_output=True, text=True, timeout=120)
-
-        def report(self, command, *flags, **inputs):
-            done = self.call(command, *flags, **inputs)
-            assert done.returncode == 0, done.stderr
-            return json.loads(done.stdout)
-
-        def error(self, command, *flags, **inputs):
-            done = self.call(command, *flags, **inputs)
-            assert (done.returncode, done.stdout) == (1, "")
-            return done.stderr
-
-        def check(self, *flags, expected=None, tolerance=1e-5, **inputs):
-            report = self.report("run", f"--output-dir={tmp_path}/out", *flags, **inputs)
-            expected = expected or onnx.reference.ReferenceEvaluator(self.proto).run(None, inputs)
-            for output, wanted in zip(report["outputs"], expected, strict=True):
-                got = np.load(output["file"])
-                np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
-            return report
-
-        def convert(self, command, name, *flags):
-            self.report(command, f"-o{tmp_path / name}", *flags)
-            self.path = tmp_path / name
-
-    return Model
 
 
 FED_SHAPE = """

@@ -1,0 +1,21 @@
+// Broadcasting before opset 7, which can line the second operand up with any axis of the first.
+#ifndef MEMFIT_GRAPH_OPS_LEGACY_BROADCAST_H_
+#define MEMFIT_GRAPH_OPS_LEGACY_BROADCAST_H_
+
+#include "memfit/graph/op.h"
+
+namespace memfit {
+
+// For `upgrade`: replaces the attributes `broadcast` and `axis` of a binary op.
+absl::Status UpgradeBroadcast(const Origin& origin, Node& node, Graph& graph);
+
+// For PRelu's `upgrade`: before opset 7 a slope starts at the channels.
+absl::Status UpgradeSlope(const Origin& origin, Node& node, Graph& graph);
+
+// The op that those two insert, because ranks are not known while a file is read. It appends axes
+// of extent 1 to X, until NumPy's rules line its first axis up with `axis` of `like`.
+Op AlignAxesOp();
+
+}  // namespace memfit
+
+#endif  // MEMFIT_GRAPH_OPS_LEGACY_BROADCAST_H_
