@@ -3,7 +3,7 @@
 #        compare.sh first FOLDER [--threads N...] [--rounds N] [--only NAME...]
 #        compare.sh decode MODEL [--threads N...] [--rounds N]
 #        compare.sh memory FOLDER [--budgets] [--rounds N] [--only NAME...]
-#        compare.sh sweep [--only OP...]
+#        compare.sh sweep [--check-only] [--only OP...]
 #        compare.sh agree [--first SEED] [--count N]
 # Measures memfit beside ONNX Runtime, on each .onnx file in FOLDER or on each op alone, or compares
 # their outputs on random graphs.
@@ -15,6 +15,14 @@ install() { "$peer/bin/python" -m pip install --quiet --upgrade --root-user-acti
 compile() { "$toolchain/bin/x86_64-conda-linux-gnu-g++" -std=c++20 -O1 "$@"; }
 preloadable() { compile -shared -fPIC "$root/benchmarks/$1.cc" -Wl,-rpath,"$toolchain/lib" -o "$peer/lib/$1.so"; }
 measure() { exec "$peer/bin/python" -B "$root/benchmarks/$1.py" "${@:2}"; }
+with_package() {
+  (cd "$root" && ./bazelw build //python:memfit/_memfit.so)
+  package=$(mktemp -d)
+  trap 'rm -r "$package"' EXIT
+  mkdir "$package/memfit"
+  ln -s "$root"/python/memfit/*.py "$root/bazel-bin/python/memfit/_memfit.so" "$package/memfit"
+  (PYTHONPATH=$package:$root/benchmarks measure "$@")
+}
 install onnxruntime onnx
 # What OpenVINO would bring along is only its telemetry.
 [[ $* != *--openvino* ]] || install --no-deps openvino
@@ -28,20 +36,13 @@ case ${1:-} in
     ;;
   first) measure first_result "${memfit[@]}" "${@:2}" ;;
   decode) measure decode --program "$root/bazel-bin/examples/decode/decode" "${@:2}" ;;
-  sweep) measure sweep "${memfit[@]}" "${@:2}" ;;
+  sweep) with_package sweep "${memfit[@]}" "${@:2}" ;;
   memory)
     compile "$root/benchmarks/ort_bytes.cc" -I"$peer/include/onnxruntime/core/session" \
       -L"$peer/lib" -lonnxruntime -Wl,-rpath,"$peer/lib",--allow-shlib-undefined -o "$peer/bin/ort_bytes"
     preloadable probe
     measure memory "${memfit[@]}" --ort-bytes "$peer/bin/ort_bytes" --probe "$peer/lib/probe.so" "${@:2}"
     ;;
-  agree)
-    (cd "$root" && ./bazelw build //python:memfit/_memfit.so)
-    package=$(mktemp -d)
-    trap 'rm -r "$package"' EXIT
-    mkdir "$package/memfit"
-    ln -s "$root"/python/memfit/*.py "$root/bazel-bin/python/memfit/_memfit.so" "$package/memfit"
-    PYTHONPATH=$package "$peer/bin/python" -B "$root/benchmarks/random_graphs/agree.py" "${@:2}"
-    ;;
+  agree) with_package random_graphs/agree "${@:2}" ;;
   *) echo "compare.sh: say speed, avx2, first, decode, memory, sweep or agree first" >&2 && exit 2 ;;
 esac

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+from ordinary_data import WHOLE, Arrays, as_kind
 
 SHAPES = [(3, 17), (64, 4096), (7, 33, 13, 41)]
 IMAGES = [(1, 3, 9, 9), (1, 64, 56, 56), (2, 19, 37, 23)]
@@ -28,6 +31,19 @@ class Case:
         self.opset: int = attributes.pop("opset", 21)
         self.links: int = attributes.pop("links", 1)  # A chain of the op, through its first input.
 
+    def draw(self, kind: str) -> Arrays:
+        """The operands, by name. The random floats that are fed become data of this kind."""
+        rng, operands = np.random.default_rng(0), {}
+        for index, operand in enumerate(self.operands):
+            value = operand.value if isinstance(operand, Weight) else operand
+            if isinstance(value, tuple):
+                value = rng.uniform(self.least, 1, value).astype(np.float32)
+                if kind in WHOLE or not isinstance(operand, Weight):
+                    value = as_kind(value, kind, rng)
+            if value is not None:
+                operands[f"x{index}"] = np.asarray(value)
+        return operands
+
     def __str__(self) -> str:
         def show(operand: Any) -> str:
             if isinstance(operand, Weight):
@@ -38,6 +54,35 @@ class Case:
 
         words = [*map(show, self.operands), *(f"{k}={v}" for k, v in self.attributes.items())]
         return f"{self.op}{f' ×{self.links}' * (self.links > 1)} {', '.join(words)}"
+
+
+def write_model(case: Case, operands: Arrays, path: Path, feeds_weights: bool = False) -> Arrays:
+    """Returns the operands that are to be fed."""
+    names = ["" if operand is None else f"x{i}" for i, operand in enumerate(case.operands)]
+    fed: Arrays = {}
+    constants = []
+    for name, operand in zip(names, case.operands, strict=True):
+        if isinstance(operand, Weight) and not feeds_weights:
+            constants.append(onnx.numpy_helper.from_array(operands[name], name))
+        elif name:
+            fed[name] = operands[name]
+    outputs = [f"y{index}" for index in range(case.outputs)]
+    nodes = [onnx.helper.make_node(case.op, names, outputs, **case.attributes)]
+    for _ in range(case.links - 1):
+        link = f"link{len(nodes)}"
+        nodes[-1].output[0] = link
+        nodes.append(onnx.helper.make_node(case.op, [link, *names[1:]], outputs, **case.attributes))
+    ports = [
+        onnx.helper.make_tensor_value_info(
+            n, onnx.helper.np_dtype_to_tensor_dtype(a.dtype), a.shape
+        )
+        for n, a in fed.items()
+    ]
+    results = [onnx.helper.make_empty_tensor_value_info(name) for name in outputs]
+    graph = onnx.helper.make_graph(nodes, case.op, ports, results, constants)
+    opset = onnx.helper.make_opsetid("", case.opset)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[opset], ir_version=10), path)
+    return fed
 
 
 def ints(*numbers: int) -> Weight:
@@ -81,6 +126,7 @@ def along_axes(shape: tuple[int, ...]) -> Iterator[Case]:
         yield Case("ScatterElements", shape, picks, shape, axis=axis, reduction="add")
     yield Case("GatherND", shape, indices(3, 50, 2))
     yield Case("ScatterND", shape, np.array([[2], [0]]), (2, *shape[1:]))
+    yield Case("ScatterND", shape, np.array([[2], [0]]), (2, *shape[1:]), reduction="max")
     yield Case("LayerNormalization", shape, Weight(shape[-1:]), Weight(shape[-1:]))
     yield Case("RMSNormalization", shape, Weight(shape[-1:]), opset=23)
     yield Case("Transpose", shape)

@@ -65,8 +65,10 @@ memfit_test(
     name = "model_test",
     srcs = [
         "hazards_test.cc",
+        "ordinary_data_test.cc",
         "passes_test.cc",
         "random_graph_test.cc",
+        "reference_kernels_test.cc",
         "saving_test.cc",
     ],
     deps = [":runs"],

@@ -1,4 +1,4 @@
-"""Runs seeded random graphs on memfit and on ONNX Runtime, and compares their outputs.
+"""Runs seeded random graphs on memfit and on ONNX Runtime, and compares them element by element.
 
 Each graph runs in every memory mode under both goals, and under the least budget that it can meet.
 Where the two differ, onnx's reference evaluator is asked too. Run it through compare.sh.
@@ -21,10 +21,11 @@ import numpy as np
 import onnx
 import onnx.reference
 import onnxruntime
+import ordinary_data
 import tensor_recipes
-from growing import Array, Graph, Unfit, largest, session
+from growing import Graph, Unfit, Value, session
+from ordinary_data import Array
 
-TOLERANCE = 1e-4  # Of an output's largest magnitude.
 MODES, GOALS = ("auto", "static", "dynamic", "no-reuse"), ("speed", "memory")
 
 
@@ -50,7 +51,7 @@ def grow(seed: int) -> Graph:
         length = g.randint(100, 400) if large else g.randint(1, 40)
         shape = [g.choice([1, 1, 2, 3]), length, network_recipes.channels(g)]
         recipes = network_recipes.ON_TOKENS * 15 + common + tensor_recipes.OTHERS
-    g.values.append(g.input(g.draw(shape, dtype)))
+    g.values.append(g.input(g.data(shape, dtype)))
     nodes = g.randint(2, 24)
     for _ in range(200):
         with contextlib.suppress(Unfit):
@@ -60,17 +61,19 @@ def grow(seed: int) -> Graph:
     return g
 
 
-def difference(got: Sequence[Array], wanted: Sequence[Array]) -> str | None:
-    for i, (ours, theirs) in enumerate(zip(got, map(np.asarray, wanted), strict=True)):
-        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-            return f"output {i} is {ours.dtype}{ours.shape}, not {theirs.dtype}{theirs.shape}"
-        if np.array_equal(ours, theirs):
-            continue
-        if ours.dtype.kind != "f":
-            return f"output {i} differs in {np.sum(ours != theirs)} of {ours.size} integers"
-        error = np.abs(ours - theirs).max()
-        if not error <= TOLERANCE * largest(theirs):
-            return f"output {i} is off by {error:.3g}, and its largest is {largest(theirs):.3g}"
+def difference(
+    got: Sequence[Array], outputs: Sequence[Value], *oracles: Sequence[Array]
+) -> str | None:
+    """Each element must be within its own error of what one of the oracles gives."""
+    for i, (ours, value, *opinions) in enumerate(zip(got, outputs, *oracles, strict=True)):
+        if (ours.dtype, ours.shape) != (value.dtype, value.array.shape):
+            return f"output {i} is {ours.dtype}{ours.shape}, not {value.dtype}{value.array.shape}"
+        faults, error = np.ones(ours.shape, bool), 0 if value.error is None else value.error
+        for theirs in map(np.asarray, opinions):
+            if theirs.shape == ours.shape:
+                faults &= ordinary_data.wrong(ours, theirs.astype(ours.dtype), error)
+        if faults.any():
+            return f"in {value.name}, {ordinary_data.describe(ours, value.array, faults)}"
     return None
 
 
@@ -93,19 +96,21 @@ def is_tiled(path: Path, options: dict[str, Any], feed: dict[str, Array]) -> boo
     return re.search(rb"v\d+\[\d+:\d+\]", saved.read_bytes()) is not None
 
 
-def judge(model: onnx.ModelProto, feed: dict[str, Array], path: Path, tally: Counter[str]) -> str:
+def judge(g: Graph, path: Path, tally: Counter[str]) -> str:
     """The verdict, and after a colon its reason."""
-    wanted, verdict = session(model).run(None, feed), "agree"
+    model, feed, outputs = g.finish()
+    onnx.save(model, path)
+    oracles, verdict = [session(model).run(None, feed)], "agree"
     for options in settings(path, feed, threads=1 + int(path.stem) % 2):
         got = memfit.Model(path, **options).run(feed)
         tally["runs"] += 1
-        if found := difference(got, wanted):
+        if found := difference(got, outputs, *oracles):
             try:
-                wanted = list(onnx.reference.ReferenceEvaluator(model).run(None, feed))
+                oracles[1:] = [onnx.reference.ReferenceEvaluator(model).run(None, feed)]
             except Exception as error:  # It raises whatever NumPy does.
                 return f"differ: {found} with {options}; the reference evaluator raises {error!r}"
-            if difference(got, wanted):
-                return f"differ: {found} with {options}"
+            if left := difference(got, outputs, *oracles):
+                return f"differ: {left} with {options}"
             verdict = f"agree with the reference evaluator, where ONNX Runtime does not: {found}"
         if "budget" in options:
             tally["graphs with a budget"] += 1
@@ -125,19 +130,17 @@ def main() -> None:
     np.seterr(all="ignore")
     verdicts, tally, ops = Counter[str](), Counter[str](), Counter[str]()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        model, feed = grow(seed).finish()
-        path = folder / f"{seed}.onnx"
-        onnx.save(model, path)
+        g, path = grow(seed), folder / f"{seed}.onnx"
         try:
-            verdict = judge(model, feed, path, tally)
+            verdict = judge(g, path, tally)
         except memfit.Error as error:
             verdict = f"refused: {error}"
         verdicts[verdict.partition(":")[0]] += 1
-        ops.update(node.op_type for node in model.graph.node)
+        ops.update(node.op_type for node in g.nodes)
         if verdict == "agree":
             path.unlink()
         else:
-            print(f"seed {seed}: {verdict}", flush=True)
+            print(f"seed {seed}, on {g.kind}: {verdict}", flush=True)
     print(f"{ops.total()} nodes of {len(ops)} ops:", *(f"{op} {n}," for op, n in ops.most_common()))
     for name, count in (tally + verdicts).items():
         print(f"{count:8,} {name}")

@@ -1,9 +1,9 @@
 """A graph that grows one node at a time, and takes only nodes on which two runtimes must agree.
 
-ONNX Runtime runs each node as it is offered, so a recipe sees real shapes and numbers. It runs it
-twice more on "shadows": the same values with made-up rounding errors. A node whose shadows drift
-far from its result is ill-conditioned, and is left out. So is a discontinuous op on anything that
-was ever rounded. memfit has no say in what is kept.
+ONNX Runtime runs each node as it is offered, so a recipe sees real shapes and numbers. It also runs
+it on operands that are moved by their errors, which gives each element of the result an error of
+its own. A node with large errors is ill-conditioned, and is left out. So is a discontinuous op on
+anything that was ever rounded. memfit has no say in what is kept.
 """
 
 import functools
@@ -15,35 +15,20 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from numpy.typing import DTypeLike, NDArray
+import ordinary_data
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
+from ordinary_data import DISCONTINUOUS, NOT_FINITE, TOLERANCE, WHOLE, Array, largest, words
 
-Array = NDArray[Any]
-
-ROUNDING = 4e-7  # Of a shadow, at each node.
-MOST_DRIFT = 2e-5  # Of the largest magnitude.
+MOST_ERROR = 50 * TOLERANCE  # Of the largest magnitude.
 MOST_MAGNITUDE = 1e4
+OUTLIER = 1e6
 MOST_ELEMENTS = 600_000
-NOISE = np.random.default_rng(0).uniform(-ROUNDING, ROUNDING, 2 * MOST_ELEMENTS).astype(np.float32)
 
-
-def words(text: str) -> list[str]:
-    return text.split()
-
-
-DISCONTINUOUS = words(
-    """ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax IsInf IsNaN Less LessOrEqual
-    Mod NonZero Round Shrink Sign ThresholdedRelu TopK"""
-)
-NEVER_ROUND = DISCONTINUOUS + words(
-    """Abs Cast CastLike CenterCropPad Clip Concat ConstantOfShape DepthToSpace Dropout Expand
-    Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax
-    ReduceMin Relu Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where"""
-)
-# Their usual formulas err by a share of 1, however small the result.
-ERR_ABSOLUTELY = words(
-    """Celu Cos Elu Erf Gelu HardSigmoid HardSwish LogSoftmax Mish NegativeLogLikelihoodLoss Selu
-    Sigmoid Sin SoftmaxCrossEntropyLoss Softplus Swish Tanh"""
+# ONNX leaves open what these make of NaN or infinity, or ONNX Runtime departs from it. The sweep
+# has other oracles for them.
+FINITE_ONLY = words(
+    """ArgMax ArgMin Attention GlobalMaxPool LRN MaxPool ReduceMax ReduceMin Resize TopK Upsample"""
 )
 
 
@@ -60,7 +45,9 @@ def require(condition: object) -> None:
 class Value:
     name: str
     array: Array
-    shadows: tuple[Array, ...] = ()  # None if it was never rounded.
+    error: Array | None = None  # Of each element. None if it was never rounded.
+    # The error that an exact sum takes on if a later factor is folded into its terms.
+    latent_error: Array | None = None
 
     @property
     def shape(self) -> list[int]:
@@ -77,13 +64,6 @@ class Value:
     def port(self, shape: Sequence[int | str | None] | None) -> onnx.ValueInfoProto:
         element = helper.np_dtype_to_tensor_dtype(self.dtype)
         return helper.make_tensor_value_info(self.name, element, shape)
-
-
-def largest(array: Array) -> float:
-    """The largest finite magnitude."""
-    magnitudes = np.abs(array.astype(np.float32) if array.dtype.kind != "f" else array)
-    most = float(magnitudes.max(initial=0))
-    return most if np.isfinite(most) else float(magnitudes[np.isfinite(array)].max(initial=0))
 
 
 def session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
@@ -112,6 +92,8 @@ class Graph(random.Random):
         super().__init__(seed)
         self.numbers = np.random.default_rng(seed)
         self.opset = self.choice([9, 10, 11, 12, 13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 23, 24])
+        self.opset += self.randint(0, 3) * (self.opset == 24)
+        self.kind = self.choice(["plain", *ordinary_data.KINDS])  # Of the data that is fed.
         self.nodes: list[onnx.NodeProto] = []
         self.inputs: list[Value] = []
         self.constants: list[Value] = []
@@ -150,6 +132,13 @@ class Graph(random.Random):
         with_ties = np.round(array * 2) / 2 if self.chance(0.15) else array
         return np.asarray(with_ties * scale, dtype)
 
+    def data(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
+        array = self.draw(shape, dtype)
+        if array.dtype.kind != "f":
+            return array
+        outlier = min(OUTLIER, float(np.finfo(array.dtype).max))
+        return ordinary_data.as_kind(array, self.kind, self.numbers, outlier)
+
     def input(self, array: Array) -> Value:
         self.inputs.append(Value(self.name(), array))
         return self.inputs[-1]
@@ -162,13 +151,15 @@ class Graph(random.Random):
         return self.input(np.asarray(array)) if self.chance(fed) else self.constant(array)
 
     def weights(self, shape: Sequence[int], like: Value, scale: float = 1) -> Value:
-        return self.given(self.draw(shape, like.dtype, scale), fed=0.1)
+        whole = self.kind in WHOLE and like.error is None
+        array = self.data(shape, like.dtype) if whole else self.draw(shape, like.dtype, scale)
+        return self.given(array, fed=0.1)
 
     def operand(self, shape: Sequence[int], dtype: DTypeLike) -> Value:
         """An earlier value of this type, or a new one."""
         old = [v for v in self.values if v.shape == list(shape) and v.dtype == dtype]
         return (
-            self.choice(old) if old and self.chance(0.75) else self.given(self.draw(shape, dtype))
+            self.choice(old) if old and self.chance(0.75) else self.given(self.data(shape, dtype))
         )
 
     def pick(self, suits: Callable[[Value], object] = lambda _: True, kinds: str = "fiub") -> Value:
@@ -240,43 +231,60 @@ class Graph(random.Random):
         # Before opset 22, ONNX is of two minds about a last window that is all padding.
         require("Pool" not in node.op_type or alone.get_outputs()[0].shape == [*arrays[0].shape])
         values = [Value(*each) for each in zip(node.output, arrays, strict=True)]
-        rounded = any(v.shadows for v in operands)
-        if rounded and node.op_type not in ("Shape", "Size"):
-            require(node.op_type not in DISCONTINUOUS)
-            require(all(v.dtype in (np.float32, np.float64) for v in values))
-        rounds = node.op_type not in NEVER_ROUND
-        if values[0].dtype.kind != "f" or not (rounds or rounded):
-            return values
-        require(values[0].dtype != np.float16)  # One of its roundings is past the tolerance.
-        data = node.input[:1] if node.op_type in ("Pow", "Resize", "Upsample") else node.input
-        for i in range(2):
-            feed = {v.name: v.shadows[i] if v.shadows else v.array for v in operands}
-            if rounds:
-                feed |= {name: self._blur(feed[name], 0) for name in data if name}
-            for value, array in zip(values, alone.run(None, feed), strict=True):
-                require(array.shape == value.array.shape and array.size <= MOST_ELEMENTS)
-                floor = 1 if node.op_type in ERR_ABSOLUTELY else min(largest(array), 4)
-                value.shadows += (self._blur(array, floor) if rounds else array,)
+        if node.op_type in FINITE_ONLY:  # Attention's fourth operand is its mask.
+            require(all(np.isfinite(v.array).all() for v in operands if v.name in node.input[:3]))
+        self._add_errors(node.op_type, alone, operands, values)
         return values
 
-    def _blur(self, array: Array, floor: float) -> Array:
-        if array.dtype.kind != "f":
-            return array
-        noise = NOISE[self.randrange(MOST_ELEMENTS) :][: array.size].reshape(array.shape)
-        return np.asarray(array + noise * (np.minimum(np.abs(array), 1e9) + floor), array.dtype)
+    def _add_errors(
+        self,
+        op: str,
+        alone: onnxruntime.InferenceSession,
+        operands: list[Value],
+        values: list[Value],
+    ) -> None:
+        feed = {v.name: v.array for v in operands}
+        errors = {v.name: v.error for v in operands if v.error is not None}
+        if errors and op not in ("Shape", "Size"):
+            require(op not in DISCONTINUOUS)
+            require(all(v.dtype in (np.float32, np.float64) for v in values))
+        rounds = op not in ordinary_data.NEVER_ROUND
+        exact = not errors and not ordinary_data.rounds(op, list(feed.values()))
+        if values[0].dtype.kind != "f" or not (rounds or errors):
+            return
+        require(values[0].dtype != np.float16)  # One of its roundings is past the tolerance.
+        if rounds:
+            errors |= {v.name: v.latent_error for v in operands if v.latent_error is not None}
+            for name, own in ordinary_data.own_errors(op, feed).items():
+                errors[name] = np.maximum(errors.get(name, 0), own)
+        results = [v.array for v in values]
+
+        def run(moved: dict[str, Array]) -> list[Array]:
+            arrays: list[Array] = alone.run(None, moved)
+            require([a.shape for a in arrays] == [a.shape for a in results])
+            return arrays
+
+        require(all(result.size <= MOST_ELEMENTS for result in results))
+        spreads = ordinary_data.spread(run, feed, errors, results, self.numbers)
+        for value, error in zip(values, spreads, strict=True):
+            value.error = ordinary_data.with_rounding(op, value.array, error) if rounds else error
+            if exact:
+                value.error, value.latent_error = None, value.error
 
     def _require_tame(self, value: Value) -> None:
         most = largest(value.array)
-        require(np.isfinite(value.array).all() and (most == 0 or 1e-6 < most < MOST_MAGNITUDE))
-        for shadow in value.shadows:
-            require(np.abs(shadow - value.array).max(initial=0) <= MOST_DRIFT * most)
+        require(self.kind in NOT_FINITE or np.isfinite(value.array).all())
+        require(
+            most == 0 or 1e-6 < most < MOST_MAGNITUDE * (OUTLIER if self.kind == "outliers" else 1)
+        )
+        require(value.error is None or value.error.max(initial=0) <= MOST_ERROR * most)
 
     def wrap(self, graph: onnx.GraphProto) -> onnx.ModelProto:
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
-    def finish(self) -> tuple[onnx.ModelProto, dict[str, Array]]:
-        """The model and its inputs. Most ends are outputs, and so are a few other values."""
+    def finish(self) -> tuple[onnx.ModelProto, dict[str, Array], list[Value]]:
+        """The model, its inputs and its outputs. Those are most ends, and a few other values."""
         read = {name for node in self.nodes for name in node.input} | self.captured
         outputs = [v for v in self.values if self.chance(0.04 if v.name in read else 0.95)]
         outputs = list(dict.fromkeys([*outputs, self.values[-1]]))
@@ -295,4 +303,4 @@ class Graph(random.Random):
         ports = [v.port([f"n{n}" if self.chance(symbolic) else n for n in v.shape]) for v in inputs]
         ends = [v.port([None] * v.rank) for v in outputs]
         graph = helper.make_graph(nodes + self.nodes, "random", ports, ends, initializers)
-        return self.wrap(graph), {v.name: v.array for v in inputs}
+        return self.wrap(graph), {v.name: v.array for v in inputs}, outputs

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from growing import Graph, Value, require, words
+from growing import Graph, Value, require
+from ordinary_data import words
 
 
 def image(g: Graph) -> Value:
@@ -133,10 +134,14 @@ def resize(g: Graph) -> None:
     settings: dict[str, Any] = {"mode": mode}
     if g.opset < 13:
         settings["roi"] = settings["scales"] = np.zeros(0, np.float32)
-    if mode == "nearest":  # It is discontinuous in the coordinates, so those must be exact.
+    # ONNX Runtime rounds the coordinates. They must be exact for "nearest", which is discontinuous
+    # in them, and for data where one small weight can make the whole of a result.
+    exact = mode == "nearest" or g.kind in ("zeros", "mask", "outliers")
+    if exact:
         transforms.pop()
+    if mode == "nearest":
         settings["nearest_mode"] = g.maybe(g.choice(["floor", "ceil", "round_prefer_ceil"]))
-    if mode == "nearest" or g.chance(0.3):
+    if exact or g.chance(0.3):
         scales = np.array([1, 1] + [g.choice([1, 2, 2, 4 if n % 2 else 0.5]) for n in x.shape[2:]])
         settings["scales"] = scales.astype(np.float32)
     else:
@@ -169,14 +174,19 @@ def image_norm(g: Graph) -> None:
     if kind == 0:
         batch_norm(g, x)
     elif kind == 1:
+        require(math.prod(x.shape[2:]) > 1)  # ONNX Runtime's x - mean is not 0 for one pixel.
         g("InstanceNormalization", x, scale, bias, epsilon=g.maybe(0.01))
     elif kind == 2:
         require(g.opset >= 21)
         g("GroupNormalization", x, scale, bias, num_groups=groups(g, x))
     elif kind == 3:
+        require(g.kind != "outliers")  # ONNX Runtime's running sum never recovers from one.
         g("LRN", x, size=g.choice([1, 3, 5]), alpha=g.maybe(0.1), beta=g.maybe(0.5))
     else:
-        g("MeanVarianceNormalization", x, axes=[0, *range(2, x.rank)])
+        axes = [0, *range(2, x.rank)]
+        # ONNX Runtime departs from ONNX's epsilon, which shows beside a small deviation.
+        require(not (x.array.std(tuple(axes)) < 1e-3).any())
+        g("MeanVarianceNormalization", x, axes=axes)
 
 
 def tokens(g: Graph) -> Value:
@@ -227,6 +237,7 @@ def mask(g: Graph, scores: list[int]) -> np.typing.NDArray[np.bool_]:
 
 def written_attention(g: Graph, q: Value, k: Value, v: Value) -> Value:
     batch, heads, _, depth = q.shape
+    require(all(np.isfinite(t.array).all() for t in (q, k, v)))  # memfit skips hidden keys.
     if k.shape[1] not in (1, heads):
         wide = [batch, k.shape[1], heads // k.shape[1], *k.shape[2:]]
         k, v = (g("Expand", g("Unsqueeze", t, axes=[2]), shape=wide) for t in (k, v))

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from growing import Graph, Value, require, words
+from growing import Graph, Value, require
 from onnx import helper, numpy_helper
+from ordinary_data import NOT_FINITE, words
 
 TYPES = words("float32 float64 float16 int64 int32 int16 int8 uint8 uint16 uint32 uint64 bool")
 PLAIN = words(
@@ -40,7 +41,7 @@ def unary(g: Graph) -> None:
     if kind < 5:
         g(g.choice(PLAIN), x)
     elif kind < 7:
-        g(g.choice(WITH_ALPHA), x, alpha=g.maybe(g.choice([0.25, 0.5, 1.5])))
+        g(g.choice(WITH_ALPHA), x, alpha=g.maybe(g.choice([0.25, 0.5, 1.5, -0.5])))
     elif kind == 7:
         g(g.choice(["Log", "Sqrt", "Reciprocal"]), positive(g, x))
     elif kind == 8:
@@ -73,7 +74,7 @@ def binary(g: Graph) -> None:
 
 
 def logic(g: Graph) -> None:
-    x = g.pick(lambda v: not v.shadows)
+    x = g.pick(lambda v: v.error is None)
     mask = x if x.dtype == bool else g(g.choice(COMPARISONS), x, partner(g, x))
     if g.chance(0.4):
         mask = g(g.choice(["And", "Or", "Xor"]), mask, partner(g, mask))
@@ -246,7 +247,8 @@ def gather(g: Graph) -> None:
 def scatter(g: Graph) -> None:
     """No place is written twice, since ONNX leaves the order open."""
     x = g.pick(lambda v: v.array.size and v.rank)
-    choices = [None, "add", "mul"] + ["max", "min"] * (g.opset >= 18)
+    # Each oracle's maximum drops a NaN on one side. The sweep checks that.
+    choices = [None, "add", "mul"] + ["max", "min"] * (g.opset >= 18 and g.kind not in NOT_FINITE)
     reduction = g.choice(choices) if g.opset >= 16 and x.dtype != bool else None
     if g.chance(0.5):
         axis = g.axis(x.rank)
