@@ -67,9 +67,9 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOption
   MEMFIT_RETURN_IF_ERROR(CheckBindings(*file.graph, options.bindings));
   std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options)));
   if (!model->options_.bounds.empty()) {
-    MEMFIT_ASSIGN_OR_RETURN(
-        model->ceiling_,
-        CeilingOf(model->source_, *model->target_, model->plan_options_, model->options_.bounds));
+    MEMFIT_ASSIGN_OR_RETURN(model->ceiling_,
+                            UpperBoundFigures(model->source_, *model->target_, model->plan_options_,
+                                              model->options_.bounds));
     model->planned_again_ = file.plan.has_value();
   } else if (file.plan) {
     MEMFIT_RETURN_IF_ERROR(model->Adopt(*file.plan));
@@ -188,7 +188,7 @@ absl::StatusOr<Plan> Model::MakeWithinBounds(std::vector<TensorType> inputs) con
     if (absl::StatusOr<Plan> leaner = MakePlan(source_, *target_, options); leaner.ok())
       plan = *std::move(leaner);
   }
-  MEMFIT_RETURN_IF_ERROR(CheckWithin(plan, options_.bounds, *ceiling_));
+  MEMFIT_RETURN_IF_ERROR(CheckWithinBounds(plan, options_.bounds, *ceiling_));
   return plan;
 }
 

@@ -29,7 +29,7 @@ void Profile::Totals::operator+=(const Totals& other) {
 
 Kernel Profile::Instrument(const Plan& plan, const Step& step, Kernel kernel) {
   const Graph& graph = plan.graph;
-  const std::string name(StemOf(graph.values[graph.nodes[step.nodes[0]].outputs[0]].name));
+  const std::string name(BaseNameOf(graph.values[graph.nodes[step.nodes[0]].outputs[0]].name));
   Row*& row = by_name_[{name, step.kernel}];
   if (row == nullptr) {
     row =

@@ -68,11 +68,11 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
 }
 
 void Summary::AddPasses(const Plan& plan) {
-  int64_t before = plan.load_as_written;
+  int64_t before = plan.peak_as_written;
   json_["load_as_written_bytes"] = before;
   AddLine("as written", absl::StrFormat("%10s  the most that is live at one step, with the outputs",
                                         FormatBytes(before)));
-  for (const auto& [pass, load] : plan.loads) {
+  for (const auto& [pass, load] : plan.peak_after_pass) {
     const std::string_view name = kPassNames[static_cast<int>(pass)];
     const int64_t saved = std::exchange(before, load) - load;
     json_["passes"].push_back({{"name", name}, {"load_bytes", load}, {"saved_bytes", saved}});

@@ -37,7 +37,7 @@ absl::StatusOr<bool> Use(const Plan& plan, const std::string& path) {
       At(PlanFromDocument(document, side_files).status(), "a good plan cannot be read back"));
   const Figures figures = FiguresOf(plan);
   if (figures.working_bytes < figures.arena_bytes) return Invalid("the figures disagree");
-  HoldersOfPeak(plan);
+  StoragesAtPeak(plan);
   ReportOn(plan);
   CHeaderOf(plan, "fuzz").IgnoreError();
   return true;

@@ -1,8 +1,10 @@
-// Joins a Fuzzer to libFuzzer. tools/fuzz.sh runs it as `fuzz --target=NAME --folder=FOLDER ...`.
+// Connects a Fuzzer to libFuzzer. tools/fuzz.sh runs it as `fuzz --target=NAME --folder=FOLDER
+// ...`.
 //
-// GCC's instrumentation only calls a function in each basic block, which libFuzzer no longer takes.
-// The linker sends those calls here, and they count in the counters that libFuzzer offers to other
-// compilers. On exit, FOLDER/reached gets the address after each call that was made.
+// GCC's coverage instrumentation only calls __sanitizer_cov_trace_pc in each basic block, which
+// libFuzzer does not support. The linker redirects those calls here, where they increment
+// libFuzzer's extra counters. On exit, the return address of each call that was made is written to
+// FOLDER/reached, for coverage.py.
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
@@ -23,9 +25,10 @@ size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 namespace memfit::fuzz {
 namespace {
 
-// Global, as libFuzzer's interface is.
+// This state is global because libFuzzer's callbacks take no context.
 [[gnu::section("__libfuzzer_extra_counters"), gnu::aligned(64)]] uint8_t counters[1 << 18];
-bool reached[1 << 28];  // By the offset in the program. Only the pages that are used take memory.
+// Indexed by offset in the program. Only the pages that are touched take memory.
+bool reached[1 << 28];
 size_t last_reached = 0;
 const Fuzzer* fuzzer = nullptr;
 std::string* folder = nullptr;

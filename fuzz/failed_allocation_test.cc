@@ -1,5 +1,5 @@
-// Fails each allocation in turn while a model is loaded and run. The linker sends here the calls
-// with which memfit takes memory for weights, arenas, pools and tensors, and gives it back.
+// Fails each allocation in turn while a model is loaded and run. The linker's --wrap redirects here
+// the calls with which memfit allocates and frees weights, arenas, pools and tensors.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,7 +13,8 @@
 
 namespace {
 
-// While one lives it keeps the books, and refuses the requests from `first` to `last`.
+// While an instance exists, it tracks the live allocations and fails the requests numbered `first`
+// to `last`, inclusive.
 class Failures {
  public:
   Failures(int first, int last) : first_(first), last_(last) { current = this; }
@@ -27,7 +28,7 @@ class Failures {
   void Stop() { last_ = -1; }
   int refused() const { return refused_; }
 
-  // Global, as the heap is. The models have one thread.
+  // Global, like the heap. It needs no lock, because the models have one thread.
   static inline Failures* current = nullptr;
   std::set<void*> blocks;
   int64_t mapped_pages = 0;
@@ -98,7 +99,8 @@ int __wrap_munmap(void* data, size_t bytes) {
 namespace memfit {
 namespace {
 
-// With packed weights, folded ones, a shape that is computed, and patterns that read constants.
+// A network with packed weights, folded weights, a computed shape, and rewrite patterns that read
+// constants.
 void AddNetwork(TestGraph& g) {
   ValueId x = g.Input({1, 8, 64, 64});
   const ValueId weights = g("Mul", {g.Constant({16, 8, 3, 3}), g.Scalar(0.25)});
@@ -120,7 +122,7 @@ void AddShapesFromData(TestGraph& g) {
   g.Output(g("MatMul", {shaped, g.Constant({8, 5})}));
 }
 
-// A failed run must not advance the state.
+// A graph with a state, which a failed run must not advance.
 void AddState(TestGraph& g) {
   const ValueId x = g.Input({4}), state = g.graph().values.Add({.name = "state"});
   const ConstantPtr initial = MakeFloats({DType::kFloat32, {4}}, Numbers{1, 2, 3, 4});
@@ -132,7 +134,8 @@ void AddState(TestGraph& g) {
   g.Output(next);
 }
 
-// Loads and runs. After an error it does so again, on the same model if that was loaded.
+// Loads a model and runs it. A call after an error tries again, with the same model if that was
+// loaded.
 class Attempt {
  public:
   Attempt(std::string path, MemoryMode mode) : path_(std::move(path)), mode_(mode) {}

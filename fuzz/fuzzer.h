@@ -1,4 +1,5 @@
-// One fuzz target: its seeds, its mutations and its check. It knows no engine.
+// One fuzz target: its seeds, its mutations and its check. It is independent of the fuzzing engine:
+// engine.cc drives it from libFuzzer, and fuzzer_test.cc from a fixed list of random seeds.
 //
 // An input is a byte that picks the file's format, a byte that picks options, and the file.
 #ifndef MEMFIT_FUZZ_FUZZER_H_
@@ -21,7 +22,7 @@ inline constexpr std::string_view kTargetNames[] = {"graphs", "data", "planner",
 
 struct FuzzTarget;
 
-// Not thread-safe. It runs in the folder of its runfiles.
+// A Fuzzer is not thread-safe. The working directory must be the root of its Bazel runfiles.
 class Fuzzer {
  public:
   // `target` is one of kTargetNames. Each input is written to the options' folder, as "input.EXT".
@@ -29,11 +30,12 @@ class Fuzzer {
 
   const std::vector<std::string>& seeds() const { return seeds_; }
 
-  // Most changes to a binary protobuf message are to its fields. Others are `mutate_bytes`'s.
+  // Returns a mutation of `input`. A binary protobuf message is usually mutated field by field.
+  // Other files, and sometimes those too, go to `mutate_bytes`.
   std::string Mutate(const std::string& input, Random& random,
                      const std::function<void(std::string&, Random&)>& mutate_bytes) const;
 
-  // Whether memfit took the input. An error is a finding.
+  // Runs the target's check, and returns whether memfit accepted the input. An error means a bug.
   absl::StatusOr<bool> Run(std::string_view input) const;
 
  private:

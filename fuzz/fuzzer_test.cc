@@ -1,4 +1,5 @@
-// Each fuzz target on some of its seeds, and on seeded mutations of them.
+// Runs each fuzz target, without libFuzzer, on some of its seeds and on reproducible mutations of
+// them.
 #include "memfit/fuzz/fuzzer.h"
 
 #include "memfit/tests/runs.h"

@@ -18,7 +18,8 @@ using Kind = pb::FieldDescriptor;
 
 constexpr int kMaxDepth = 40;
 
-// The schemas have no other types of fixed width.
+// Reads one element of a packed field. Float and double are the only fixed-width types in the
+// schemas.
 bool ReadNumber(pb::io::CodedInputStream& stream, Field& field) {
   if (field.descriptor->type() == Kind::TYPE_DOUBLE) return stream.ReadLittleEndian64(&field.bits);
   if (field.descriptor->type() != Kind::TYPE_FLOAT) return stream.ReadVarint64(&field.bits);
@@ -90,7 +91,8 @@ struct Site {
   size_t index;
 };
 
-// By the name of the field, so that the few extents of a graph are hit as often as its many names.
+// The occurrences of fields, grouped by the field's name. A name is drawn first, so that the few
+// extents of a graph are mutated as often as its many names.
 using Sites = std::map<std::string_view, std::vector<Site>>;
 
 void Collect(Fields& fields, Sites& sites) {
@@ -104,7 +106,7 @@ const std::vector<Site>& OneKind(const Sites& sites, Random& random) {
   return std::next(sites.begin(), static_cast<int>(random() % sites.size()))->second;
 }
 
-// Raw elements are often shapes, axes or scales.
+// Mutates one int64 or float in a tensor's raw bytes, which often hold shapes, axes or scales.
 void MutateElement(std::string& bytes, Random& random) {
   const auto change = [&]<typename T>(T (*mutated)(T, Random&)) {
     if (bytes.size() < sizeof(T)) return;
@@ -131,7 +133,7 @@ void MutateValue(Field& field, const Sites& sites, Random& random) {
                                : MutateElement(field.bytes, random);
     case Kind::TYPE_STRING:
       if (random() % 4 == 0) return MutateBytes(field.bytes, random);
-      // Another name of this message, or none.
+      // Takes another string of this message, or the empty string.
       if (const Field& other = OneOf(OneKind(sites, random), random).field();
           other.descriptor->type() != Kind::TYPE_BYTES) {
         field.bytes = other.bytes;

@@ -1,4 +1,5 @@
-// Small random changes to files, which leave most of their structure whole.
+// The fuzzer's generic mutations: small random changes to bytes, numbers and protobuf fields, which
+// leave most of a file's structure intact.
 #ifndef MEMFIT_FUZZ_MUTATOR_H_
 #define MEMFIT_FUZZ_MUTATOR_H_
 
@@ -19,19 +20,19 @@ auto& OneOf(Choices& choices, Random& random) {
   return choices[random() % std::size(choices)];
 }
 
-// A neighbour of `number`, a small one, or one at the edge of some integer type.
+// Returns a number derived from `number`, a small number, or one at the limit of some integer type.
 int64_t MutateNumber(int64_t number, Random& random);
 
-// An ordinary, a tiny, a huge or a special one.
+// Returns a floating-point number that may be ordinary, tiny, huge, infinite or NaN.
 double SomeReal(Random& random);
 
 // Changes a decimal number in `bytes` or a single byte, or repeats or drops a range.
 void MutateBytes(std::string& bytes, Random& random);
 
-// One occurrence of a field of a protobuf message, with what is below it.
+// One occurrence of a field of a protobuf message, with its nested fields.
 struct Field {
   const google::protobuf::FieldDescriptor* descriptor = nullptr;
-  uint64_t bits = 0;  // Of a number, as they are on the wire.
+  uint64_t bits = 0;  // The value of a numeric field, as it is on the wire.
   std::string bytes;
   std::vector<Field> fields;
 };
@@ -42,10 +43,11 @@ class FieldMutator {
   // `type` must outlive this.
   explicit FieldMutator(const google::protobuf::Descriptor& type) : type_(type) {}
 
-  // Keeps the fields of a message, for other messages to borrow: so come ops, names and nodes.
+  // Adds the fields of `message` to a dictionary that Mutate draws from. That is how mutations get
+  // valid ops, names and nodes.
   void Learn(const std::string& message);
 
-  // The result is well-formed. What cannot be parsed of `message` is left out.
+  // Returns a well-formed mutation of `message`, without any part that cannot be parsed.
   std::string Mutate(const std::string& message, Random& random) const;
 
  private:
@@ -54,7 +56,8 @@ class FieldMutator {
   void MutateOnce(std::vector<Field>& root, Random& random) const;
 
   const google::protobuf::Descriptor& type_;
-  // Encoded, and each once, so that a rare value is borrowed as often as a common one.
+  // The dictionary: the encoded values seen for each field. They are deduplicated, so that a rare
+  // value is drawn as often as a common one.
   std::map<const google::protobuf::FieldDescriptor*, std::vector<std::string>> learnt_;
 };
 

@@ -1,5 +1,5 @@
-// Changes to a binary graph that know what its nodes mean, and so are seldom refused. Each returns
-// the file as it is where it does not apply.
+// The fuzzer's graph-aware mutations of a binary graph file. They know what nodes mean, so memfit
+// seldom refuses the result. Each returns the file unchanged where it does not apply.
 #ifndef MEMFIT_FUZZ_REWIRING_H_
 #define MEMFIT_FUZZ_REWIRING_H_
 
@@ -9,8 +9,8 @@
 
 namespace memfit::fuzz {
 
-// Adds the nodes of `scion` to `stock`, with a value of the stock in place of their first input.
-// So the passes meet ops together that no seed has together.
+// Splices two graphs: adds the nodes of `scion` to `stock`, and feeds their first input from a
+// value of `stock`. The passes then see combinations of ops that no seed has.
 std::string Graft(const std::string& stock, const std::string& scion, Random& random);
 
 // Gives a node a random value for one of the attributes that its op has.

@@ -43,7 +43,8 @@ fs::path InputOf(const fs::path& test, size_t index) {
   return test / "test_data_set_0" / absl::StrCat("input_", index, ".pb");
 }
 
-// A node test feeds its shapes and axes. As constants, they are read while the graph is bound.
+// Turns the small inputs of an ONNX node test into constants. Such tests pass shapes and axes as
+// inputs, and only as constants are they read while the graph is bound.
 GraphPtr WithSmallInputsKnown(Graph graph, const fs::path& test) {
   const Values inputs = std::exchange(graph.inputs, {});
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -57,7 +58,8 @@ GraphPtr WithSmallInputsKnown(Graph graph, const fs::path& test) {
   return std::make_shared<Graph>(std::move(graph));
 }
 
-// With two spaces, aliases, benefits, workspaces and, for some seeds, streams.
+// A graph of opaque operators with two memory spaces, aliases, benefits, workspaces and, for some
+// seeds, several streams.
 GraphPtr RandomOpaqueGraph(TestGraph& g) {
   OpaqueGraph graph({{"dram", 1}, {"sram", 4, 64}});
   const auto draw = [&] {

@@ -15,7 +15,8 @@ struct File {
   std::string bytes;
 };
 
-// Each function gives about one in `thinning` of its seeds, and may write files in `folder`.
+// Each function below returns about one in `thinning` of its seeds, and may write files in
+// `folder`.
 struct SeedOptions {
   std::string folder;
   int thinning = 1;
@@ -26,7 +27,7 @@ std::vector<GraphPtr> SeedGraphs(const SeedOptions& options);
 // ONNX models, and SeedGraphs in each of memfit's encodings.
 std::vector<File> GraphFiles(const SeedOptions& options);
 
-// .npy, .pb and .csv.
+// Tensors (.npy and .pb) and tables of buffers (.csv).
 std::vector<File> DataFiles(const SeedOptions& options);
 
 }  // namespace memfit::fuzz

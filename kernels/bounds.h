@@ -1,4 +1,5 @@
-// The check on an index that comes from data.
+// The bounds check for indices that are read from a tensor at run time, as in Gather and Scatter.
+// The reference, CPU and CUDA kernels share it.
 #ifndef MEMFIT_KERNELS_BOUNDS_H_
 #define MEMFIT_KERNELS_BOUNDS_H_
 
@@ -9,8 +10,8 @@
 
 namespace memfit {
 
-// Counts a negative index from the end, and refuses one outside the axis.
-inline absl::Status SettleIndex(int64_t& index, int64_t extent) {
+// Makes a negative index count from the end of the axis. Returns an error if it is out of range.
+inline absl::Status NormalizeIndex(int64_t& index, int64_t extent) {
   if (index < -extent || index >= extent) {
     return Invalid("the index ", index, " is out of range for an axis of ", extent);
   }

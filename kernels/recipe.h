@@ -1,4 +1,6 @@
-// The link from a kernel that the planner chose to one that the executor can launch.
+// KernelRecipe, the link between planning and execution. A Target returns one with each kernel that
+// it chooses. When the plan is prepared, the recipe builds the launchable kernel and packs its
+// weights.
 #ifndef MEMFIT_KERNELS_RECIPE_H_
 #define MEMFIT_KERNELS_RECIPE_H_
 
@@ -15,18 +17,18 @@
 namespace memfit {
 
 struct KernelRecipe {
-  // Does what is too slow for planning, such as generating code.
+  // Builds the kernel. Work that is too slow for planning, such as code generation, belongs here.
   std::function<absl::StatusOr<Kernel>()> build;
 
-  // Writes the constant of the choice's PackedInput in its format.
+  // Writes the constant input that KernelChoice::packed names in the kernel's own format.
   std::function<absl::Status(const Literal& constant, std::byte* packed)> pack;
 
-  // If it is given, the same for elements as they lie in a file: perhaps not aligned, and, if they
-  // are a matrix, perhaps transposed.
+  // Optional. Like `pack`, but reads the elements as they lie in a file: they may be unaligned and,
+  // if they form a matrix, transposed.
   std::function<void(const std::byte* elements, bool transposed, std::byte* packed)> pack_from_file;
 };
 
-// The choice of a kernel that is ready as it is.
+// Returns the choice of a kernel that is already built and packs no weights.
 KernelChoice Ready(std::string name, Kernel kernel);
 
 // Launches a host kernel once, outside any plan. Every operand of `call` is row-major, and none is

@@ -1,4 +1,5 @@
-// What the kernels that copy out a view share.
+// A helper for the kernels, on any device, that copy the result of a view op (such as Slice,
+// Transpose or Reshape) when it cannot stay a view.
 #ifndef MEMFIT_KERNELS_VIEWED_H_
 #define MEMFIT_KERNELS_VIEWED_H_
 
@@ -7,8 +8,8 @@
 
 namespace memfit {
 
-// Where the outputs of a call of a view op lie in its input. If no layouts say that, the input is
-// first given row-major strides.
+// Returns the layout of each output of a view op within its input. If the input's strides allow no
+// such view, as for some Reshapes, the input is first given row-major strides.
 inline Layouts ViewedLayouts(Call& call) {
   Types types;
   for (const Operand& output : call.outputs) types.push_back(output.type);

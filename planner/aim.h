@@ -1,4 +1,5 @@
-// Picks the plan for a goal and a budget.
+// Searches the trade-offs between memory and time for the plan that best meets a goal and a budget.
+// It runs after ordering, and drives tiling, buffer assignment and packing.
 #ifndef MEMFIT_PLANNER_AIM_H_
 #define MEMFIT_PLANNER_AIM_H_
 
@@ -9,18 +10,22 @@
 
 namespace memfit {
 
-// Makes a packed plan for a memory mode.
-using FinishPlan = absl::FunctionRef<absl::StatusOr<Plan>(Settled, MemoryMode)>;
+// Turns a candidate into a plan with offsets, for the given memory mode.
+using FinishPlan = absl::FunctionRef<absl::StatusOr<Plan>(Candidate, MemoryMode)>;
 
-// Estimates say which ways are worth making, and the bytes of packed plans decide between them. So
-// the goal of memory never takes more than that of speed, nor that more than `whole`; and a budget
-// is kept whenever one of those plans, or the least that a refusal states, is within it. If none
-// is, this gives the leanest.
-absl::StatusOr<Plan> Aim(Settled whole, const Settler& settler, bool tiles,
-                         const PlanOptions& options, FinishPlan finish);
+// Returns the best plan for `options`. The cost model proposes tilings and workspace limits for
+// `untiled`. The promising ones are built and packed, and their real sizes decide between them. If
+// `tiles` is false, only workspace limits are tried.
+//
+// The plan for Goal::kMemory is never larger than the plan for Goal::kSpeed, which is never larger
+// than `untiled`. A budget is met whenever it is at least the size of one of those plans, or the
+// least size that OverBudget reports. If no plan meets it, the smallest is returned.
+absl::StatusOr<Plan> SearchPlans(Candidate untiled, const BufferAssigner& assigner, bool tiles,
+                                 const PlanOptions& options, FinishPlan finish);
 
-// The refusal of such a plan.
-absl::Status OverBudget(const Plan& leanest);
+// The OutOfRange error for a plan that exceeds its budget. It gives the plan's size as the least
+// budget that would do, and names the largest storages at the peak.
+absl::Status OverBudget(const Plan& smallest);
 
 }  // namespace memfit
 

@@ -10,17 +10,17 @@
 namespace memfit {
 namespace {
 
-// After this many choices that do not pack, nothing moves.
+// If this many selections fail to pack, nothing moves into the space.
 constexpr int kAttempts = 12;
 
-struct Candidate {
+struct MovableStorage {
   StorageId id;
   double benefit = 0;
-  int64_t alignment = 1;  // Without that of its own space.
+  int64_t alignment = 1;  // What its values need, leaving out its space's alignment.
 };
 
-std::vector<Candidate> CandidatesIn(const Plan& plan) {
-  IdVector<StorageId, Candidate> all(plan.storages.size());
+std::vector<MovableStorage> CandidatesIn(const Plan& plan) {
+  IdVector<StorageId, MovableStorage> all(plan.storages.size());
   IdVector<StorageId, bool> pinned(plan.storages.size());
   for (const Step& step : plan.steps) {
     const Node& node = plan.graph.nodes[step.nodes[0]];
@@ -32,24 +32,25 @@ std::vector<Candidate> CandidatesIn(const Plan& plan) {
       if (DeclaredBenefit(node, i) == 0) pinned[id] = true;
     }
   }
-  std::vector<Candidate> candidates;
-  std::ranges::copy_if(all, std::back_inserter(candidates), [&](const Candidate& each) {
+  std::vector<MovableStorage> candidates;
+  std::ranges::copy_if(all, std::back_inserter(candidates), [&](const MovableStorage& each) {
     return each.id && !pinned[each.id] && plan.storages[each.id].kind == StorageKind::kArena;
   });
   return candidates;
 }
 
-class Filler {
+// Selects the storages for one space that has a capacity.
+class SpaceFiller {
  public:
-  Filler(SpaceId space, Plan& plan) : id_(space), plan_(plan) {}
+  SpaceFiller(SpaceId space, Plan& plan) : id_(space), plan_(plan) {}
 
-  // Takes those that it moves out of `candidates`.
-  absl::Status Fill(std::vector<Candidate>& candidates) {
+  // Moves storages into the space, and removes them from `candidates`.
+  absl::Status Fill(std::vector<MovableStorage>& candidates) {
     std::erase_if(candidates,
-                  [&](const Candidate& each) { return plan_.storages[each.id].space == id_; });
+                  [&](const MovableStorage& each) { return plan_.storages[each.id].space == id_; });
     int64_t limit = *space_.capacity;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const std::vector<Candidate> chosen = Best(candidates, limit);
+      const std::vector<MovableStorage> chosen = Best(candidates, limit);
       const IdVector<StorageId, Storage> before = plan_.storages;
       for (const auto& [id, benefit, alignment] : chosen) {
         plan_.storages[id].space = id_;
@@ -63,7 +64,7 @@ class Filler {
                                           *space_.capacity >> (kAttempts - attempt));
     }
     std::erase_if(candidates,
-                  [&](const Candidate& each) { return plan_.storages[each.id].space == id_; });
+                  [&](const MovableStorage& each) { return plan_.storages[each.id].space == id_; });
     return absl::OkStatus();
   }
 
@@ -72,24 +73,25 @@ class Filler {
     return AlignUp(plan_.storages[id].bytes, space_.alignment);
   }
 
-  std::vector<Candidate> Best(std::vector<Candidate> candidates, int64_t limit) const {
-    std::vector<Candidate> best;
+  // Returns the best of the three greedy selections that keep the live bytes within `limit`.
+  std::vector<MovableStorage> Best(std::vector<MovableStorage> candidates, int64_t limit) const {
+    std::vector<MovableStorage> best;
     double most = 0;
     for (const int divisors : {2, 1, 0}) {
-      std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& each) {
+      std::ranges::stable_sort(candidates, std::greater(), [&](const MovableStorage& each) {
         const Lifetime& lifetime = lifetimes_[each.id];
         return each.benefit / (divisors > 0 ? BytesOf(each.id) + 1 : 1) /
                (divisors > 1 ? lifetime.end - lifetime.begin : 1);
       });
-      LoadCurve load(plan_.steps.size());
+      MemoryProfile profile(plan_.steps.size());
       for (const StorageId id : ArenaStoragesIn(id_, plan_))
-        load.Add(lifetimes_[id].begin, lifetimes_[id].end, BytesOf(id));
-      std::vector<Candidate> chosen;
+        profile.Add(lifetimes_[id].begin, lifetimes_[id].end, BytesOf(id));
+      std::vector<MovableStorage> chosen;
       double gain = 0;
-      for (const Candidate& each : candidates) {
+      for (const MovableStorage& each : candidates) {
         const Lifetime& lifetime = lifetimes_[each.id];
-        if (load.Peak(lifetime.begin, lifetime.end) + BytesOf(each.id) > limit) continue;
-        load.Add(lifetime.begin, lifetime.end, BytesOf(each.id));
+        if (profile.Peak(lifetime.begin, lifetime.end) + BytesOf(each.id) > limit) continue;
+        profile.Add(lifetime.begin, lifetime.end, BytesOf(each.id));
         gain += chosen.emplace_back(each).benefit;
       }
       if (gain > most) std::tie(most, best) = std::tuple(gain, std::move(chosen));
@@ -107,21 +109,22 @@ class Filler {
 
 absl::Status PlaceByBenefit(Plan& plan) {
   if (plan.memory == MemoryMode::kNoReuse) return absl::OkStatus();
-  std::vector<Candidate> candidates = CandidatesIn(plan);
+  std::vector<MovableStorage> candidates = CandidatesIn(plan);
   if (candidates.empty()) return absl::OkStatus();
-  // Those that are declared in a space with a capacity must earn their place there like the others.
+  // A movable storage that was declared in a space with a capacity competes for it like any other,
+  // so it starts in the first space that has no capacity.
   const auto& spaces = plan.graph.spaces;
-  const auto roomy =
+  const auto unlimited =
       std::ranges::find_if(spaces, [](const Space& space) { return !space.capacity; });
-  for (const Candidate& each : candidates) {
+  for (const MovableStorage& each : candidates) {
     Storage& storage = plan.storages[each.id];
-    if (roomy == spaces.end() || !spaces[storage.space].capacity) continue;
-    storage.space = SpaceId(roomy - spaces.begin());
-    storage.alignment = std::max(each.alignment, roomy->alignment);
+    if (unlimited == spaces.end() || !spaces[storage.space].capacity) continue;
+    storage.space = SpaceId(unlimited - spaces.begin());
+    storage.alignment = std::max(each.alignment, unlimited->alignment);
   }
   for (const SpaceId space : plan.graph.spaces.ids()) {
     if (plan.graph.spaces[space].capacity)
-      MEMFIT_RETURN_IF_ERROR(Filler(space, plan).Fill(candidates));
+      MEMFIT_RETURN_IF_ERROR(SpaceFiller(space, plan).Fill(candidates));
   }
   for (const ValueId value : plan.placements.ids()) {
     if (const StorageId id = plan.placements[value].storage)

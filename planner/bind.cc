@@ -21,7 +21,7 @@ absl::Status CheckStates(const Graph& source, const Graph& bound) {
   return absl::OkStatus();
 }
 
-// After this no sum of sizes can overflow.
+// Limits the total size of the graph, so that no later sum of sizes can overflow.
 absl::Status CheckTotalBytes(const Graph& graph) {
   absl::int128 total = 0;
   for (const Value& value : graph.values) total += value.type.bytes();
@@ -35,7 +35,7 @@ absl::Status CheckTotalBytes(const Graph& graph) {
 
 absl::StatusOr<Bound> Build(const Graph& source, const Types& inputs, const Target& target,
                             const Bindings& bindings, bool recognize) {
-  // An op that stays whole must have a kernel wherever its nodes are pinned.
+  // An op is kept, rather than expanded, only if it has a kernel wherever its nodes are pinned.
   std::set<const Op*> on_host;
   for (const Node& node : source.nodes) {
     if (node.device == NodeDevice::kCpu && target.host() != nullptr) on_host.insert(node.op);

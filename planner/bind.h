@@ -1,4 +1,4 @@
-// From a source graph to the bound one that is planned.
+// The planner's first stage: specialises the source graph for concrete shapes and for a target.
 #ifndef MEMFIT_PLANNER_BIND_H_
 #define MEMFIT_PLANNER_BIND_H_
 
@@ -13,8 +13,8 @@ namespace memfit {
 // Binds the source of `plan` as it is written, and moves its bindings and remainder to the plan.
 absl::StatusOr<Bound> BindSource(const Target& target, const PlanOptions& options, Plan& plan);
 
-// Replaces the patterns that ops recognise. It comes second, when the readers that only took a
-// shape are gone.
+// Rewrites the patterns that ops recognise, such as a norm or attention that is written out. It
+// runs after BindSource, which removes the nodes that read a value only for its shape.
 absl::StatusOr<Graph> Recognize(const Graph& bound, const Target& target, const Bindings& bindings);
 
 }  // namespace memfit

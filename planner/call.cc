@@ -17,7 +17,7 @@ size_t CallHash::operator()(const Call& call) const {
     if (input) mix(input->shape(), input->strides, input->scalar);
   }
   for (const Operand& output : call.outputs) mix(output.strides);
-  mix(call.room);
+  mix(call.workspace_limit);
   return hash;
 }
 
@@ -38,11 +38,11 @@ Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector
     Stage stage{node->op, node->attributes, {}, graph.values[node->outputs[0]].type.dtype};
     stage.arguments.reserve(node->inputs.size());
     for (const ValueId input : node->inputs) {
-      const auto maker =
+      const auto producer =
           std::ranges::find(nodes, input, [](const Node* each) { return each->outputs[0]; });
-      if (maker != nodes.end()) {
+      if (producer != nodes.end()) {
         stage.arguments.push_back(
-            {Argument::From::kStage, static_cast<int>(maker - nodes.begin())});
+            {Argument::From::kStage, static_cast<int>(producer - nodes.begin())});
         continue;
       }
       stage.arguments.push_back({input ? Argument::From::kInput : Argument::From::kNowhere,

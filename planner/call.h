@@ -1,4 +1,5 @@
-// The job of one step, as a kernel sees it: ops and operands, with no graph and no addresses.
+// A Call describes one step to a Target, which chooses a kernel for it. It holds ops, attributes
+// and the operands' types and strides, but no graph and no addresses.
 #ifndef MEMFIT_PLANNER_CALL_H_
 #define MEMFIT_PLANNER_CALL_H_
 
@@ -22,14 +23,15 @@ struct Operand {
   bool constant = false;
   std::optional<double> scalar;  // The value of a constant with one element.
 
-  // The planner wants these strides kept, though they may leave gaps, as in a slice of a larger
-  // tensor. If the kernel sets others, the planner drops its choice and copies instead.
+  // Whether the planner needs these strides kept, though they may leave gaps, as in a slice of a
+  // larger tensor. If the kernel sets other strides, the planner discards that choice and copies.
   bool pinned = false;
 
-  bool on_device = false;  // It lies in the space that kDeviceSpaceName names.
+  bool on_device = false;  // Whether it is in GPU memory, the space kDeviceSpaceName.
 };
 
-// Where a stage gets one of its op's inputs.
+// The source of one input of a stage: an input of the call, an earlier stage's result, or nothing
+// if that optional input is omitted.
 struct Argument {
   enum class From : uint8_t { kNowhere, kInput, kStage };
 
@@ -46,12 +48,12 @@ struct Stage {
   const Op* op = nullptr;
   Attributes attributes;
   std::vector<Argument> arguments;
-  DType dtype = DType::kFloat32;  // Of its first result.
+  DType dtype = DType::kFloat32;  // The element type of the stage's first result.
 };
 
-// The first stage's arguments are the first inputs, in order. Any further stages are element-wise
-// and have the first's shape, each result is read by just one later stage, and the last is the
-// output.
+// The first stage's arguments are the call's first inputs, in order. Any further stages are fused
+// element-wise ops with the first stage's shape. Each stage's result is read by exactly one later
+// stage, except the last stage's, which is the output.
 struct Call {
   const Op& op() const { return *stages[0].op; }
   const Attributes& attributes() const { return stages[0].attributes; }
@@ -59,20 +61,21 @@ struct Call {
   friend bool operator==(const Call&, const Call&) = default;
 
   std::vector<Stage> stages;
-  std::vector<std::optional<Operand>> inputs;  // Nothing for one that is left out.
+  std::vector<std::optional<Operand>> inputs;  // Empty for an omitted optional input.
   std::vector<Operand> outputs;
 
-  // The workspace, for all threads, that the kernel may take for the sake of speed. If it cannot do
-  // with so little it takes the least that it can. Its packed input should not depend on this.
-  int64_t room = kMaxTensorBytes;
+  // The bytes of workspace, over all threads, that the kernel may use to run faster. A kernel that
+  // cannot do with so few takes the least that it can. The format of its packed input should not
+  // depend on this limit.
+  int64_t workspace_limit = kMaxTensorBytes;
 };
 
 struct CallHash {
   size_t operator()(const Call& call) const;
 };
 
-// The call that computes `nodes`, with every operand row-major and none constant. `inputs`, if
-// given, receives the values that it reads.
+// Returns the call that computes `nodes`, with every operand row-major and none marked constant.
+// `inputs`, if given, receives the values that the call reads.
 Call CallFor(const Graph& graph, std::span<const Node* const> nodes,
              std::vector<ValueId>* inputs = nullptr);
 

@@ -29,8 +29,9 @@ std::set<Bindings> AllShapes(const Bindings& bounds) {
   return shapes;
 }
 
-// Each symbol low and just under its bound, with the others at either end.
-std::set<Bindings> Probes(const Bindings& bounds) {
+// Varies one symbol at a time over 1, half its bound, its bound less one and its bound, while the
+// others are all 1 or all at their bounds.
+std::set<Bindings> SampledShapes(const Bindings& bounds) {
   Bindings ones = bounds;
   for (auto& [symbol, extent] : ones) extent = 1;
   std::set<Bindings> shapes = {bounds, ones};
@@ -41,7 +42,7 @@ std::set<Bindings> Probes(const Bindings& bounds) {
         shapes.insert(shape);
       }
     }
-    // A small shape may need more than a large one, by being too small to cut into tiles.
+    // A small shape may need more memory than a large one, by being too small to tile.
     Bindings shape = bounds;
     for (int64_t& extent = shape[symbol] = 2; extent < bound;
          extent += std::max<int64_t>(extent / 2, 1))
@@ -62,17 +63,17 @@ int64_t LargestWorkspace(const Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<Figures> CeilingOf(const GraphPtr& source, const Target& target,
-                                  const PlanOptions& options, const Bindings& bounds) {
+absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& target,
+                                          const PlanOptions& options, const Bindings& bounds) {
   for (const auto& [symbol, bound] : bounds) {
     if (options.bindings.contains(symbol))
       return Invalid("'", symbol, "' has both an extent and a bound");
     if (bound < 1) return Invalid("the bound of '", symbol, "' must be at least 1");
   }
   const bool exact = AreFew(bounds);
-  Figures ceiling;
-  int64_t beyond_arena = 0, room = 0;
-  for (const Bindings& shape : exact ? AllShapes(bounds) : Probes(bounds)) {
+  Figures upper_bound;
+  int64_t beyond_arena = 0, margin = 0;
+  for (const Bindings& shape : exact ? AllShapes(bounds) : SampledShapes(bounds)) {
     PlanOptions probe = options;
     probe.bindings.insert(shape.begin(), shape.end());
     const absl::StatusOr<Plan> plan = MakePlan(source, target, probe);
@@ -87,17 +88,18 @@ absl::StatusOr<Figures> CeilingOf(const GraphPtr& source, const Target& target,
     const Figures figures = FiguresOf(*plan);
     for (const auto field : {&Figures::arena_bytes, &Figures::lower_bound_bytes,
                              &Figures::no_reuse_bytes, &Figures::weight_bytes}) {
-      ceiling.*field = std::max(ceiling.*field, figures.*field);
+      upper_bound.*field = std::max(upper_bound.*field, figures.*field);
     }
     beyond_arena = std::max(beyond_arena, figures.working_bytes - figures.arena_bytes);
-    if (!exact) room = std::max({room, LargestWorkspace(*plan), figures.arena_bytes / 8});
+    if (!exact) margin = std::max({margin, LargestWorkspace(*plan), figures.arena_bytes / 8});
   }
-  (options.memory == MemoryMode::kDynamic ? beyond_arena : ceiling.arena_bytes) += room;
-  ceiling.working_bytes = ceiling.arena_bytes + beyond_arena;
-  return ceiling;
+  (options.memory == MemoryMode::kDynamic ? beyond_arena : upper_bound.arena_bytes) += margin;
+  upper_bound.working_bytes = upper_bound.arena_bytes + beyond_arena;
+  return upper_bound;
 }
 
-absl::Status CheckWithin(const Plan& plan, const Bindings& bounds, const Figures& ceiling) {
+absl::Status CheckWithinBounds(const Plan& plan, const Bindings& bounds,
+                               const Figures& upper_bound) {
   for (const auto& [symbol, extent] : plan.bindings) {
     const auto bound = bounds.find(symbol);
     if (bound != bounds.end() && extent > bound->second) {
@@ -105,13 +107,14 @@ absl::Status CheckWithin(const Plan& plan, const Bindings& bounds, const Figures
     }
   }
   const Figures figures = FiguresOf(plan);
-  const int64_t needed = std::max(figures.arena_bytes, ceiling.arena_bytes) +
+  const int64_t needed = std::max(figures.arena_bytes, upper_bound.arena_bytes) +
                          figures.working_bytes - figures.arena_bytes;
-  if (needed <= ceiling.working_bytes && figures.arena_bytes <= ceiling.arena_bytes)
+  if (needed <= upper_bound.working_bytes && figures.arena_bytes <= upper_bound.arena_bytes)
     return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "these shapes need an arena of ", figures.arena_bytes, " bytes and ", needed,
-      " in all, but the bounds promised ", ceiling.arena_bytes, " and ", ceiling.working_bytes));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("these shapes need an arena of ", figures.arena_bytes, " bytes and ", needed,
+                   " in all, but the bounds promised ", upper_bound.arena_bytes, " and ",
+                   upper_bound.working_bytes));
 }
 
 }  // namespace memfit

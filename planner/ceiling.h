@@ -1,4 +1,5 @@
-// One memory figure for all the shapes up to some bounds.
+// Bounds the memory of a model over all input shapes up to given extents. Model::ceiling() reports
+// the result.
 #ifndef MEMFIT_PLANNER_CEILING_H_
 #define MEMFIT_PLANNER_CEILING_H_
 
@@ -8,16 +9,19 @@
 
 namespace memfit {
 
-// Up to 64 shapes are all planned, and the figures are exact. Of more, the largest, the smallest,
-// their neighbours and a few between are planned. The largest workspace seen, or an eighth of the
-// arena if that is more, is added as room for kernels and tiles that differ elsewhere. The arena
-// and the rest are bounded apart, because one arena serves all shapes.
-absl::StatusOr<Figures> CeilingOf(const GraphPtr& source, const Target& target,
-                                  const PlanOptions& options, const Bindings& bounds);
+// Returns figures that cover every shape within `bounds`. If there are at most 64 shapes, all are
+// planned and the figures are exact. Otherwise a sample is planned: the largest, the smallest,
+// their neighbours and a few between. A margin is then added for shapes whose kernels and tiles
+// differ: the largest workspace seen, or an eighth of the arena if that is more. The arena and the
+// other working bytes are bounded separately, because one arena serves all shapes.
+absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& target,
+                                          const PlanOptions& options, const Bindings& bounds);
 
-// What makes the ceiling a promise: refuses a plan that is past the bounds, or that needs more, as
-// one may in a graph whose values grow as its inputs shrink.
-absl::Status CheckWithin(const Plan& plan, const Bindings& bounds, const Figures& ceiling);
+// Enforces the result of UpperBoundFigures. Refuses a plan whose extents exceed `bounds`, or that
+// needs more memory than `upper_bound`, as can happen if a graph's values grow as its inputs
+// shrink.
+absl::Status CheckWithinBounds(const Plan& plan, const Bindings& bounds,
+                               const Figures& upper_bound);
 
 }  // namespace memfit
 

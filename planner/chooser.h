@@ -1,4 +1,4 @@
-// Asks a target for kernels, and remembers its answers.
+// Kernel selection for the planner's passes: asks the Target, and caches its answers.
 #ifndef MEMFIT_PLANNER_CHOOSER_H_
 #define MEMFIT_PLANNER_CHOOSER_H_
 
@@ -11,37 +11,42 @@
 
 namespace memfit {
 
-struct Chosen {
+// The target's answer for one call, with its estimated time.
+struct SelectedKernel {
   int64_t workspace_bytes() const;
 
-  Call call;  // With the strides that the kernel wants.
+  Call call;  // The call, with the strides that the kernel wants.
   KernelChoice choice;
   double nanoseconds = 0;
 };
 
-using ChosenPtr = std::shared_ptr<const Chosen>;
+using SelectedKernelPtr = std::shared_ptr<const SelectedKernel>;
 
-// Networks repeat their layers, and tiles repeat too. Equal calls share one choice and one recipe.
-class Chooser {
+// Networks repeat their layers, and tiles repeat too, so equal calls share one SelectedKernel and
+// one recipe. Not thread-safe.
+class KernelCache {
  public:
   // `target` must outlive this.
-  explicit Chooser(const Target& target) : target_(target) {}
+  explicit KernelCache(const Target& target) : target_(target) {}
 
-  absl::StatusOr<ChosenPtr> Choose(const Call& call);
+  absl::StatusOr<SelectedKernelPtr> Choose(const Call& call);
 
-  // A kernel for the same operands that takes less workspace, at most `room` if it can. Else
-  // `chosen` itself.
-  ChosenPtr Leaner(const ChosenPtr& chosen, int64_t room);
+  // Returns a replacement for `kernel` that needs less workspace, within `workspace_limit` if
+  // possible. Returns `kernel` itself if that is within the limit, or if the target has none
+  // smaller.
+  SelectedKernelPtr WithLessWorkspace(const SelectedKernelPtr& kernel, int64_t workspace_limit);
 
-  // The kernel for `call`, if it takes the operands as they are and can stand in for `chosen`.
-  ChosenPtr Instead(const Chosen& chosen, const Call& call);
+  // Returns the kernel for `call` if it can replace `kernel`, and otherwise null. It must accept
+  // the call's strides, pack the same input in the same format, and be able to overwrite the same
+  // inputs.
+  SelectedKernelPtr ChooseReplacement(const SelectedKernel& kernel, const Call& call);
 
  private:
   const Target& target_;
-  absl::flat_hash_map<Call, ChosenPtr, CallHash> chosen_;
+  absl::flat_hash_map<Call, SelectedKernelPtr, CallHash> cache_;
 };
 
-// An estimate for a kernel that only reads and writes this many bytes.
+// Estimates the time of a memory-bound kernel that reads and writes `bytes` in all.
 double NanosecondsToMove(int64_t bytes);
 
 }  // namespace memfit

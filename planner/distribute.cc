@@ -12,7 +12,7 @@
 namespace memfit {
 namespace {
 
-// What NVIDIA's allocators give, and its libraries are quickest with.
+// The alignment that NVIDIA's allocators give, and that its libraries run fastest with.
 constexpr int64_t kDeviceAlignment = 256;
 
 SpaceId FindOrAdd(Graph& graph, std::string_view name, auto matches) {
@@ -25,9 +25,9 @@ SpaceId FindOrAdd(Graph& graph, std::string_view name) {
   return FindOrAdd(graph, name, [&](std::string_view each) { return each == name; });
 }
 
-class Distributor {
+class Partitioner {
  public:
-  Distributor(const Target& target, Graph& graph)
+  Partitioner(const Target& target, Graph& graph)
       : target_(target),
         graph_(graph),
         folding_(graph, target),
@@ -37,20 +37,21 @@ class Distributor {
                         })),
         device_(FindOrAdd(graph, kDeviceSpaceName)),
         pinned_(FindOrAdd(graph, kPinnedSpaceName)),
-        across_(graph.values.size()) {
+        copy_on_other_side_(graph.values.size()) {
     graph.spaces[device_].alignment = std::max(graph.spaces[device_].alignment, kDeviceAlignment);
   }
 
   absl::Status Run() && {
     MEMFIT_ASSIGN_OR_RETURN(const auto wanted, WantedOnDevice());
-    std::vector<SpaceId> homes;
-    homes.reserve(graph_.outputs.size());
-    for (const Output& output : graph_.outputs) homes.push_back(graph_.values[output.value].space);
+    std::vector<SpaceId> output_spaces;
+    output_spaces.reserve(graph_.outputs.size());
+    for (const Output& output : graph_.outputs)
+      output_spaces.push_back(graph_.values[output.value].space);
     for (const ValueId value : graph_.values.ids()) {
       if (folding_.IsConstant(value)) graph_.values[value].space = host_;
     }
-    // Folded nodes come first, so that a constant's copy is the last to read it, and can replace
-    // it.
+    // Folded nodes come first, so that the upload of a constant is its last reader and the host's
+    // copy can then be freed.
     IdVector<NodeId, Node> nodes = std::exchange(graph_.nodes, {});
     for (const Node& node : nodes) {
       if (folding_.IsFolded(node)) graph_.nodes.Add(node);
@@ -61,10 +62,10 @@ class Distributor {
       const bool on_device = wanted[id] || (IsFreeView(node) && IsOnDevice(node.inputs[0]));
       Add(std::move(node), on_device);
     }
-    for (size_t i = 0; i < homes.size(); ++i) {
+    for (size_t i = 0; i < output_spaces.size(); ++i) {
       ValueId& value = graph_.outputs[i].value;
-      value = OnSide(value, homes[i] == device_, 0);
-      if (graph_.values[value].space != homes[i]) value = Copy(value, homes[i], 0);
+      value = OnSide(value, output_spaces[i] == device_, 0);
+      if (graph_.values[value].space != output_spaces[i]) value = Copy(value, output_spaces[i], 0);
     }
     return absl::OkStatus();
   }
@@ -72,11 +73,13 @@ class Distributor {
  private:
   bool IsOnDevice(ValueId value) const { return graph_.values[value].space == device_; }
 
+  // Whether `node` is a view that is not pinned to a device.
   static bool IsFreeView(const Node& node) {
     return node.op->view != nullptr && node.device == NodeDevice::kAny;
   }
 
-  // A view is not worth an upload unless its result would need one.
+  // Returns which nodes should run on the GPU. An unpinned view is among them only if the GPU reads
+  // its result, since it is not worth an upload by itself.
   absl::StatusOr<IdVector<NodeId, bool>> WantedOnDevice() const {
     IdVector<NodeId, bool> wanted(graph_.nodes.size());
     IdVector<ValueId, bool> read_there(graph_.values.size());
@@ -111,10 +114,11 @@ class Distributor {
     graph_.nodes.Add(std::move(node));
   }
 
-  // `value`, or its one copy on the other side. The host reads a download where it lands.
+  // Returns `value` if it is on the wanted side, and otherwise its copy there, which all readers
+  // share. The host reads a download directly from pinned memory.
   ValueId OnSide(ValueId value, bool on_device, int32_t stream) {
     if (IsOnDevice(value) == on_device) return value;
-    ValueId& copy = across_[value];
+    ValueId& copy = copy_on_other_side_[value];
     if (copy) return copy;
     if (!on_device) return copy = Copy(value, pinned_, stream);
     const bool staged = !folding_.IsConstant(value) && graph_.values[value].space != pinned_;
@@ -134,10 +138,11 @@ class Distributor {
   Graph& graph_;
   const Folding folding_;
   const SpaceId host_, device_, pinned_;
-  IdVector<ValueId, ValueId> across_;
+  IdVector<ValueId, ValueId> copy_on_other_side_;
 };
 
-// The host plans the rest of a mixed plan from these values.
+// Checks that the values which decide data-dependent shapes are not in GPU memory. The host reads
+// them to plan the rest of the graph.
 absl::Status CheckAnswers(const Remainder& remainder, const Graph& graph) {
   for (const int slot : remainder.answer_slots) {
     const Output& answer = graph.outputs[slot - graph.inputs.size()];
@@ -150,9 +155,9 @@ absl::Status CheckAnswers(const Remainder& remainder, const Graph& graph) {
 
 }  // namespace
 
-absl::Status Distribute(const Target& target, const Remainder* remainder, Graph& graph) {
+absl::Status PartitionGraph(const Target& target, const Remainder* remainder, Graph& graph) {
   if (remainder != nullptr) MEMFIT_RETURN_IF_ERROR(CheckAnswers(*remainder, graph));
-  return Distributor(target, graph).Run();
+  return Partitioner(target, graph).Run();
 }
 
 }  // namespace memfit

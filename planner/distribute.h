@@ -1,4 +1,5 @@
-// Shares a bound graph out between a GPU and the host.
+// Partitions a bound graph between a GPU and the host, and inserts the transfers. It runs before
+// fusion, and only for a target that has a GPU.
 #ifndef MEMFIT_PLANNER_DISTRIBUTE_H_
 #define MEMFIT_PLANNER_DISTRIBUTE_H_
 
@@ -8,12 +9,13 @@
 
 namespace memfit {
 
-// The target has a GPU. Each node goes where it is pinned, or else to the
-// GPU if that has a kernel for it. Afterwards a value's space tells where its node runs, and only
-// copies cross between the device's space and the others, by way of the pinned one. A constant that
-// the GPU reads gets a copy there, which folds. Inputs and outputs stay in the spaces declared.
-// `remainder` is that of a mixed plan, or null. Linear in the graph.
-absl::Status Distribute(const Target& target, const Remainder* remainder, Graph& graph);
+// Assigns each node to the device that it is pinned to, or else to the GPU if that has a kernel for
+// it. Afterwards a value's space tells where its producer runs. Only copies cross between the GPU's
+// space and the others, staged through pinned host memory. A constant that the GPU reads gets a
+// direct copy there, which is folded. Inputs and outputs stay in their declared spaces.
+//
+// `remainder` is the part of the graph whose shapes depend on data, or null. Linear in the graph.
+absl::Status PartitionGraph(const Target& target, const Remainder* remainder, Graph& graph);
 
 }  // namespace memfit
 

@@ -1,4 +1,5 @@
-// What the passes before placement hand on: a graph, and the order in which it runs.
+// A Schedule is a bound graph with its nodes fused into groups, and the groups in execution order.
+// Fusion, ordering and tiling work on it. LowerToSteps (place.h) turns it into a BufferAssignment.
 #ifndef MEMFIT_PLANNER_DRAFT_H_
 #define MEMFIT_PLANNER_DRAFT_H_
 
@@ -12,10 +13,11 @@
 
 namespace memfit {
 
-// A node, and the element-wise ones fused behind it.
+// The nodes that one kernel computes: a head node, followed by the element-wise nodes fused into
+// it.
 using Group = std::vector<NodeId>;
 
-struct Draft {
+struct Schedule {
   const Node& head(int group) const { return graph.nodes[groups[group].front()]; }
   const Values& results(int group) const { return graph.nodes[groups[group].back()].outputs; }
   bool IsView(int group) const { return head(group).op->view != nullptr; }
@@ -25,11 +27,12 @@ struct Draft {
   }
 
   Graph graph;
-  std::vector<Group> groups;  // Every node that is not folded is in one.
+  std::vector<Group> groups;  // Every node that is not folded is in exactly one group.
 
-  // The values that are put together from tiles, and the order of their axes in memory. Each input
-  // of such a join is a copy, which is written into its place as soon as it is made.
-  absl::flat_hash_map<ValueId, AxisOrder> assembled;
+  // The results of the Concats that tiling inserted to put tiles together, each with the order of
+  // its axes in memory. Every input of such a Concat is a copy that writes directly into its slice,
+  // so the Concat needs no step.
+  absl::flat_hash_map<ValueId, AxisOrder> tile_concats;
 };
 
 }  // namespace memfit

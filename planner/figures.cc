@@ -29,7 +29,8 @@ int64_t BytesWithoutReuse(const Plan& plan) {
     for (const ValueId output : step.outputs) {
       const StorageId id = plan.placements[output].storage;
       const int64_t bytes = plan.graph.values[output].type.bytes();
-      // Of the results that take turns in an output's storage, one lot is the output.
+      // Several results may reuse an output's storage. The output itself is not in the arena, so
+      // only the bytes written beyond its size count.
       written[id] += bytes;
       if (written[id] > plan.storages[id].bytes || plan.storages[id].kind != StorageKind::kOutput)
         append(plan.storages[id], bytes);
@@ -45,7 +46,7 @@ Figures FiguresOf(const Plan& plan) {
   const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
   const int32_t steps = plan.steps.size();
   Figures figures{.no_reuse_bytes = BytesWithoutReuse(plan)};
-  LoadCurve arena(steps), blocks(steps);
+  MemoryProfile arena(steps), blocks(steps);
   for (const StorageId id : plan.storages.ids()) {
     const Storage& storage = plan.storages[id];
     const Lifetime& lifetime = lifetimes[id];
@@ -79,37 +80,38 @@ int64_t OutputBytes(const Graph& graph) {
   return bytes;
 }
 
-std::vector<Holder> HoldersOfPeak(const Plan& plan) {
+std::vector<NamedStorage> StoragesAtPeak(const Plan& plan) {
   const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
-  LoadCurve load(plan.steps.size());
+  MemoryProfile profile(plan.steps.size());
   for (const StorageId id : plan.storages.ids()) {
     if (IsWorking(plan.storages[id]))
-      load.Add(lifetimes[id].begin, lifetimes[id].end, plan.storages[id].bytes);
+      profile.Add(lifetimes[id].begin, lifetimes[id].end, plan.storages[id].bytes);
   }
   int32_t peak = 0;
-  while (peak < plan.steps.size() && load.At(peak) < load.Peak()) ++peak;
-  // Each is named for what was last written into it, or for the join that this is a part of.
-  const IdVector<ValueId, ValueId> wholes = WholesOf(plan);
+  while (peak < plan.steps.size() && profile.At(peak) < profile.Peak()) ++peak;
+  // A storage is named after the last value written into it up to the peak, or after the Concat
+  // that this value is a slice of.
+  const IdVector<ValueId, ValueId> concats = EnclosingConcats(plan);
   IdVector<StorageId, std::string> names(plan.storages.size());
   for (const Step& step : plan.steps | std::views::take(peak + 1)) {
     for (const ValueId output : step.outputs)
       names[plan.placements[output].storage] =
-          absl::StrCat("'", plan.graph.values[wholes[output]].name, "'");
+          absl::StrCat("'", plan.graph.values[concats[output]].name, "'");
     for (const StorageId id : step.workspaces)
       names[id] =
           absl::StrCat("the workspace of ", Describe(plan.graph, plan.graph.nodes[step.nodes[0]]));
   }
   for (const Output& output : plan.graph.outputs)
     names[plan.placements[output.value].storage] = absl::StrCat("the output '", output.name, "'");
-  std::vector<Holder> holders;
+  std::vector<NamedStorage> storages;
   for (const StorageId id : plan.storages.ids()) {
     const Storage& storage = plan.storages[id];
     const bool live = IsWorking(storage) && lifetimes[id].begin <= peak && peak < lifetimes[id].end;
     if (live || storage.kind == StorageKind::kOutput)
-      holders.push_back({std::move(names[id]), storage.bytes});
+      storages.push_back({std::move(names[id]), storage.bytes});
   }
-  std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
-  return holders;
+  std::ranges::stable_sort(storages, std::greater(), &NamedStorage::bytes);
+  return storages;
 }
 
 }  // namespace memfit

@@ -1,4 +1,4 @@
-// What a plan will cost in memory.
+// The memory figures of a finished plan, as the API and the command line report them.
 #ifndef MEMFIT_PLANNER_FIGURES_H_
 #define MEMFIT_PLANNER_FIGURES_H_
 
@@ -22,17 +22,18 @@ struct Figures {
 
 Figures FiguresOf(const Plan& plan);
 
-// Of a bound graph.
+// Returns the total size of a bound graph's outputs.
 int64_t OutputBytes(const Graph& graph);
 
-// A storage, by a name for messages.
-struct Holder {
+// A storage's size, with a description of its contents for messages.
+struct NamedStorage {
   std::string name;
   int64_t bytes = 0;
 };
 
-// The outputs, and what else is live at the first step where the most is. The largest come first.
-std::vector<Holder> HoldersOfPeak(const Plan& plan);
+// Returns the outputs, and the arena and dynamic storages that are live at the first step where the
+// live bytes peak. The largest come first.
+std::vector<NamedStorage> StoragesAtPeak(const Plan& plan);
 
 }  // namespace memfit
 

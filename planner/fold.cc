@@ -62,7 +62,7 @@ void Folding::ReadScalars(const Graph& graph, const Target& target) {
     for (const ValueId input : node.inputs) {
       if (!IsConstant(input) || graph.values[input].type.elements() != 1 || facts_[input].scalar)
         continue;
-      // A failure only costs a faster kernel here, and is reported when the plan is prepared.
+      // A failure here only rules out a faster kernel. It is reported when the plan is prepared.
       const absl::StatusOr<Literal> literal = evaluator.Get(input);
       if (literal.ok()) facts_[input].scalar = literal->As<double>()[0];
     }

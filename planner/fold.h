@@ -1,4 +1,5 @@
-// Decides which values are computed once, when a plan is prepared.
+// Constant folding: decides which values are computed once, when a plan is prepared, and not in
+// every run. The later passes give folded nodes no step.
 #ifndef MEMFIT_PLANNER_FOLD_H_
 #define MEMFIT_PLANNER_FOLD_H_
 

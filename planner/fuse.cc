@@ -20,7 +20,7 @@ class Fuser {
     for (const NodeId id : graph_.nodes.ids()) {
       const Node& node = graph_.nodes[id];
       if (folding_.IsFolded(node)) continue;
-      if (!node.op->elementwise || !Join(id)) Put(groups_.size(), {id});
+      if (!node.op->elementwise || !TryFuse(id)) Put(groups_.size(), {id});
     }
     std::erase_if(groups_, [](const Group& group) { return group.empty(); });
     return std::move(groups_);
@@ -33,10 +33,11 @@ class Fuser {
     groups_[slot] = std::move(group);
   }
 
-  bool Join(NodeId id) {
-    const std::vector<int> feeders = Feeders(graph_.nodes[id]);
-    if (feeders.empty()) return false;
-    const int latest = feeders[0];
+  // Fuses an element-wise node with its producers. Returns false if it needs a group of its own.
+  bool TryFuse(NodeId id) {
+    const std::vector<int> producers = FusibleProducers(graph_.nodes[id]);
+    if (producers.empty()) return false;
+    const int latest = producers[0];
     const bool ready = std::ranges::all_of(graph_.nodes[id].inputs, [&](ValueId input) {
       return !input || made_in_[input] <= latest;
     });
@@ -44,36 +45,39 @@ class Fuser {
     const size_t slot = ready ? latest : groups_.size();
 
     std::vector<int> all = {latest};
-    for (size_t i = 1; i < feeders.size(); ++i) {
-      const bool elementwise = graph_.nodes[groups_[feeders[i]][0]].op->elementwise;
+    for (size_t i = 1; i < producers.size(); ++i) {
+      const bool elementwise = graph_.nodes[groups_[producers[i]][0]].op->elementwise;
       if (elementwise &&
-          (IsFreeToDelay(feeders[i]) || (ready && Precedes(feeders[i], all.back())))) {
-        all.push_back(feeders[i]);
+          (IsFreeToDelay(producers[i]) || (ready && Precedes(producers[i], all.back())))) {
+        all.push_back(producers[i]);
       }
     }
     return Merge(all, id, slot) || (all.size() > 1 && Merge({latest}, id, slot));
   }
 
-  // The groups whose result only `node` reads, whole. The latest comes first.
-  std::vector<int> Feeders(const Node& node) const {
+  // Returns the groups whose result is read only by `node`, and without broadcasting. The latest
+  // comes first.
+  std::vector<int> FusibleProducers(const Node& node) const {
     const Value& result = graph_.values[node.outputs[0]];
-    std::vector<int> feeders;
+    std::vector<int> producers;
     for (const ValueId input : node.inputs) {
       if (!input || made_in_[input] < 0 || readers_[input] > node.inputs.size()) continue;
-      const Node& maker = graph_.nodes[groups_[made_in_[input]].back()];
+      const Node& producer = graph_.nodes[groups_[made_in_[input]].back()];
       const Value& value = graph_.values[input];
-      if (readers_[input] == std::ranges::count(node.inputs, input) && maker.outputs.size() == 1 &&
-          maker.op->view == nullptr && value.type.shape == result.type.shape &&
-          value.space == result.space && maker.stream == node.stream) {
-        feeders.push_back(made_in_[input]);
+      if (readers_[input] == std::ranges::count(node.inputs, input) &&
+          producer.outputs.size() == 1 && producer.op->view == nullptr &&
+          value.type.shape == result.type.shape && value.space == result.space &&
+          producer.stream == node.stream) {
+        producers.push_back(made_in_[input]);
       }
     }
-    std::ranges::sort(feeders, std::greater());
-    feeders.erase(std::ranges::unique(feeders).begin(), feeders.end());
-    return feeders;
+    std::ranges::sort(producers, std::greater());
+    producers.erase(std::ranges::unique(producers).begin(), producers.end());
+    return producers;
   }
 
-  // Whether a group reads no more bytes than it makes.
+  // Whether running a group later keeps no more bytes live: the results of other groups that it
+  // reads are together no larger than its own.
   bool IsFreeToDelay(int slot) const {
     int64_t bytes = graph_.values[graph_.nodes[groups_[slot].back()].outputs[0]].type.bytes();
     for (const NodeId id : groups_[slot]) {
@@ -111,8 +115,8 @@ class Fuser {
   const Folding& folding_;
   const Target& target_;
   const IdVector<ValueId, int> readers_;
-  IdVector<ValueId, int> made_in_;  // The group whose result it is, or -1.
-  std::vector<Group> groups_;       // One that has joined another is left empty.
+  IdVector<ValueId, int> made_in_;  // The group that produces each value, or -1.
+  std::vector<Group> groups_;       // A group that was fused into another is left empty.
 };
 
 }  // namespace

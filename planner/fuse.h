@@ -1,4 +1,5 @@
-// Groups the nodes that one kernel can compute together.
+// Operator fusion: groups the nodes that one kernel can compute together. The groups form the first
+// Schedule, which is then ordered.
 #ifndef MEMFIT_PLANNER_FUSE_H_
 #define MEMFIT_PLANNER_FUSE_H_
 
@@ -10,12 +11,13 @@
 
 namespace memfit {
 
-// Every node that is not folded, in a group of its own.
+// Returns the groups without fusion: one for each node that is not folded.
 std::vector<Group> SingleNodes(const Graph& graph, const Folding& folding);
 
-// An element-wise node joins the group that makes one of its inputs for it alone, and takes along
-// the element-wise groups that make its others. A group runs later for this only where that keeps
-// no more bytes alive. The groups come in an order in which they can run. Linear in the graph.
+// Greedy producer-consumer fusion. An element-wise node is fused into the latest group whose result
+// only it reads. The element-wise groups that produce its other inputs are fused in too, if the
+// target has a kernel for the whole. A group is delayed for this only if that keeps no more bytes
+// live. The groups are returned in a topological order. Linear in the graph.
 std::vector<Group> Fuse(const Graph& graph, const Folding& folding, const Target& target);
 
 }  // namespace memfit

@@ -9,8 +9,10 @@
 namespace memfit {
 namespace {
 
-// It visits what StoragesOf lists, but makes and sorts no list, which would slow planning.
-IdVector<StorageId, Lifetime> Until(const Plan& plan, absl::FunctionRef<int32_t(StepId)> end_of) {
+// Computes lifetimes in which a use by a step lasts until `end_of(step)`. It does not call
+// StoragesOf, because building and sorting a list for each step would slow planning.
+IdVector<StorageId, Lifetime> LifetimesUntil(const Plan& plan,
+                                             absl::FunctionRef<int32_t(StepId)> end_of) {
   IdVector<StorageId, Lifetime> lifetimes(plan.storages.size());
   IdVector<StorageId, StepId> touched_by(plan.storages.size());
   for (const StepId id : plan.steps.ids()) {
@@ -34,15 +36,15 @@ IdVector<StorageId, Lifetime> Until(const Plan& plan, absl::FunctionRef<int32_t(
 }  // namespace
 
 IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan) {
-  return Until(plan, [](StepId step) { return step.index() + 1; });
+  return LifetimesUntil(plan, [](StepId step) { return step.index() + 1; });
 }
 
 IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan) {
   const IdVector<StepId, int32_t> horizons = ReuseHorizons(plan);
-  return Until(plan, [&](StepId step) { return horizons[step]; });
+  return LifetimesUntil(plan, [&](StepId step) { return horizons[step]; });
 }
 
-LoadCurve ArenaLoad(const Plan& plan) {
+MemoryProfile ArenaProfile(const Plan& plan) {
   const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
   std::vector<int64_t> changes(plan.steps.size() + 1);
   for (const StorageId id : plan.storages.ids()) {
@@ -50,8 +52,8 @@ LoadCurve ArenaLoad(const Plan& plan) {
     changes[lifetimes[id].begin] += plan.storages[id].bytes;
     changes[lifetimes[id].end] -= plan.storages[id].bytes;
   }
-  changes.pop_back();  // What ends with the last step.
-  return LoadCurve(changes);
+  changes.pop_back();  // Drops the entry for the storages that end with the last step.
+  return MemoryProfile(changes);
 }
 
 }  // namespace memfit

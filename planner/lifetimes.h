@@ -1,4 +1,5 @@
-// When each storage of a plan is in use.
+// Liveness analysis: the range of steps during which each storage of a plan is in use. Aliasing,
+// tiling and packing all start from it.
 #ifndef MEMFIT_PLANNER_LIFETIMES_H_
 #define MEMFIT_PLANNER_LIFETIMES_H_
 
@@ -9,7 +10,8 @@
 
 namespace memfit {
 
-// From the first step that touches a storage up to, and not including, the step after the last.
+// The half-open range of steps from the first that reads or writes a storage to the last. `touches`
+// counts the steps that do.
 struct Lifetime {
   int32_t begin = 0;
   int32_t end = 0;
@@ -18,11 +20,12 @@ struct Lifetime {
 
 IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan);
 
-// The same, but each lasts until no other stream can still be using the storage.
+// Like Lifetimes, but each lasts until no other stream can still be using the storage. Offsets must
+// be assigned by these.
 IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan);
 
-// Of all the arenas together, by Lifetimes.
-LoadCurve ArenaLoad(const Plan& plan);
+// Returns the live bytes of all the arenas together at each step, according to Lifetimes.
+MemoryProfile ArenaProfile(const Plan& plan);
 
 }  // namespace memfit
 

@@ -5,21 +5,21 @@
 
 namespace memfit {
 
-LoadCurve::LoadCurve(int32_t steps)
+MemoryProfile::MemoryProfile(int32_t steps)
     : leaves_(std::bit_ceil(static_cast<uint32_t>(steps) + 2)), nodes_(2 * size_t(leaves_)) {}
 
-LoadCurve::LoadCurve(std::span<const int64_t> changes) : LoadCurve(changes.size()) {
-  int64_t load = 0;
+MemoryProfile::MemoryProfile(std::span<const int64_t> changes) : MemoryProfile(changes.size()) {
+  int64_t live = 0;
   for (size_t step = 0; step < changes.size(); ++step) {
-    load += changes[step];
-    nodes_[leaves_ + 1 + step] = {load, load};
+    live += changes[step];
+    nodes_[leaves_ + 1 + step] = {live, live};
   }
   for (int32_t node = leaves_ - 1; node > 0; --node) Refresh(node);
 }
 
-// Both walks climb from the leaves just outside the range, which are the first and the last at
-// most, and take the siblings on their inner sides.
-void LoadCurve::Add(int32_t begin, int32_t end, int64_t bytes) {
+// Add and Peak walk up from the two leaves just outside the range, and visit the siblings on their
+// inner sides. The tree has a spare leaf at each end so that those two always exist.
+void MemoryProfile::Add(int32_t begin, int32_t end, int64_t bytes) {
   if (begin >= end) return;
   const auto add = [&](int32_t node) {
     nodes_[node] = {nodes_[node].added + bytes, nodes_[node].peak + bytes};
@@ -34,7 +34,7 @@ void LoadCurve::Add(int32_t begin, int32_t end, int64_t bytes) {
   }
 }
 
-int64_t LoadCurve::Peak(int32_t begin, int32_t end) const {
+int64_t MemoryProfile::Peak(int32_t begin, int32_t end) const {
   if (begin >= end) return 0;
   constexpr int64_t kNothing = INT64_MIN / 2;
   int64_t on_left = kNothing, on_right = kNothing;
@@ -49,7 +49,7 @@ int64_t LoadCurve::Peak(int32_t begin, int32_t end) const {
   return std::max(on_left, on_right);
 }
 
-void LoadCurve::Refresh(int32_t node) {
+void MemoryProfile::Refresh(int32_t node) {
   const size_t first = 2 * size_t(node);
   nodes_[node].peak = nodes_[node].added + std::max(nodes_[first].peak, nodes_[first + 1].peak);
 }

@@ -10,7 +10,7 @@ namespace memfit {
 namespace {
 
 constexpr int64_t kAllTriedUpTo = 1024;
-constexpr int64_t kLeastReach = 64;
+constexpr int64_t kMinScanLength = 64;
 constexpr int64_t kPastAll = kMaxTensorBytes + 1;
 
 class Search {
@@ -19,70 +19,73 @@ class Search {
 
   absl::StatusOr<Maximum> Run() && {
     const std::optional<int64_t> first = First();
-    MEMFIT_RETURN_IF_ERROR(fault_);
+    MEMFIT_RETURN_IF_ERROR(fatal_);
     if (!first) return Outcome(1);
-    reach_ = std::clamp(2 * *first, kLeastReach, 2 * kAllTriedUpTo);
-    int64_t best = Outcome(*first).ok() ? Climb(*first, *first) : *first;
-    while (const std::optional<int64_t> fit = FitBeyond(best)) best = Climb(*fit, *fit - best);
-    MEMFIT_RETURN_IF_ERROR(fault_);
+    scan_length_ = std::clamp(2 * *first, kMinScanLength, 2 * kAllTriedUpTo);
+    int64_t best = Outcome(*first).ok() ? GallopFrom(*first, *first) : *first;
+    while (const std::optional<int64_t> fit = FitBeyond(best)) best = GallopFrom(*fit, *fit - best);
+    MEMFIT_RETURN_IF_ERROR(fatal_);
     MEMFIT_RETURN_IF_ERROR(Outcome(best));
-    return Maximum{.extent = best, .next = TakenFrom(best + 1)};
+    return Maximum{.extent = best, .next = NextValid(best + 1)};
   }
 
  private:
   const absl::Status& Outcome(int64_t extent) {
-    if (!fault_.ok()) return fault_;
+    if (!fatal_.ok()) return fatal_;
     const auto [known, is_new] = outcomes_.try_emplace(extent);
     if (is_new) known->second = plan_at_(extent);
-    if (absl::IsInternal(known->second)) fault_ = known->second;
+    if (absl::IsInternal(known->second)) fatal_ = known->second;
     return known->second;
   }
 
-  bool IsTaken(int64_t extent) {
+  bool IsValid(int64_t extent) {
     return Outcome(extent).ok() || absl::IsOutOfRange(Outcome(extent));
   }
 
   std::optional<int64_t> First() {
     for (int64_t extent = 1; extent < kPastAll; extent += extent < kAllTriedUpTo ? 1 : extent) {
-      if (IsTaken(extent)) return extent;
+      if (IsValid(extent)) return extent;
     }
     return std::nullopt;
   }
 
-  // The first extent within reach, and before `end`, that the graph takes.
-  std::optional<int64_t> TakenFrom(int64_t begin, int64_t end = kPastAll) {
-    for (int64_t extent = begin; extent < std::min(begin + reach_ + 1, end); ++extent) {
-      if (IsTaken(extent)) return extent;
+  // Returns the first valid extent from `begin` on, looking at most `scan_length_` further and
+  // stopping before `end`.
+  std::optional<int64_t> NextValid(int64_t begin, int64_t end = kPastAll) {
+    for (int64_t extent = begin; extent < std::min(begin + scan_length_ + 1, end); ++extent) {
+      if (IsValid(extent)) return extent;
     }
     return std::nullopt;
   }
 
-  // From an extent that fits, by steps that double until one fails, and then by halves.
-  int64_t Climb(int64_t fit, int64_t step) {
+  // Returns the largest fitting extent found from `fit`, by doubling `step` until a probe fails and
+  // then bisecting.
+  int64_t GallopFrom(int64_t fit, int64_t step) {
     for (int64_t end = kPastAll; end - fit > 1;) {
-      const int64_t aim = fit + std::min(step, (end - fit) / 2);
-      if (const std::optional<int64_t> taken = TakenFrom(aim, end); taken && Outcome(*taken).ok()) {
-        fit = *taken;
+      const int64_t probe = fit + std::min(step, (end - fit) / 2);
+      if (const std::optional<int64_t> valid = NextValid(probe, end);
+          valid && Outcome(*valid).ok()) {
+        fit = *valid;
         step = std::min(2 * step, kPastAll);
       } else {
-        end = aim;
+        end = probe;
       }
     }
     return fit;
   }
 
   std::optional<int64_t> FitBeyond(int64_t extent) {
-    std::optional<int64_t> taken = extent;
-    for (int i = 0; i < kExtentsBeyond && (taken = TakenFrom(*taken + 1)); ++i) {
-      if (Outcome(*taken).ok()) return taken;
+    std::optional<int64_t> valid = extent;
+    for (int i = 0; i < kExtentsBeyond && (valid = NextValid(*valid + 1)); ++i) {
+      if (Outcome(*valid).ok()) return valid;
     }
     return std::nullopt;
   }
 
   const absl::FunctionRef<absl::Status(int64_t)> plan_at_;
   std::map<int64_t, absl::Status> outcomes_;
-  absl::Status fault_;
-  int64_t reach_ = kLeastReach;
+  absl::Status fatal_;
+  int64_t scan_length_ = kMinScanLength;
 };
 
 }  // namespace

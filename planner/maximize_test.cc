@@ -1,3 +1,4 @@
+// Tests the search for the largest extent, with predicates in place of the planner.
 #include "memfit/planner/maximize.h"
 
 #include <functional>
@@ -13,17 +14,17 @@ using Property = std::function<bool(int64_t)>;
 
 bool Always(int64_t /*extent*/) { return true; }
 
-absl::StatusOr<Maximum> Search(const Property& taken, const Property& fits) {
+absl::StatusOr<Maximum> Search(const Property& valid, const Property& fits) {
   std::set<int64_t> asked;
   return LargestFit([&](int64_t extent) {
     EXPECT_TRUE(asked.insert(extent).second) << extent;
-    if (!taken(extent)) return Invalid("not ", extent);
+    if (!valid(extent)) return Invalid("not ", extent);
     return fits(extent) ? absl::OkStatus()
                         : absl::OutOfRangeError(absl::StrCat("over at ", extent));
   });
 }
 
-TEST(MaximizeTest, FindsTheLargestOfTheExtentsThatAreTaken) {
+TEST(MaximizeTest, FindsTheLargestValidExtent) {
   for (const int64_t period : {1, 2, 7, 14, 32, 100, 224}) {
     for (const int64_t remainder : {0, period > 1 && period < 64 ? 1 : 0}) {
       for (int64_t limit = period + 1; limit < 20'000; limit += 1 + limit / 8) {

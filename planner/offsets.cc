@@ -9,14 +9,16 @@
 namespace memfit {
 namespace {
 
-// The goal of speed counts the time to the first result too, and more gains a few percent at most.
+// The packer's effort under Goal::kSpeed, where loading time matters too, and under Goal::kMemory,
+// a budget or a capacity. More effort gains a few percent at most.
 constexpr double kLoadingEffort = 0.003, kFittingEffort = 0.03;
 
 std::vector<Buffer> BuffersOf(const Space& space, std::span<const StorageId> ids, const Plan& plan,
                               const IdVector<StorageId, Lifetime>& lifetimes) {
   std::vector<Buffer> buffers;
   for (const StorageId id : ids) {
-    // Nothing can lie in the padding anyway, and with it the packer's lower bound can be met.
+    // Sizes are rounded up to the space's alignment. Nothing could use the padding anyway, and
+    // counting it makes the packer's lower bound attainable.
     const Storage& storage = plan.storages[id];
     buffers.push_back({lifetimes[id].begin, lifetimes[id].end,
                        AlignUp(storage.bytes, space.alignment),

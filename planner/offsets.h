@@ -1,4 +1,5 @@
-// Gives every arena storage its offset.
+// The planner's last pass: gives every arena storage an offset, by handing the storages' sizes and
+// lifetimes to the packer (packing/pack.h).
 #ifndef MEMFIT_PLANNER_OFFSETS_H_
 #define MEMFIT_PLANNER_OFFSETS_H_
 
@@ -15,7 +16,8 @@ namespace memfit {
 // is OutOfRange.
 absl::Status AssignOffsets(Plan& plan);
 
-// These storages, as if they were all of `space`. It tries harder to fit a capacity.
+// Packs the storages `ids` as if they were all in `space`, without changing the plan. If a quick
+// packing exceeds the space's capacity, a longer search tries to fit it.
 absl::StatusOr<Packing> PackInto(const Space& space, std::span<const StorageId> ids,
                                  const Plan& plan, const IdVector<StorageId, Lifetime>& lifetimes);
 

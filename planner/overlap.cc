@@ -9,13 +9,16 @@
 namespace memfit {
 namespace {
 
+// When a group runs relative to the GPU's work. Groups are sorted by this.
 enum class Phase : uint8_t { kBefore, kUploads, kDuring, kAfter };
 
 struct Task {
   Group group;
-  std::vector<int> after;  // The tasks whose results it reads.
+  std::vector<int> predecessors;  // The tasks whose results it reads.
   bool reads_device = false, writes_device = false;
-  bool follows_device = false, feeds_device = false;  // Both hold for the device's own work.
+  // Whether it depends on the GPU, and whether the GPU depends on it. Both hold for the GPU's own
+  // work.
+  bool follows_device = false, feeds_device = false;
   Phase phase = Phase::kDuring;
   int position = 0;
 
@@ -28,18 +31,18 @@ bool IsOnDevice(const Graph& graph, ValueId value) {
 
 std::vector<Task> TasksOf(const Graph& graph, std::vector<Group> groups) {
   std::vector<Task> tasks;
-  IdVector<ValueId, int> maker(graph.values.size(), -1);
+  IdVector<ValueId, int> producer(graph.values.size(), -1);
   for (Group& group : groups) {
     Task task{.group = std::move(group), .position = static_cast<int>(tasks.size())};
     for (const NodeId id : task.group) {
       for (const ValueId input : graph.nodes[id].inputs) {
         task.reads_device |= IsOnDevice(graph, input);
-        if (input && maker[input] >= 0) task.after.push_back(maker[input]);
+        if (input && producer[input] >= 0) task.predecessors.push_back(producer[input]);
       }
     }
     for (const ValueId output : graph.nodes[task.group.back()].outputs) {
       task.writes_device |= IsOnDevice(graph, output);
-      maker[output] = task.position;
+      producer[output] = task.position;
     }
     tasks.push_back(std::move(task));
   }
@@ -48,17 +51,18 @@ std::vector<Task> TasksOf(const Graph& graph, std::vector<Group> groups) {
 
 void AssignPhases(std::vector<Task>& tasks) {
   for (Task& task : tasks) {
-    const bool waits = task.reads_device || std::ranges::any_of(task.after, [&](int earlier) {
-                         return tasks[earlier].follows_device;
-                       });
+    const bool waits =
+        task.reads_device || std::ranges::any_of(task.predecessors, [&](int earlier) {
+          return tasks[earlier].follows_device;
+        });
     task.follows_device = waits || task.writes_device;
     if (!waits) task.phase = task.writes_device ? Phase::kUploads : Phase::kBefore;
   }
   for (Task& task : tasks | std::views::reverse) {
     task.feeds_device |= task.writes_device;
-    for (const int earlier : task.after) tasks[earlier].feeds_device |= task.feeds_device;
+    for (const int earlier : task.predecessors) tasks[earlier].feeds_device |= task.feeds_device;
     if (task.downloads()) {
-      task.position = task.after.empty() ? -1 : task.after[0];
+      task.position = task.predecessors.empty() ? -1 : task.predecessors[0];
     } else if (task.phase == Phase::kDuring && !task.feeds_device) {
       task.phase = Phase::kAfter;
     }
@@ -76,8 +80,9 @@ std::vector<Group> OrderAroundDevice(const Graph& graph, std::vector<Group> grou
   return groups;
 }
 
-// Nothing could overlap the first upload, the last results' downloads, or a transfer that a step of
-// the host's stands next to.
+// Some transfers keep their stream, because no kernel could overlap them: the first upload, the
+// downloads after the GPU's last kernel, and those that a host step separates from the start or the
+// end of the GPU's work.
 void OverlapTransfers(Plan& plan) {
   const auto writes_device = [&](const Step& step) {
     return IsOnDevice(plan.graph, step.outputs[0]);

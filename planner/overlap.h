@@ -1,5 +1,5 @@
-// Orders the host's work and the transfers around a GPU's. Both passes are for a graph that has
-// been through Distribute.
+// Schedules the host's work and the transfers around a GPU's work, so that they overlap. Both
+// passes need a graph that has been through PartitionGraph.
 #ifndef MEMFIT_PLANNER_OVERLAP_H_
 #define MEMFIT_PLANNER_OVERLAP_H_
 
@@ -10,13 +10,14 @@
 
 namespace memfit {
 
-// The host's groups move before all of the GPU's, or after them, wherever the flow of data allows.
-// So the host waits only for what it must read in between. Uploads of what is ready by then start
-// at once, and each download as soon as its value is made. Groups otherwise keep their order.
+// Moves the host's groups before all of the GPU's, or after them, wherever the dependencies allow,
+// so that the host waits only for what it must read in between. The uploads that do not depend on
+// the GPU come before its first kernel, and each download directly follows its producer. Groups
+// otherwise keep their order.
 std::vector<Group> OrderAroundDevice(const Graph& graph, std::vector<Group> groups);
 
-// Gives the transfers that compute could overlap streams of their own. That keeps their values
-// alive for longer. The steps must not have their waits yet.
+// Moves the transfers that could overlap with kernels to an upload stream and a download stream.
+// That keeps their values live for longer. It must run before AddWaits.
 void OverlapTransfers(Plan& plan);
 
 }  // namespace memfit

@@ -1,4 +1,4 @@
-// The planner's small algorithms, each against brute force.
+// Tests the memory profile, the overlap of strided regions and the ordering against brute force.
 #include <algorithm>
 #include <numeric>
 #include <set>
@@ -11,22 +11,22 @@
 namespace memfit {
 namespace {
 
-TEST(LoadTest, AgreesWithAnArray) {
+TEST(MemoryProfileTest, AgreesWithAnArray) {
   for (int seed = 0; seed < 40; ++seed) {
     TestGraph g(seed);
     std::vector<int64_t> bytes(1 + seed);
     const Ints changes = g.Several(bytes.size(), 0, seed % 3);
     std::partial_sum(changes.begin(), changes.end(), bytes.begin());
-    LoadCurve load(changes);
+    MemoryProfile profile(changes);
     for (int change = 0; change < 50; ++change) {
       const int begin = g.Between(0, seed), end = g.Between(begin + 1, seed + 1),
                 amount = g.Between(0, 99);
-      ASSERT_EQ(load.Peak(begin, end),
+      ASSERT_EQ(profile.Peak(begin, end),
                 *std::max_element(bytes.begin() + begin, bytes.begin() + end))
           << seed;
-      load.Add(begin, end, amount);
+      profile.Add(begin, end, amount);
       for (int i = begin; i < end; ++i) bytes[i] += amount;
-      ASSERT_EQ(load.Peak(), std::ranges::max(bytes)) << seed;
+      ASSERT_EQ(profile.Peak(), std::ranges::max(bytes)) << seed;
     }
   }
 }
@@ -84,14 +84,14 @@ TEST(OrderTest, IsExactOnSmallGraphs) {
   for (int seed = 0; seed < 150; ++seed) {
     TestGraph g(seed);
     Values values = {g.Input({1})};
-    Draft draft;
+    Schedule schedule;
     for (int i = 0; i < 8; ++i) {
       values.push_back(g.Opaque({values[g.Between(0, i)], values[g.Between(0, i)]},
                                 {DType::kUint8, {g.Between(1, 100)}}));
-      draft.groups.push_back({NodeId(i)});
+      schedule.groups.push_back({NodeId(i)});
     }
-    draft.graph = g.graph();
-    const Tasks tasks(draft, /*aliases=*/true);
+    schedule.graph = g.graph();
+    const Tasks tasks(schedule, /*aliases=*/true);
     std::vector<int> none;
     const int64_t least = LeastPeak(tasks, none);
     ASSERT_EQ(tasks.PeakOf(BestOrder(tasks)), least) << g.Describe();

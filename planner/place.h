@@ -1,4 +1,5 @@
-// Turns groups of nodes into steps, and gives every value its storage and layout.
+// Lowers a Schedule to steps: selects a kernel for each group, and gives every value a storage and
+// a layout. It is the first stage of buffer assignment (settle.h).
 #ifndef MEMFIT_PLANNER_PLACE_H_
 #define MEMFIT_PLANNER_PLACE_H_
 
@@ -9,13 +10,15 @@
 
 namespace memfit {
 
-// With `views`, a node that can read its input's bytes in another way does so, and makes no step;
-// and a join of a few values becomes a copy of each into its place, for Coalesce to remove. Copies
-// are also inserted where a kernel wants another layout, and where an output would not have a
-// storage of its own. Every intermediate gets an arena storage. Values keep their ids, and the
-// nodes are put in step order.
-absl::StatusOr<Sketch> PlaceValues(const Draft& draft, const Folding& folding, Chooser& chooser,
-                                   bool views);
+// Every intermediate result gets an arena storage of its own. Copies are inserted where a kernel
+// wants another layout, and where a graph output would not otherwise fill its own storage in
+// row-major order. Values keep their ids, and the nodes are put in step order.
+//
+// With `views`, a node that only reinterprets its input, such as a Reshape or a Slice, shares the
+// input's storage and gets no step. Also, a Concat of a few inputs becomes one copy of each input
+// into its slice of the result, which Coalesce can then remove.
+absl::StatusOr<BufferAssignment> LowerToSteps(const Schedule& schedule, const Folding& folding,
+                                              KernelCache& kernel_cache, bool views);
 
 }  // namespace memfit
 

@@ -1,4 +1,5 @@
-// A plan: the steps that compute a graph, and the place of every byte that they touch.
+// A Plan is the planner's result and the executor's input: the steps that compute a graph, and the
+// location of every byte that they read or write.
 #ifndef MEMFIT_PLANNER_PLAN_H_
 #define MEMFIT_PLANNER_PLAN_H_
 
@@ -20,15 +21,15 @@ namespace memfit {
 using StorageId = Id<struct StorageTag>;
 using StepId = Id<struct StepTag>;
 
-// What a target needs to make a step's kernel. The planner only passes it on.
+// The data from which a target builds a step's kernel. The planner only passes it on.
 struct KernelRecipe;
 struct Remainder;
 
-// Of all the values of one plan together.
+// The limit on the total size of a plan's values.
 inline constexpr int64_t kMaxPlanBytes = int64_t{1} << 58;
 inline constexpr int kMaxThreads = 4096;
 
-// This, Goal and StorageKind are numbered as in plan.proto.
+// MemoryMode, Goal and StorageKind are numbered as in plan.proto.
 enum class MemoryMode : uint8_t {
   kAuto,     // One arena; a run that cannot have it uses reference-counted blocks.
   kStatic,   // One arena, or the run fails.
@@ -37,11 +38,11 @@ enum class MemoryMode : uint8_t {
 };
 
 enum class Goal : uint8_t {
-  kSpeed,   // Every saving that costs no time.
-  kMemory,  // The least bytes within about 1.3 times that time.
+  kSpeed,   // Takes every saving of memory that costs no time.
+  kMemory,  // Takes the least memory within about 1.3 times the time of kSpeed.
 };
 
-// What lowers the load, in the order in which it is done.
+// The optional passes that lower peak memory, in the order in which they run.
 enum class Pass : uint8_t { kFusion, kAliasing, kOrdering, kTiling };
 inline constexpr std::string_view kPassNames[] = {"fusion", "aliasing", "ordering", "tiling"};
 
@@ -60,9 +61,10 @@ struct Storage {
   int64_t bytes = 0;
   int64_t alignment = 1;
   int64_t offset = 0;
-  // How many steps touch it. Each of them takes one off when it has been enqueued.
+  // The number of steps that read or write the storage. The executor drops one reference as each of
+  // them is enqueued.
   int32_t references = 0;
-  // For a constant that a kernel has repacked: the name of the packing. Else empty.
+  // For a constant that a kernel has repacked, the name of the packed format. Otherwise empty.
   std::string format;
 };
 
@@ -73,32 +75,33 @@ struct Placement {
   Layout layout;
 };
 
-// One kernel launch. It computes its first node, and the others are element-wise nodes fused
-// behind.
+// One kernel launch. It computes its first node and the element-wise nodes fused after that one.
 struct Step {
   std::vector<NodeId> nodes;
   std::string kernel;
-  std::vector<ValueId> inputs;  // As the kernel takes them. One that is left out is none.
+  std::vector<ValueId> inputs;  // In the kernel's order. An omitted input has a null id.
   std::vector<ValueId> outputs;
   std::vector<StorageId> workspaces;
-  // The steps of one stream run in order. It starts after the earlier steps in `waits` too, and in
-  // any order with the rest.
+  // The steps of one stream run in order. A step also starts after the earlier steps in its
+  // `waits`, and is unordered with respect to the rest.
   int32_t stream = 0;
   std::vector<StepId> waits;
   std::shared_ptr<const KernelRecipe> recipe;  // Not saved.
 };
 
-// Each input and each output of `graph` fills a storage of its own, in row-major order. An input
-// needs only its element's alignment, and so does an output.
+// Each input and each output of `graph` fills a storage of its own, in row-major order, and needs
+// only its element's alignment.
 //
-// A node that is in no step is a view, which reads its operand's bytes in another way; or a join
-// whose inputs lie in its slices; or is folded: computed from constants when the plan is prepared.
+// A node that is in no step is one of:
+// - a view, which reinterprets its input's bytes;
+// - an in-place Concat, whose inputs already lie in their slices of its result;
+// - folded: computed from constants when the plan is prepared.
 struct Plan {
   GraphPtr source;
   Graph graph;  // The source, bound and rewritten. Inputs and outputs keep their order and names.
   Bindings bindings;
   MemoryMode memory = MemoryMode::kAuto;
-  int threads = 1;  // That the kernels were chosen for.
+  int threads = 1;  // The number of threads that the kernels were chosen for.
   Goal goal = Goal::kSpeed;
   std::optional<int64_t> budget;
   std::set<Pass> without;
@@ -107,22 +110,22 @@ struct Plan {
   IdVector<StepId, Step> steps;
   IdVector<SpaceId, int64_t> arena_bytes;
 
-  // In a mixed plan, the values whose shapes depend on data, and the graph that computes them. It
-  // is planned during the run, and is not saved. The outputs of `graph` are then what it leaves for
-  // it.
+  // A plan is mixed if some shapes depend on data. `unplanned` names the values with such shapes,
+  // and `remainder` is the graph that computes them, which is planned during the run and is not
+  // saved. The outputs of `graph` are then the values that it hands to `remainder`.
   std::vector<std::string> unplanned;
   std::shared_ptr<const Remainder> remainder;
 
-  // The most bytes that are live at one step, outputs included: of the graph as it is written, and
-  // after each pass that ran. Workspaces count from aliasing on. Not saved.
-  int64_t load_as_written = 0;
-  std::map<Pass, int64_t> loads;
+  // The peak of live bytes, outputs included, for the graph as written and after each pass that
+  // ran. The kernels' workspaces count from aliasing on. Not saved.
+  int64_t peak_as_written = 0;
+  std::map<Pass, int64_t> peak_after_pass;
 };
 
 // The storages that `step` reads or writes, workspaces included, each once.
 std::vector<StorageId> StoragesOf(const Plan& plan, const Step& step);
 
-// What the start of a space's arena must be aligned to.
+// Returns the alignment that the start of a space's arena needs.
 int64_t ArenaAlignment(const Plan& plan, SpaceId space);
 
 }  // namespace memfit

@@ -1,4 +1,4 @@
-// Plans in memfit's schema.
+// Converts plans to and from memfit's protobuf schema, for saving and loading.
 #ifndef MEMFIT_PLANNER_PLAN_FILE_H_
 #define MEMFIT_PLANNER_PLAN_FILE_H_
 

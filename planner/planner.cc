@@ -22,13 +22,13 @@
 namespace memfit {
 namespace {
 
-// A smaller arena is in cache as it is, and is not worth the search unless that is asked for.
+// A smaller arena already fits in cache, so it is tiled only for Goal::kMemory or a budget.
 constexpr int64_t kLeastWorthTiling = 256 << 10;
 
-// With bytes of its own for every result, and no workspace.
-int64_t LoadWithoutAliases(const Draft& draft) {
-  const Tasks tasks(draft, /*aliases=*/false);
-  return tasks.PeakOf(tasks.GivenOrder()) + OutputBytes(draft.graph);
+// Returns the peak of live bytes if no result shared a storage and no kernel needed a workspace.
+int64_t PeakWithoutAliases(const Schedule& schedule) {
+  const Tasks tasks(schedule, /*aliases=*/false);
+  return tasks.PeakOf(tasks.GivenOrder()) + OutputBytes(schedule.graph);
 }
 
 void CountReferences(Plan& plan) {
@@ -42,13 +42,13 @@ void CountReferences(Plan& plan) {
   }
 }
 
-// One call of MakePlan, but for the verdict.
+// Runs the passes for one graph. MakePlan verifies the result.
 class Planner {
  public:
   Planner(const GraphPtr& source, const Target& target, const PlanOptions& options)
       : target_(target),
         options_(options),
-        chooser_(target),
+        kernel_cache_(target),
         blank_{.source = source,
                .bindings = options.bindings,
                .memory = options.memory,
@@ -58,20 +58,21 @@ class Planner {
                .without = options.without} {}
 
   absl::StatusOr<Plan> Run() && {
-    MEMFIT_ASSIGN_OR_RETURN(Draft draft, FirstDraft());
+    MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
     if (blank_.remainder && options_.budget) {
       return Invalid("a budget cannot be kept, because the shape of '", blank_.unplanned[0],
                      "' depends on data");
     }
-    const Settler settler{*folding_, chooser_, options_.optimize, Runs(Pass::kAliasing)};
-    MEMFIT_ASSIGN_OR_RETURN(Settled whole, Order(settler, std::move(draft)));
-    const auto finish = std::bind_front(&Planner::Finish, this, settler);
-    const bool tiles = MayTile(whole.draft);
-    if (WantsFewBytes() || (tiles && target_.LikesTiles() && whole.peak() >= kLeastWorthTiling)) {
-      return Aim(std::move(whole), settler, tiles, options_, finish);
+    const BufferAssigner assigner{*folding_, kernel_cache_, options_.optimize,
+                                  Runs(Pass::kAliasing)};
+    MEMFIT_ASSIGN_OR_RETURN(Candidate untiled, Order(assigner, std::move(schedule)));
+    const auto finish = std::bind_front(&Planner::Finish, this, assigner);
+    const bool tiles = MayTile(untiled.schedule);
+    if (WantsFewBytes() || (tiles && target_.LikesTiles() && untiled.peak() >= kLeastWorthTiling)) {
+      return SearchPlans(std::move(untiled), assigner, tiles, options_, finish);
     }
-    settler.UseRoom(whole.sketch);
-    return finish(std::move(whole), options_.memory);
+    assigner.ElideCopiesUnderPeak(untiled.assignment);
+    return finish(std::move(untiled), options_.memory);
   }
 
  private:
@@ -79,12 +80,14 @@ class Planner {
 
   bool WantsFewBytes() const { return options_.goal == Goal::kMemory || options_.budget; }
 
-  // The order of steps on several streams is the user's schedule.
-  bool MayTile(const Draft& draft) const { return Runs(Pass::kTiling) && draft.HasOneStream(); }
+  // A graph on several streams is not tiled or reordered, because the user chose its order.
+  bool MayTile(const Schedule& schedule) const {
+    return Runs(Pass::kTiling) && schedule.HasOneStream();
+  }
 
-  bool MayReorder(const Draft& draft) const {
-    return Runs(Pass::kOrdering) && draft.HasOneStream() &&
-           std::ranges::all_of(draft.graph.nodes, IsMovable);
+  bool MayReorder(const Schedule& schedule) const {
+    return Runs(Pass::kOrdering) && schedule.HasOneStream() &&
+           std::ranges::all_of(schedule.graph.nodes, IsMovable);
   }
 
   bool HasDevice() const { return target_.host() != nullptr; }
@@ -93,59 +96,65 @@ class Planner {
     return HasDevice() ? OrderAroundDevice(graph, std::move(groups)) : groups;
   }
 
-  absl::StatusOr<Draft> FirstDraft() {
+  absl::StatusOr<Schedule> InitialSchedule() {
     MEMFIT_RETURN_IF_ERROR(Validate(*blank_.source));
     MEMFIT_ASSIGN_OR_RETURN(Bound bound, BindSource(target_, options_, blank_));
     const bool widens = bound.widens_constants && !HasDevice();
-    Draft draft{std::move(bound.graph)};
-    draft.groups = SingleNodes(draft.graph, folding_.emplace(draft.graph, target_, widens));
-    blank_.load_as_written = LoadWithoutAliases(draft);
+    Schedule schedule{std::move(bound.graph)};
+    schedule.groups =
+        SingleNodes(schedule.graph, folding_.emplace(schedule.graph, target_, widens));
+    blank_.peak_as_written = PeakWithoutAliases(schedule);
     const bool fuses = Runs(Pass::kFusion);
-    if (!fuses && !HasDevice()) return draft;
+    if (!fuses && !HasDevice()) return schedule;
     if (fuses) {
-      MEMFIT_ASSIGN_OR_RETURN(draft.graph, Recognize(draft.graph, target_, blank_.bindings));
+      MEMFIT_ASSIGN_OR_RETURN(schedule.graph, Recognize(schedule.graph, target_, blank_.bindings));
     }
     if (HasDevice())
-      MEMFIT_RETURN_IF_ERROR(Distribute(target_, blank_.remainder.get(), draft.graph));
-    folding_.emplace(draft.graph, target_, widens);
-    draft.groups = Arranged(draft.graph, fuses ? Fuse(draft.graph, *folding_, target_)
-                                               : SingleNodes(draft.graph, *folding_));
-    if (fuses) blank_.loads[Pass::kFusion] = LoadWithoutAliases(draft);
-    return draft;
+      MEMFIT_RETURN_IF_ERROR(PartitionGraph(target_, blank_.remainder.get(), schedule.graph));
+    folding_.emplace(schedule.graph, target_, widens);
+    schedule.groups = Arranged(schedule.graph, fuses ? Fuse(schedule.graph, *folding_, target_)
+                                                     : SingleNodes(schedule.graph, *folding_));
+    if (fuses) blank_.peak_after_pass[Pass::kFusion] = PeakWithoutAliases(schedule);
+    return schedule;
   }
 
-  // The given order stays if the kernels and copies of the other make it the worse one.
-  absl::StatusOr<Settled> Order(const Settler& settler, Draft draft) {
-    if (settler.aliases) NestJoins(draft);
-    MEMFIT_ASSIGN_OR_RETURN(Sketch sketch, settler.Settle(draft));
-    Settled settled{std::move(draft), std::move(sketch)};
-    Note(Pass::kAliasing, settled, blank_);
-    if (!MayReorder(settled.draft)) return settled;
-    if (std::vector<Group> groups = Arranged(settled.draft.graph, Reorder(settled.draft));
-        groups != settled.draft.groups) {
-      Settled other{{settled.draft.graph, std::move(groups)}};
-      MEMFIT_ASSIGN_OR_RETURN(other.sketch, settler.Settle(other.draft));
-      if (other.peak() <= settled.peak()) settled = std::move(other);
+  // Assigns buffers for the given order and for the one that Reorder proposes, and keeps the one
+  // with the lower peak. Reorder does not see workspaces and layout copies, so it can be the worse.
+  absl::StatusOr<Candidate> Order(const BufferAssigner& assigner, Schedule schedule) {
+    if (assigner.aliases) NestConcats(schedule);
+    MEMFIT_ASSIGN_OR_RETURN(BufferAssignment assignment, assigner.Assign(schedule));
+    Candidate candidate{std::move(schedule), std::move(assignment)};
+    RecordPeak(Pass::kAliasing, candidate, blank_);
+    if (!MayReorder(candidate.schedule)) return candidate;
+    if (std::vector<Group> groups = Arranged(candidate.schedule.graph, Reorder(candidate.schedule));
+        groups != candidate.schedule.groups) {
+      Candidate other{{candidate.schedule.graph, std::move(groups)}};
+      MEMFIT_ASSIGN_OR_RETURN(other.assignment, assigner.Assign(other.schedule));
+      if (other.peak() <= candidate.peak()) candidate = std::move(other);
     }
-    Note(Pass::kOrdering, settled, blank_);
-    return settled;
+    RecordPeak(Pass::kOrdering, candidate, blank_);
+    return candidate;
   }
 
-  void Note(Pass pass, const Settled& settled, Plan& plan) const {
-    if (Runs(pass)) plan.loads[pass] = settled.peak() + OutputBytes(settled.draft.graph);
+  void RecordPeak(Pass pass, const Candidate& candidate, Plan& plan) const {
+    if (Runs(pass))
+      plan.peak_after_pass[pass] = candidate.peak() + OutputBytes(candidate.schedule.graph);
   }
 
-  absl::StatusOr<Plan> Finish(const Settler& settler, Settled settled, MemoryMode mode) const {
+  absl::StatusOr<Plan> Finish(const BufferAssigner& assigner, Candidate candidate,
+                              MemoryMode mode) const {
     Plan plan = blank_;
     plan.memory = mode;
-    Note(Pass::kTiling, settled, plan);
-    MEMFIT_ASSIGN_OR_RETURN(Sketch sketch, mode == MemoryMode::kNoReuse
-                                               ? settler.Unshared(settled.draft, settled.sketch)
-                                               : std::move(settled.sketch));
-    plan.graph = std::move(sketch.plan.graph);
-    plan.placements = std::move(sketch.plan.placements);
-    plan.storages = std::move(sketch.plan.storages);
-    plan.steps = std::move(sketch.plan.steps);
+    RecordPeak(Pass::kTiling, candidate, plan);
+    MEMFIT_ASSIGN_OR_RETURN(
+        BufferAssignment assignment,
+        mode == MemoryMode::kNoReuse
+            ? assigner.AssignWithoutAliasing(candidate.schedule, candidate.assignment)
+            : std::move(candidate.assignment));
+    plan.graph = std::move(assignment.plan.graph);
+    plan.placements = std::move(assignment.plan.placements);
+    plan.storages = std::move(assignment.plan.storages);
+    plan.steps = std::move(assignment.plan.steps);
     CountReferences(plan);
     if (HasDevice() && !WantsFewBytes()) OverlapTransfers(plan);
     AddWaits(plan);
@@ -156,9 +165,9 @@ class Planner {
 
   const Target& target_;
   const PlanOptions& options_;
-  Chooser chooser_;
+  KernelCache kernel_cache_;
   std::optional<Folding> folding_;
-  Plan blank_;  // What all the plans that are tried have in common.
+  Plan blank_;  // The fields that all candidate plans have in common.
 };
 
 }  // namespace
@@ -177,8 +186,8 @@ absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
 absl::StatusOr<int64_t> LeastBudget(const GraphPtr& source, const Target& target,
                                     PlanOptions options) {
   options.budget = 0;
-  MEMFIT_ASSIGN_OR_RETURN(const Plan leanest, Planner(source, target, options).Run());
-  return FiguresOf(leanest).working_bytes;
+  MEMFIT_ASSIGN_OR_RETURN(const Plan smallest, Planner(source, target, options).Run());
+  return FiguresOf(smallest).working_bytes;
 }
 
 }  // namespace memfit

@@ -1,6 +1,13 @@
-// A graph in, a verified plan out.
+// The planner's entry point: turns a graph into a verified Plan.
 //
 //   absl::StatusOr<Plan> plan = MakePlan(graph, target, {.bindings = {{"batch", 8}}});
+//
+// The stages are:
+// 1. Bind the shapes, partition between the host and a GPU, fold constants and fuse. The result is
+//    a Schedule.
+// 2. Select kernels and layouts, and let values share storages. The result is a BufferAssignment.
+// 3. Reorder and tile the schedule to lower the peak, repeating stage 2 for each candidate.
+// 4. Add waits between streams, assign offsets, and verify.
 #ifndef MEMFIT_PLANNER_PLANNER_H_
 #define MEMFIT_PLANNER_PLANNER_H_
 
@@ -18,18 +25,20 @@ struct PlanOptions {
   MemoryMode memory = MemoryMode::kAuto;
   Goal goal = Goal::kSpeed;
 
-  // A cap on the plan's `working_bytes`. The goal's plan is taken if it fits, and else the fastest
-  // that does. If none does, the error is OutOfRange and gives the least that would.
+  // A cap on the plan's `working_bytes`. The goal's plan is taken if it fits, and otherwise the
+  // fastest plan that does. If none does, the error is OutOfRange and gives the least budget that
+  // would do.
   std::optional<int64_t> budget;
 
   // The extent of each symbol that `inputs` does not give.
   Bindings bindings;
 
-  // The types of the tensors that will be fed, if they are known. Else those declared.
+  // The types of the tensors that will be fed, if they are known. Otherwise the declared types
+  // apply.
   std::optional<std::vector<TensorType>> inputs;
 
-  // Without this, nothing is recognised, fused, viewed or done in place, and each node that the
-  // target has a kernel for is one step. That is for checking the result of all those.
+  // If false, nothing is recognised, fused, viewed or done in place, and each node that the target
+  // has a kernel for is one step. Such a plan is the baseline for checking those optimisations.
   bool optimize = true;
 
   // Passes to leave out, for seeing what each is worth.
@@ -40,7 +49,7 @@ struct PlanOptions {
 absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
                               const PlanOptions& options = {});
 
-// The least budget that MakePlan can keep. That of `options` is not used.
+// Returns the least budget that MakePlan can meet. `options.budget` is ignored.
 absl::StatusOr<int64_t> LeastBudget(const GraphPtr& source, const Target& target,
                                     PlanOptions options = {});
 

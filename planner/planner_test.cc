@@ -1,4 +1,4 @@
-// The planner and its verifier, with no kernels: the graphs are planned for the bare Target.
+// Tests the planner and its verifier without kernels, by planning for the base Target.
 #include "memfit/planner/planner.h"
 
 #include <algorithm>
@@ -139,7 +139,7 @@ class CorruptionTest : public testing::Test {
     good_ = plan = Must(MakePlan(g.Share(), Target(), {MemoryMode::kNoReuse}));
   }
 
-  // The verdict on `plan`, which is then made good again.
+  // Verifies `plan`, and then resets it to the correct plan.
   absl::Status Verdict() { return Verify(std::exchange(plan, good_)); }
 
   ValueId value(std::string_view name) const {

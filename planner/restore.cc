@@ -8,7 +8,7 @@ namespace memfit {
 
 namespace {
 
-// The threads and the aims matter only through the steps.
+// Serialises a plan without its offsets, or the options that matter only through its steps.
 absl::StatusOr<std::string> Fingerprint(const Plan& plan) {
   MEMFIT_ASSIGN_OR_RETURN(proto::Plan message, ToProto(plan));
   message.clear_threads();

@@ -1,4 +1,4 @@
-// Takes a saved plan into use on this machine.
+// Checks a saved plan against this machine's kernels, and reuses its offsets if they match.
 #ifndef MEMFIT_PLANNER_RESTORE_H_
 #define MEMFIT_PLANNER_RESTORE_H_
 
@@ -6,9 +6,10 @@
 
 namespace memfit {
 
-// If `fresh`, a new plan of the source of the verified plan `saved`, has the same steps and
-// storages, gives it the saved offsets and returns true. Otherwise this machine's kernels need
-// other layouts or workspaces, or the options differ, or the saved plan is not one of its source.
+// `saved` is a verified plan, and `fresh` is a new plan of the same source. If they have the same
+// steps and storages, copies the saved offsets into `fresh` and returns true. Returns false if this
+// machine's kernels need other layouts or workspaces, if the options lead to other steps, if
+// `saved` exceeds the budget, or if its steps are not those of its source.
 bool Restore(const Plan& saved, Plan& fresh);
 
 }  // namespace memfit

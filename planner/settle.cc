@@ -13,67 +13,80 @@
 namespace memfit {
 namespace {
 
-// Keeps the four highest bits, so that steps with nearly the same room share a kernel.
+// Keeps the four highest bits, so that steps with nearly the same workspace limit share a kernel.
 int64_t RoundDown(int64_t bytes) {
   const int spare = std::max<int>(std::bit_width(static_cast<uint64_t>(bytes)), 4) - 4;
   return bytes >> spare << spare;
 }
 
-void TrimWorkspaces(Tenancy& tenancy, Chooser& chooser, int64_t limit) {
-  if (tenancy.load().Peak() <= limit) return;
-  const IdVector<StepId, Sketch::Note>& notes = tenancy.sketch().notes;
+// Selects kernels with less workspace at the steps whose live bytes exceed `limit`. If some step
+// cannot get that low, the limit rises to what it can reach, since trimming the others further
+// would cost time and not lower the peak.
+void TrimWorkspaces(AliasAnalysis& analysis, KernelCache& kernel_cache, int64_t limit) {
+  if (analysis.profile().Peak() <= limit) return;
+  const IdVector<StepId, BufferAssignment::StepInfo>& step_info = analysis.assignment().step_info;
   const auto others = [&](StepId id) {
-    return tenancy.load().At(id.index()) - notes[id].chosen->workspace_bytes();
+    return analysis.profile().At(id.index()) - step_info[id].kernel->workspace_bytes();
   };
   std::vector<StepId> over;
-  for (const StepId id : notes.ids()) {
-    if (tenancy.sketch().plan.steps[id].nodes.empty() || tenancy.load().At(id.index()) <= limit)
+  for (const StepId id : step_info.ids()) {
+    if (analysis.assignment().plan.steps[id].nodes.empty() ||
+        analysis.profile().At(id.index()) <= limit)
       continue;
-    limit = std::max(limit, others(id) + chooser.Leaner(notes[id].chosen, 0)->workspace_bytes());
+    limit = std::max(
+        limit,
+        others(id) + kernel_cache.WithLessWorkspace(step_info[id].kernel, 0)->workspace_bytes());
     over.push_back(id);
   }
   for (const StepId id : over) {
-    const int64_t room = limit - others(id);
-    if (notes[id].chosen->workspace_bytes() > room)
-      tenancy.Equip(id, chooser.Leaner(notes[id].chosen, RoundDown(room)));
+    const int64_t workspace_limit = limit - others(id);
+    if (step_info[id].kernel->workspace_bytes() > workspace_limit)
+      analysis.SetKernel(
+          id, kernel_cache.WithLessWorkspace(step_info[id].kernel, RoundDown(workspace_limit)));
   }
 }
 
 }  // namespace
 
-absl::StatusOr<Sketch> Settler::Settle(const Draft& draft, int64_t limit) const {
-  MEMFIT_ASSIGN_OR_RETURN(Sketch sketch, PlaceValues(draft, folding, chooser, views));
-  if (aliases) ShareInPlace(sketch);
-  Tenancy tenancy(sketch);
+absl::StatusOr<BufferAssignment> BufferAssigner::Assign(const Schedule& schedule,
+                                                        int64_t limit) const {
+  MEMFIT_ASSIGN_OR_RETURN(BufferAssignment assignment,
+                          LowerToSteps(schedule, folding, kernel_cache, views));
+  if (aliases) ShareInPlace(assignment);
+  AliasAnalysis analysis(assignment);
   if (aliases) {
-    ShareDeclared(tenancy);
-    Coalesce(tenancy, chooser, 0);
-    Overlay(tenancy);
+    ShareDeclared(analysis);
+    Coalesce(analysis, kernel_cache, 0);
+    ShareTileByTile(analysis);
   }
-  TrimWorkspaces(tenancy, chooser, limit);
-  sketch.Compact();
-  return sketch;
+  TrimWorkspaces(analysis, kernel_cache, limit);
+  assignment.Compact();
+  return assignment;
 }
 
-void Settler::UseRoom(Sketch& sketch) const {
+void BufferAssigner::ElideCopiesUnderPeak(BufferAssignment& assignment) const {
   if (!aliases) return;
-  Tenancy tenancy(sketch);
-  Coalesce(tenancy, chooser, tenancy.load().Peak());
-  sketch.Compact();
+  AliasAnalysis analysis(assignment);
+  Coalesce(analysis, kernel_cache, analysis.profile().Peak());
+  assignment.Compact();
 }
 
-absl::StatusOr<Sketch> Settler::Unshared(const Draft& draft, const Sketch& settled) const {
-  MEMFIT_ASSIGN_OR_RETURN(Sketch sketch, PlaceValues(draft, folding, chooser, views));
-  absl::flat_hash_map<ValueId, int64_t> rooms;
-  for (const StepId id : settled.notes.ids())
-    rooms[settled.plan.steps[id].outputs[0]] = settled.notes[id].chosen->call.room;
-  for (const StepId id : sketch.notes.ids()) {
-    const auto room = rooms.find(sketch.plan.steps[id].outputs[0]);
-    if (room != rooms.end())
-      sketch.Equip(id, chooser.Leaner(sketch.notes[id].chosen, room->second));
+absl::StatusOr<BufferAssignment> BufferAssigner::AssignWithoutAliasing(
+    const Schedule& schedule, const BufferAssignment& aliased) const {
+  MEMFIT_ASSIGN_OR_RETURN(BufferAssignment assignment,
+                          LowerToSteps(schedule, folding, kernel_cache, views));
+  absl::flat_hash_map<ValueId, int64_t> workspace_limits;
+  for (const StepId id : aliased.step_info.ids())
+    workspace_limits[aliased.plan.steps[id].outputs[0]] =
+        aliased.step_info[id].kernel->call.workspace_limit;
+  for (const StepId id : assignment.step_info.ids()) {
+    const auto workspace_limit = workspace_limits.find(assignment.plan.steps[id].outputs[0]);
+    if (workspace_limit != workspace_limits.end())
+      assignment.SetKernel(id, kernel_cache.WithLessWorkspace(assignment.step_info[id].kernel,
+                                                              workspace_limit->second));
   }
-  sketch.Compact();
-  return sketch;
+  assignment.Compact();
+  return assignment;
 }
 
 }  // namespace memfit

@@ -1,4 +1,5 @@
-// The passes that turn a draft into a sketch in which storages are shared.
+// Buffer assignment: turns a Schedule into a BufferAssignment in which values share storages. It
+// runs LowerToSteps and then the passes of alias/, once for each order and tiling that is tried.
 #ifndef MEMFIT_PLANNER_SETTLE_H_
 #define MEMFIT_PLANNER_SETTLE_H_
 
@@ -11,22 +12,27 @@
 
 namespace memfit {
 
-// It borrows everything.
-struct Settler {
+// `folding` and `kernel_cache` must outlive this.
+struct BufferAssigner {
   static constexpr int64_t kNoLimit = INT64_MAX;
 
-  // Places the draft, and shares what does not raise the load. Kernels give up workspace where the
-  // load would pass `limit`, as far as that lowers the peak.
-  absl::StatusOr<Sketch> Settle(const Draft& draft, int64_t limit = kNoLimit) const;
+  // Lowers `schedule` to steps, and merges storages wherever that does not raise the peak. At the
+  // steps whose live bytes exceed `limit`, kernels with less workspace are selected, as far as that
+  // lowers the overall peak.
+  absl::StatusOr<BufferAssignment> Assign(const Schedule& schedule, int64_t limit = kNoLimit) const;
 
-  // Spends the room under the peak on removing more copies.
-  void UseRoom(Sketch& sketch) const;
+  // Removes further copies, even where that raises the live bytes, provided that they stay within
+  // the present peak.
+  void ElideCopiesUnderPeak(BufferAssignment& assignment) const;
 
-  // The draft with the kernels of `settled`, but with nothing overwritten or moved.
-  absl::StatusOr<Sketch> Unshared(const Draft& draft, const Sketch& settled) const;
+  // Lowers `schedule` with the workspace limits that `aliased` used, but merges no storages and
+  // removes no copies. For MemoryMode::kNoReuse.
+  absl::StatusOr<BufferAssignment> AssignWithoutAliasing(const Schedule& schedule,
+                                                         const BufferAssignment& aliased) const;
 
   const Folding& folding;
-  Chooser& chooser;
+  KernelCache& kernel_cache;
+  // Whether nodes may become views (see LowerToSteps), and whether the passes of alias/ run.
   bool views = true;
   bool aliases = true;
 };

@@ -5,34 +5,35 @@
 
 namespace memfit {
 
-void Sketch::Equip(StepId id, ChosenPtr chosen) {
+void BufferAssignment::SetKernel(StepId id, SelectedKernelPtr kernel) {
   Step& step = plan.steps[id];
   const SpaceId space = plan.graph.values[step.outputs[0]].space;
   step.workspaces.clear();
   const Node& node = plan.graph.nodes[step.nodes[0]];
-  for (const auto* workspaces : {&node.workspaces, &chosen->choice.workspaces}) {
+  for (const auto* workspaces : {&node.workspaces, &kernel->choice.workspaces}) {
     for (const auto [bytes, alignment] : *workspaces) {
       step.workspaces.push_back(AddStorage(StorageKind::kArena, space, bytes, alignment));
     }
   }
-  step.kernel = chosen->choice.name;
-  step.recipe = chosen->choice.recipe;
-  notes[id].chosen = std::move(chosen);
+  step.kernel = kernel->choice.name;
+  step.recipe = kernel->choice.recipe;
+  step_info[id].kernel = std::move(kernel);
 }
 
-StorageId Sketch::AddStorage(StorageKind kind, SpaceId space, int64_t bytes, int64_t alignment) {
+StorageId BufferAssignment::AddStorage(StorageKind kind, SpaceId space, int64_t bytes,
+                                       int64_t alignment) {
   return plan.storages.Add(
       {kind, space, bytes, std::max(alignment, plan.graph.spaces[space].alignment)});
 }
 
-void Sketch::Compact() {
+void BufferAssignment::Compact() {
   aligned.clear();
   IdVector<StepId, Step> steps = std::exchange(plan.steps, {});
-  IdVector<StepId, Note> old_notes = std::exchange(notes, {});
+  IdVector<StepId, StepInfo> old_notes = std::exchange(step_info, {});
   for (const StepId id : steps.ids()) {
     if (steps[id].nodes.empty()) continue;
     plan.steps.Add(std::move(steps[id]));
-    notes.Add(std::move(old_notes[id]));
+    step_info.Add(std::move(old_notes[id]));
   }
   std::vector<StorageId*> uses;
   for (Placement& placement : plan.placements) {
@@ -50,9 +51,9 @@ void Sketch::Compact() {
   for (StorageId* use : uses) *use = new_ids[*use];
 }
 
-double Sketch::nanoseconds() const {
+double BufferAssignment::nanoseconds() const {
   double total = 0;
-  for (const Note& note : notes) total += note.chosen->nanoseconds;
+  for (const StepInfo& note : step_info) total += note.kernel->nanoseconds;
   return total;
 }
 

@@ -1,4 +1,5 @@
-// What the passes after placement hand on: a plan without offsets, and why its steps are so.
+// A BufferAssignment is a plan that has steps, storages and layouts but no offsets yet, together
+// with the kernel selected for each step. LowerToSteps makes it, and the passes of alias/ edit it.
 #ifndef MEMFIT_PLANNER_SKETCH_H_
 #define MEMFIT_PLANNER_SKETCH_H_
 
@@ -8,30 +9,34 @@
 
 namespace memfit {
 
-struct Sketch {
-  struct Note {
-    ChosenPtr chosen;
-    int group = 0;  // Of the draft. A copy has that of the step which needs it.
+struct BufferAssignment {
+  struct StepInfo {
+    SelectedKernelPtr kernel;
+    // The step's group in the Schedule. An inserted copy has the group that needs it.
+    int group = 0;
   };
 
   // Gives a step this kernel, and new storages for its workspaces.
-  void Equip(StepId id, ChosenPtr chosen);
+  void SetKernel(StepId id, SelectedKernelPtr kernel);
 
   StorageId AddStorage(StorageKind kind, SpaceId space, int64_t bytes, int64_t alignment);
 
   // Removes the steps that have no node, and the storages that hold nothing.
   void Compact();
 
+  // The estimated time of all the steps.
   double nanoseconds() const;
 
   Plan plan;
-  IdVector<StepId, Note> notes;
+  IdVector<StepId, StepInfo> step_info;
 
-  // Those whose alignment a node has declared, which an output's would not have. Until Compact.
+  // Storages for which an Opaque node asked for extra alignment. They must not be merged into a
+  // graph output, which callers align only to its element size. Compact() clears the set.
   absl::flat_hash_set<StorageId> aligned;
 };
 
-// Gives the inputs of a call the strides that `plan` has for their values, if it has placed them.
+// Sets the strides of the call's inputs to those of the values `inputs`, where `plan` has placed
+// them.
 void TakeStrides(const Plan& plan, std::span<const ValueId> inputs, Call& call);
 
 }  // namespace memfit

@@ -21,10 +21,11 @@ int32_t StreamCount(const Plan& plan) {
 
 struct Uses {
   StepId write;
-  std::vector<StepId> reads;  // Since then.
+  std::vector<StepId> reads;  // The reads since that write.
 };
 
-// The steps that `id` must follow, which is then noted among the uses.
+// Returns the steps that `id` must follow (read after write, write after write and write after
+// read), and records its own accesses in `uses`.
 std::vector<StepId> Hazards(const Plan& plan, StepId id, IdVector<StorageId, Uses>& uses) {
   const Step& step = plan.steps[id];
   std::vector<StepId> hazards;
@@ -53,14 +54,16 @@ void AddWaits(Plan& plan) {
   const int32_t streams = StreamCount(plan);
   if (streams == 1) return;
   IdVector<StorageId, Uses> uses(plan.storages.size());
-  // For each step, and for the end of each stream: the last step of every stream that it follows.
+  // Vector clocks, for each step and for the end of each stream: the last step of every stream that
+  // is known to come before it.
   IdVector<StepId, PerStream> clocks(plan.steps.size());
   std::vector<PerStream> ends(streams, PerStream(streams));
   for (const StepId id : plan.steps.ids()) {
     Step& step = plan.steps[id];
     PerStream& clock = ends[step.stream];
     std::vector<StepId> hazards = Hazards(plan, id, uses);
-    std::ranges::sort(hazards, std::greater());  // A later one often implies an earlier one.
+    // Waiting for a later step often covers an earlier.
+    std::ranges::sort(hazards, std::greater());
     step.waits.clear();
     for (const StepId hazard : hazards) {
       if (hazard <= clock[plan.steps[hazard].stream]) continue;

@@ -1,8 +1,10 @@
-// Plans over several streams.
+// Synchronisation and liveness for plans that run on several streams. Both come just before offsets
+// are assigned.
 //
-// Only the flow of data makes a step wait. Reuse of the arena never does: a storage is instead kept
-// until every step that is still to come is ordered after its last use. So the streams stay as
-// independent as the graph is, and the arena pays for it. Both passes cost steps times streams.
+// Only a dependency through a storage makes a step wait. Reuse of the arena never does: a storage
+// instead stays live until every remaining step is ordered after its last use. So the streams stay
+// as independent as the graph allows, at the price of a larger arena. Both functions take O(steps *
+// streams), using vector clocks.
 #ifndef MEMFIT_PLANNER_STREAMS_H_
 #define MEMFIT_PLANNER_STREAMS_H_
 
@@ -16,8 +18,9 @@ namespace memfit {
 // steps' values must have their storages.
 void AddWaits(Plan& plan);
 
-// For each step, the index from which on all steps start after it has ended. That is where the life
-// of a storage that it touches ends. On one stream it is the next index.
+// Returns, for each step, the first index from which all steps are certain to start after it has
+// ended. A storage that the step uses must stay live until there. On one stream it is the next
+// index.
 IdVector<StepId, int32_t> ReuseHorizons(const Plan& plan);
 
 }  // namespace memfit

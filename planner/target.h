@@ -1,4 +1,5 @@
-// The planner's interface to a machine and its kernels.
+// Target is the planner's interface to a machine: which kernels it has, and what layouts, workspace
+// and time they need. The backends in kernels/ implement it.
 #ifndef MEMFIT_PLANNER_TARGET_H_
 #define MEMFIT_PLANNER_TARGET_H_
 
@@ -15,10 +16,10 @@
 
 namespace memfit {
 
-// A constant input that the kernel holds in a form of its own.
+// A constant input that the kernel wants repacked into its own format, such as a weight matrix.
 struct PackedInput {
   int input = 0;
-  std::string format;  // Equal formats of equal constants are equal bytes.
+  std::string format;  // Equal constants packed in the same format must give equal bytes.
   int64_t bytes = 0;
 };
 
@@ -26,17 +27,18 @@ struct KernelChoice {
   std::string name;
   std::vector<Workspace> workspaces;
   std::optional<PackedInput> packed;
-  // The inputs that the output may lie on, element for element.
+  // The inputs that the kernel can overwrite in place with its output, element for element.
   std::vector<int> may_overwrite;
   std::shared_ptr<const KernelRecipe> recipe;
-  // An estimate of one launch, by which the planner weighs tiles. Without one it takes the kernel
-  // to be bound by the bytes that it moves.
+  // The estimated time of one launch, by which the planner compares tilings. Without it, the kernel
+  // is assumed to be memory-bound.
   std::optional<double> nanoseconds;
 };
 
-// As it stands, this is a machine whose kernels take row-major operands and need no workspace, and
-// which cannot compute: enough to plan a graph of opaque nodes. Answers must depend only on the
-// arguments, so that planning is repeatable. Methods may be called from several threads.
+// The base class describes a machine whose kernels take row-major operands and need no workspace,
+// and which cannot evaluate nodes. That is enough to plan a graph of Opaque nodes. Answers must
+// depend only on the arguments, so that planning is repeatable. Methods may be called from several
+// threads.
 class Target {
  public:
   virtual ~Target() = default;
@@ -44,23 +46,23 @@ class Target {
   // How many threads the kernels' workspaces are for.
   virtual int threads() const { return 1; }
 
-  // Asked of ops that can also be written as other ops, which they are unless this is true.
+  // Asked only of ops that can be expanded into other ops. They are expanded unless this is true.
   virtual bool HasKernel(const Op& op) const;
 
-  // For a target with a GPU: the one that has the kernels of the nodes which stay on the host.
+  // For a target with a GPU, the target for the nodes that stay on the host. Otherwise null.
   virtual const Target* host() const { return nullptr; }
 
   // Whether the GPU has a kernel for a call of one stage, whatever its strides.
   virtual bool RunsOnDevice(const Call& /*call*/) const { return false; }
 
-  // Whether launches are so cheap, and caches so small, that tiles can cost no time. If not, only
-  // a goal or a budget of memory brings them about.
+  // Whether launches are so cheap, and caches so small, that tiling can cost no time. If not, the
+  // planner tiles only for Goal::kMemory or a budget.
   virtual bool LikesTiles() const { return false; }
 
   // Whether float16 nodes of this op are better computed in float32, between casts.
   virtual bool WidensFloat16(const Op& /*op*/) const { return false; }
 
-  // Whether one kernel computes all the stages of `call`. Its strides mean nothing yet.
+  // Whether one kernel can compute all the stages of `call`. The call's strides are not chosen yet.
   virtual bool CanFuse(const Call& call) const;
 
   // Picks the kernel for a call, which comes with the inputs' present strides and row-major
@@ -73,7 +75,7 @@ class Target {
   virtual absl::StatusOr<std::vector<Literal>> Evaluate(const Graph& graph, const Node& node,
                                                         Arguments arguments) const;
 
-  // Evaluate, as a function that must not outlive this target.
+  // Returns Evaluate as a function object, which must not outlive this target.
   EvaluateNode evaluator() const;
 };
 

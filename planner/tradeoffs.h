@@ -1,4 +1,5 @@
-// The plans that a draft allows, from the fastest to the leanest.
+// The trade-offs between memory and time that tiling and smaller workspaces offer for a schedule.
+// They are estimates until they are materialised. The plan search (aim.h) chooses among them.
 #ifndef MEMFIT_PLANNER_TRADEOFFS_H_
 #define MEMFIT_PLANNER_TRADEOFFS_H_
 
@@ -12,34 +13,38 @@
 
 namespace memfit {
 
-struct Settled {
-  int64_t peak() const;  // Of the arenas.
+// A schedule with its buffer assignment: a plan that lacks only waits and offsets.
+struct Candidate {
+  int64_t peak() const;  // The most bytes that are live in the arenas at one step.
 
-  Draft draft;
-  Sketch sketch;
+  Schedule schedule;
+  BufferAssignment assignment;
 };
 
-// A way to run a settled draft, by the estimates.
+// A tiling of `base`, with its estimated peak and time.
 struct Tradeoff {
-  absl::StatusOr<Settled> Realize(const Settler& settler) const;
+  // Unrolls the tiles and assigns buffers, with `tiling.peak` as the limit for workspaces.
+  absl::StatusOr<Candidate> Materialize(const BufferAssigner& assigner) const;
 
-  std::shared_ptr<const Settled> basis;
-  Rung rung;
+  std::shared_ptr<const Candidate> base;
+  TilingChoice tiling;
 };
 
-// Each is slower and leaner than the one before.
+// A Pareto frontier: each entry is slower than the one before, and has a lower peak.
 using Tradeoffs = std::vector<Tradeoff>;
 
-// The place of the leanest that is at most `slowdown` times as slow as `whole`.
-size_t LeanestWithin(const Tradeoffs& tradeoffs, const Settled& whole, double slowdown);
+// Returns the index of the smallest trade-off that is at most `slowdown` times as slow as
+// `untiled`, or 0 if there is none.
+size_t SmallestWithinSlowdown(const Tradeoffs& tradeoffs, const Candidate& untiled,
+                              double slowdown);
 
-// Without `tiles`, only workspaces are traded.
-Tradeoffs TradeoffsOf(const std::shared_ptr<const Settled>& whole, const Settler& settler,
-                      bool tiles);
+// Returns the frontier for `untiled`. If `tiles` is false, only the kernels' workspaces vary.
+Tradeoffs TradeoffsOf(const std::shared_ptr<const Candidate>& untiled,
+                      const BufferAssigner& assigner, bool tiles);
 
-// If `seed` has cut something, such as the batch, as finely as it can be, adds the ways to cut its
-// tiles along another axis.
-absl::Status AddNested(const Tradeoff& seed, const Settler& settler, Tradeoffs& tradeoffs);
+// If `seed` tiles some axis, such as the batch, down to single rows, merges into `tradeoffs` the
+// tilings that split those tiles again along another axis.
+absl::Status AddNested(const Tradeoff& seed, const BufferAssigner& assigner, Tradeoffs& tradeoffs);
 
 }  // namespace memfit
 

@@ -1,4 +1,5 @@
-// The joins that values are written into.
+// Finds the in-place Concat that each value of a plan is a slice of, so that messages and reports
+// can name a storage after the whole tensor.
 #ifndef MEMFIT_PLANNER_WHOLES_H_
 #define MEMFIT_PLANNER_WHOLES_H_
 
@@ -6,8 +7,9 @@
 
 namespace memfit {
 
-// For each value, the outermost join that it lies in as a part, or else the value itself.
-IdVector<ValueId, ValueId> WholesOf(const Plan& plan);
+// Returns, for each value, the result of the outermost in-place Concat that contains it, or else
+// the value itself. A copy that was elided is followed in the same way.
+IdVector<ValueId, ValueId> EnclosingConcats(const Plan& plan);
 
 }  // namespace memfit
 

@@ -1,4 +1,5 @@
-// A report as JSON inside the page. page/data.js reads what this writes.
+// Implements ToHtml of report.h: writes the report as JSON, and embeds that in the page with the
+// style sheet and the scripts. page/data.js reads the JSON.
 #include <span>
 
 #include "absl/strings/str_cat.h"
@@ -15,7 +16,8 @@ using Json = nlohmann::json;
 
 constexpr size_t kHoldersListed = 200;
 
-// JavaScript would round a larger number, so that goes as text.
+// Writes an integer without loss. JavaScript would round one beyond 2^53, so that is written as a
+// string.
 Json Exact(int64_t number) {
   constexpr int64_t kSafe = int64_t{1} << 53;
   return -kSafe < number && number < kSafe ? Json(number) : Json(absl::StrCat(number));
@@ -30,23 +32,24 @@ Json List(const Items& items, Write write) {
   return list;
 }
 
-// What there are many of is written as arrays, which are shorter than objects.
+// Records that can be numerous are written as arrays, which are shorter than objects.
 
-Json PatchRow(const Report::Patch& patch) {
-  return Json::array({patch.begin, patch.end, Exact(patch.offset), Exact(patch.bytes)});
+Json SegmentRow(const Report::Segment& segment) {
+  return Json::array({segment.begin, segment.end, Exact(segment.offset), Exact(segment.bytes)});
 }
 
-Json TenantRow(const Report::Tenant& tenant) {
-  return Json::array({tenant.stem, tenant.tile, tenant.type, Exact(tenant.bytes), tenant.begin,
-                      tenant.end, tenant.parts});
+Json StoredValueRow(const Report::StoredValue& value) {
+  return Json::array({value.base_name, value.tile, value.type, Exact(value.bytes), value.begin,
+                      value.end, value.parts});
 }
 
 Json BlockRow(const Report::Block& block) {
-  const bool whole = block.patches.size() == 1 && block.patches[0].begin == block.begin &&
-                     block.patches[0].end == block.end && block.patches[0].bytes == block.bytes;
+  const bool whole = block.segments.size() == 1 && block.segments[0].begin == block.begin &&
+                     block.segments[0].end == block.end && block.segments[0].bytes == block.bytes;
   return Json::array({block.name, block.role, block.family, block.begin, block.end,
-                      ExactOrNull(block.offset), Exact(block.bytes), List(block.tenants, TenantRow),
-                      whole ? Json() : List(block.patches, PatchRow)});
+                      ExactOrNull(block.offset), Exact(block.bytes),
+                      List(block.values, StoredValueRow),
+                      whole ? Json() : List(block.segments, SegmentRow)});
 }
 
 Json StepRow(const Report::Step& step) {
@@ -71,7 +74,7 @@ Json AreaObject(const Report::Area& area, int32_t moments) {
           {"note", area.note},
           {"height", ExactOrNull(area.height)},
           {"capacity", ExactOrNull(area.capacity)},
-          {"loads", List(peak.loads, Exact)},
+          {"loads", List(peak.live_bytes, Exact)},
           {"peakMoment", peak.moment},
           {"holders", List(listed, HolderObject)},
           {"holderCount", peak.holders.size()},
@@ -92,7 +95,7 @@ std::string ToHtml(const Report& report) {
                {"times", List(report.times, Exact)}};
   json["areas"] = List(
       report.areas, [&](const Report::Area& area) { return AreaObject(area, report.moments()); });
-  // Without a '<', no name can end the element that holds it, or start a comment there.
+  // Escapes every '<', so that no name can close the script element or start an HTML comment in it.
   const std::string data = absl::StrReplaceAll(
       json.dump(-1, ' ', false, Json::error_handler_t::replace), {{"<", "\\u003c"}});
   return absl::StrReplaceAll(

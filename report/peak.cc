@@ -8,14 +8,14 @@
 namespace memfit {
 namespace {
 
-void Add(const Report::Block& block, int sign, LoadCurve& load) {
-  for (const Report::Patch& patch : block.patches)
-    load.Add(patch.begin, patch.end, sign * patch.bytes);
+void Add(const Report::Block& block, int sign, MemoryProfile& profile) {
+  for (const Report::Segment& segment : block.segments)
+    profile.Add(segment.begin, segment.end, sign * segment.bytes);
 }
 
 int64_t HeldAt(const Report::Block& block, int32_t moment) {
-  for (const Report::Patch& patch : block.patches) {
-    if (patch.begin <= moment && moment < patch.end) return patch.bytes;
+  for (const Report::Segment& segment : block.segments) {
+    if (segment.begin <= moment && moment < segment.end) return segment.bytes;
   }
   return 0;
 }
@@ -24,10 +24,11 @@ int64_t HeldAt(const Report::Block& block, int32_t moment) {
 
 Peak PeakOf(std::span<const Report::Block> blocks, int32_t moments) {
   Peak peak;
-  LoadCurve load(moments);
-  for (const Report::Block& block : blocks) Add(block, +1, load);
-  for (int32_t moment = 0; moment < moments; ++moment) peak.loads.push_back(load.At(moment));
-  peak.moment = std::ranges::max_element(peak.loads) - peak.loads.begin();
+  MemoryProfile profile(moments);
+  for (const Report::Block& block : blocks) Add(block, +1, profile);
+  for (int32_t moment = 0; moment < moments; ++moment)
+    peak.live_bytes.push_back(profile.At(moment));
+  peak.moment = std::ranges::max_element(peak.live_bytes) - peak.live_bytes.begin();
 
   struct Family {
     Peak::Holder holder;
@@ -46,9 +47,9 @@ Peak PeakOf(std::span<const Report::Block> blocks, int32_t moments) {
       found->second.blocks.push_back(&block);
   }
   for (auto& [id, family] : families) {
-    for (const Report::Block* block : family.blocks) Add(*block, -1, load);
-    family.holder.peak_without = load.Peak();
-    for (const Report::Block* block : family.blocks) Add(*block, +1, load);
+    for (const Report::Block* block : family.blocks) Add(*block, -1, profile);
+    family.holder.peak_without = profile.Peak();
+    for (const Report::Block* block : family.blocks) Add(*block, +1, profile);
     peak.holders.push_back(family.holder);
   }
   std::ranges::stable_sort(peak.holders, std::greater(), &Peak::Holder::bytes);

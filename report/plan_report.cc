@@ -53,8 +53,8 @@ void FindFamilies(IdVector<StorageId, Report::Block>& blocks) {
   std::map<std::pair<Role, std::string_view>, int32_t> firsts;
   int32_t count = 0;
   for (Report::Block& block : blocks) {
-    const bool whole = std::ranges::any_of(block.tenants, [&](const Report::Tenant& tenant) {
-      return tenant.stem == block.name && tenant.tile.empty();
+    const bool whole = std::ranges::any_of(block.values, [&](const Report::StoredValue& value) {
+      return value.base_name == block.name && value.tile.empty();
     });
     block.family =
         whole ? count : firsts.try_emplace({block.role, block.name}, count).first->second;
@@ -62,9 +62,9 @@ void FindFamilies(IdVector<StorageId, Report::Block>& blocks) {
   }
 }
 
-// One for each storage. That of a value is named for the largest that it holds.
+// Makes a block for each storage. A block that holds values is named after the largest of them.
 IdVector<StorageId, Report::Block> BlocksOf(const Plan& plan, std::span<const Report::Step> steps) {
-  IdVector<StorageId, std::vector<Report::Tenant>> tenants = TenantsOf(plan);
+  IdVector<StorageId, std::vector<Report::StoredValue>> values = StoredValuesOf(plan);
   const IdVector<StorageId, Lifetime> lifetimes = ArenaLifetimes(plan);
   IdVector<StorageId, Report::Block> blocks(plan.storages.size());
   for (const StorageId id : plan.storages.ids()) {
@@ -74,14 +74,15 @@ IdVector<StorageId, Report::Block> BlocksOf(const Plan& plan, std::span<const Re
              .end = lifetimes[id].end,
              .offset = storage.offset,
              .bytes = storage.bytes,
-             .tenants = std::move(tenants[id])};
-    if (!block.tenants.empty())
-      block.name = std::ranges::max_element(block.tenants, {}, &Report::Tenant::bytes)->stem;
+             .values = std::move(values[id])};
+    if (!block.values.empty())
+      block.name =
+          std::ranges::max_element(block.values, {}, &Report::StoredValue::bytes)->base_name;
   }
   for (const StepId step : plan.steps.ids()) {
     for (const StorageId id : plan.steps[step].workspaces) {
       blocks[id].role = Role::kWorkspace;
-      blocks[id].name = StemOf(steps[step.index()].name);
+      blocks[id].name = BaseNameOf(steps[step.index()].name);
     }
   }
   for (const Output& output : plan.graph.outputs) {
@@ -90,18 +91,19 @@ IdVector<StorageId, Report::Block> BlocksOf(const Plan& plan, std::span<const Re
     block.name = output.name;
     block.end = steps.size();
   }
-  for (Report::Block& block : blocks) block.patches = {{block.begin, block.end, 0, block.bytes}};
+  for (Report::Block& block : blocks) block.segments = {{block.begin, block.end, 0, block.bytes}};
   FindFamilies(blocks);
   return blocks;
 }
 
-// Gives blocks that have no addresses a place on the map.
-void Arrange(std::vector<Report::Block>& blocks) {
+// Packs blocks that have no addresses, only so that they can be drawn on the map.
+void PackForDrawing(std::vector<Report::Block>& blocks) {
   std::vector<Buffer> buffers;
   buffers.reserve(blocks.size());
   for (const Report::Block& block : blocks)
     buffers.push_back({block.begin, block.end, block.bytes});
-  const Packing packing = Pack(buffers, {.effort = kQuickEffort}).value();  // Plans are in range.
+  // A plan's sizes are valid and cannot overflow, so Pack does not fail.
+  const Packing packing = Pack(buffers, {.effort = kQuickEffort}).value();
   for (size_t i = 0; i < blocks.size(); ++i) blocks[i].offset = packing.offsets[i];
 }
 
@@ -133,7 +135,7 @@ std::vector<Report::Area> AreasOf(const Plan& plan, std::span<const Report::Step
   }
   if (!outputs.blocks.empty()) areas.push_back(std::move(outputs));
   for (Report::Area& area : areas) {
-    if (!area.height) Arrange(area.blocks);
+    if (!area.height) PackForDrawing(area.blocks);
   }
   return areas;
 }
@@ -158,10 +160,10 @@ void AddFigures(const Plan& plan, Report& report) {
 }
 
 void AddPasses(const Plan& plan, Report& report) {
-  if (plan.loads.empty()) return;
-  report.passes.push_back({"as written", plan.load_as_written});
-  for (const auto& [pass, load] : plan.loads)
-    report.passes.push_back({std::string(kPassNames[static_cast<int>(pass)]), load});
+  if (plan.peak_after_pass.empty()) return;
+  report.passes.push_back({"as written", plan.peak_as_written});
+  for (const auto& [pass, peak] : plan.peak_after_pass)
+    report.passes.push_back({std::string(kPassNames[static_cast<int>(pass)]), peak});
 }
 
 void AddNotes(const Plan& plan, Report& report) {

@@ -1,4 +1,4 @@
-// The report on a plan.
+// Builds the report (report.h) for a plan, as `memfit plan --report` shows it.
 #ifndef MEMFIT_REPORT_PLAN_REPORT_H_
 #define MEMFIT_REPORT_PLAN_REPORT_H_
 
@@ -7,8 +7,8 @@
 
 namespace memfit {
 
-// It has an area for each memory space, and one for the outputs. Of the remedies it has only what
-// the plan itself shows; remedies.h gives those that need planning again.
+// The report has an area for each memory space, and one for the outputs. Its only remedy is a
+// perfect packing, which the plan itself shows; remedies.h gives those that need planning again.
 Report ReportOn(const Plan& plan);
 
 }  // namespace memfit

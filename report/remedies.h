@@ -1,4 +1,5 @@
-// What other options would make of a plan's working bytes.
+// Finds the report's "remedies" for a plan: the working bytes that it would need with other
+// options.
 #ifndef MEMFIT_REPORT_REMEDIES_H_
 #define MEMFIT_REPORT_REMEDIES_H_
 

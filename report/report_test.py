@@ -12,7 +12,7 @@ import pytest
 MEMFIT = os.environ["MEMFIT"]
 RESNET = Path("examples/resnet18.txtpb").absolute()
 OPAQUE = Path("examples/opaque.txtpb").absolute()
-BLOCK = ["name", "role", "family", "begin", "end", "offset", "bytes", "tenants", "patches"]
+BLOCK = ["name", "role", "family", "begin", "end", "offset", "bytes", "values", "segments"]
 HEADER = "id,lower,upper,size,alignment,offset,gaps\n"
 
 
@@ -75,11 +75,11 @@ def by_label(figures):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_loads_and_holders_match_a_count_by_hand(seed):
-    noise, rows, held = random.Random(seed), "", []
+def test_live_bytes_and_holders_match_a_count_by_hand(seed):
+    rng, rows, held = random.Random(seed), "", []
     for i in range(30):
-        lower, size = noise.randrange(-20, 20), noise.randrange(0, 99)
-        upper, window = lower + noise.randrange(4, 15), noise.randint(0, size)
+        lower, size = rng.randrange(-20, 20), rng.randrange(0, 99)
+        upper, window = lower + rng.randrange(4, 15), rng.randint(0, size)
         held.append(dict.fromkeys(range(lower, upper), size))
         gaps = f"{lower + 3}-{lower + 4}@0:{window} {lower}-{lower + 2}" * (
             lower >= 0 and window > 0
@@ -87,16 +87,16 @@ def test_loads_and_holders_match_a_count_by_hand(seed):
         held[i] |= {lower: 0, lower + 1: 0, lower + 3: window} if gaps else {}
         rows += f"b{i},{lower},{upper},{size},1,,{gaps}\n"
 
-    def loads(times, without=None):
+    def live_bytes(times, without=None):
         return [sum(b.get(t, 0) for i, b in enumerate(held) if i != without) for t in times]
 
     printed, data = pack(rows, "--effort=0")
     (area,) = data["areas"]
-    assert area["loads"] == loads(data["times"][:-1])
+    assert area["loads"] == live_bytes(data["times"][:-1])
     assert area["loads"][area["peakMoment"]] == printed["max_load"]
     assert sum(holder["bytes"] for holder in area["holders"]) == printed["max_load"]
     for holder in area["holders"]:
-        assert holder["peakWithout"] == max(loads(range(-20, 40), without=holder["block"]))
+        assert holder["peakWithout"] == max(live_bytes(range(-20, 40), without=holder["block"]))
 
 
 def test_large_numbers_stay_exact():
@@ -175,7 +175,7 @@ def test_a_plans_page_has_its_figures_and_remedies_that_hold():
 def test_tiles_of_one_value_are_one_family():
     _, data = report("plan", RESNET, "--goal=memory")
     blocks = data["areas"][0]["blocks"]
-    tiles = [block for block in blocks if block["tenants"] and block["tenants"][0][1]]
+    tiles = [block for block in blocks if block["values"] and block["values"][0][1]]
     assert len({block["family"] for block in tiles}) < len(tiles) / 2
     assert not [block["name"] for block in blocks if "[" in block["name"]]
 
@@ -193,8 +193,8 @@ def test_a_value_is_kept_alive_by_the_readers_of_its_views_and_joins():
         shape="{ extent: 64 }, { extent: 64 }",
     )
     _, data = report("plan", graph, "--without=tiling,ordering")
-    tenants = {t[0]: t for block in data["areas"][0]["blocks"] for t in block["tenants"]}
-    *_, begin, end, parts = tenants["joined"]
+    values = {t[0]: t for block in data["areas"][0]["blocks"] for t in block["values"]}
+    *_, begin, end, parts = values["joined"]
     assert (data["steps"][begin][0], data["steps"][end - 1][0], parts) == ("a", "e", 2)
 
 

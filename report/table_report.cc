@@ -34,7 +34,7 @@ Report::Block BlockOf(const Buffer& buffer, std::span<const int64_t> times) {
                       .bytes = buffer.size};
   int32_t reached = block.begin;
   const auto hold = [&](int32_t end, int64_t offset, int64_t bytes) {
-    if (reached < end && bytes > 0) block.patches.push_back({reached, end, offset, bytes});
+    if (reached < end && bytes > 0) block.segments.push_back({reached, end, offset, bytes});
     reached = end;
   };
   std::vector<Gap> gaps = buffer.gaps;

@@ -1,4 +1,4 @@
-// The report on a packed table.
+// Builds the report (report.h) for a packed table of buffers, as `memfit pack --report` shows it.
 #ifndef MEMFIT_REPORT_TABLE_REPORT_H_
 #define MEMFIT_REPORT_TABLE_REPORT_H_
 
@@ -11,8 +11,8 @@
 
 namespace memfit {
 
-// `packing` is of the table's buffers, and need not fit. The remedies come from packing them again,
-// briefly. The title and the failure are the caller's to fill in.
+// `packing` must be a result of Pack for the table's buffers, and need not fit. The remedies come
+// from packing them again with a low effort. The caller fills in the title and the failure.
 Report ReportOn(const BufferTable& table, const Packing& packing, std::optional<int64_t> capacity);
 
 }  // namespace memfit

@@ -18,9 +18,10 @@ bool ConsumeRange(std::string_view& name) {
   return true;
 }
 
-// For each value, the one whose bytes it reads or helps to make up.
+// Maps each value to the one that the report lists it under: the source of a view, the output of
+// the in-place Concat that it is a part of, or else itself.
 IdVector<ValueId, ValueId> OwnersOf(const Plan& plan) {
-  IdVector<ValueId, ValueId> owners = WholesOf(plan);
+  IdVector<ValueId, ValueId> owners = EnclosingConcats(plan);
   IdVector<ValueId, bool> written(plan.graph.values.size());
   for (const Step& step : plan.steps) {
     for (const ValueId output : step.outputs) written[output] = written[owners[output]] = true;
@@ -37,10 +38,10 @@ IdVector<ValueId, ValueId> OwnersOf(const Plan& plan) {
   return owners;
 }
 
-Report::Tenant TenantFor(const Value& value, int32_t begin) {
-  const std::string_view stem = StemOf(value.name);
-  return {.stem = std::string(stem),
-          .tile = value.name.substr(stem.size()),
+Report::StoredValue StoredValueFor(const Value& value, int32_t begin) {
+  const std::string_view base_name = BaseNameOf(value.name);
+  return {.base_name = std::string(base_name),
+          .tile = value.name.substr(base_name.size()),
           .type = ToString(value.type),
           .bytes = value.type.bytes(),
           .begin = begin};
@@ -48,35 +49,36 @@ Report::Tenant TenantFor(const Value& value, int32_t begin) {
 
 }  // namespace
 
-std::string_view StemOf(std::string_view name) {
-  std::string_view stem = name;
+std::string_view BaseNameOf(std::string_view name) {
+  std::string_view base_name = name;
   while (true) {
     if (ConsumeRange(name)) {
-      stem = name;
+      base_name = name;
     } else if (!absl::ConsumeSuffix(&name, "/part") && !absl::ConsumeSuffix(&name, "/copy")) {
-      return stem;
+      return base_name;
     }
   }
 }
 
-IdVector<StorageId, std::vector<Report::Tenant>> TenantsOf(const Plan& plan) {
+IdVector<StorageId, std::vector<Report::StoredValue>> StoredValuesOf(const Plan& plan) {
   const IdVector<ValueId, ValueId> owners = OwnersOf(plan);
-  IdVector<StorageId, std::vector<Report::Tenant>> tenants(plan.storages.size());
-  IdVector<ValueId, int32_t> places(plan.graph.values.size(), -1);  // Among their storage's.
+  IdVector<StorageId, std::vector<Report::StoredValue>> stored(plan.storages.size());
+  // The index of each value in its storage's list, or -1.
+  IdVector<ValueId, int32_t> positions(plan.graph.values.size(), -1);
   const auto touch = [&](ValueId value, StepId step) {
     const ValueId owner = owners[value];
-    if (places[owner] < 0) return;
-    tenants[plan.placements[owner].storage][places[owner]].end = step.index() + 1;
+    if (positions[owner] < 0) return;
+    stored[plan.placements[owner].storage][positions[owner]].end = step.index() + 1;
   };
   for (const StepId step : plan.steps.ids()) {
     for (const ValueId output : plan.steps[step].outputs) {
       const ValueId owner = owners[output];
-      std::vector<Report::Tenant>& neighbours = tenants[plan.placements[owner].storage];
-      if (places[owner] < 0) {
-        places[owner] = neighbours.size();
-        neighbours.push_back(TenantFor(plan.graph.values[owner], step.index()));
+      std::vector<Report::StoredValue>& neighbours = stored[plan.placements[owner].storage];
+      if (positions[owner] < 0) {
+        positions[owner] = neighbours.size();
+        neighbours.push_back(StoredValueFor(plan.graph.values[owner], step.index()));
       }
-      ++neighbours[places[owner]].parts;
+      ++neighbours[positions[owner]].parts;
       touch(output, step);
     }
     for (const ValueId input : plan.steps[step].inputs) {
@@ -85,7 +87,7 @@ IdVector<StorageId, std::vector<Report::Tenant>> TenantsOf(const Plan& plan) {
   }
   for (const Output& output : plan.graph.outputs)
     touch(output.value, StepId(plan.steps.size() - 1));
-  return tenants;
+  return stored;
 }
 
 }  // namespace memfit

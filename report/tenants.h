@@ -1,4 +1,5 @@
-// Which values lie in each storage of a plan, and when.
+// Finds the values that each storage of a plan holds, and the steps in which each is live, for the
+// labels and tooltips of the report's memory map.
 #ifndef MEMFIT_REPORT_TENANTS_H_
 #define MEMFIT_REPORT_TENANTS_H_
 
@@ -10,12 +11,14 @@
 
 namespace memfit {
 
-// In the order in which they are written. The parts of a join count as the join, and reading a view
-// counts as reading what it views.
-IdVector<StorageId, std::vector<Report::Tenant>> TenantsOf(const Plan& plan);
+// Lists the values of each storage in the order in which they are written. The inputs of an
+// in-place Concat are listed as its output, and reading a view counts as reading the value that it
+// views.
+IdVector<StorageId, std::vector<Report::StoredValue>> StoredValuesOf(const Plan& plan);
 
-// The name of the value that a tile was cut from: "x" for "x[0:1][8:16]/part". Else `name`.
-std::string_view StemOf(std::string_view name);
+// Returns the name of the value that a tile was cut from: "x" for "x[0:1][8:16]/part". Any other
+// name is returned as it is.
+std::string_view BaseNameOf(std::string_view name);
 
 }  // namespace memfit
 

@@ -1,5 +1,6 @@
-// The rule for algorithms that save multiplications: each output errs by at most a small multiple
-// of the plain kernel's bound on its own operands, whatever the data is like.
+// Tests the accuracy rule for algorithms that save multiplications: whatever the data, each
+// output's error is at most a small multiple of the plain kernel's error bound on that output's own
+// operands.
 #include <cmath>
 #include <random>
 
@@ -11,10 +12,11 @@ namespace {
 
 constexpr double kErrorMultiple = 16, kUnitRoundoff = 0x1p-24;
 
-// Elements as [outer, channels, inner]: an image, a filter, or a matrix with an `inner` of 1.
+// Random elements of shape [outer, channels, inner]: an image, a filter, or a matrix if `inner` is
+// 1.
 class Data {
  public:
-  // They start as normally distributed.
+  // The elements start out normally distributed.
   Data(TestGraph& graph, int64_t outer, int64_t channels, int64_t inner)
       : g(graph), channels_(channels), inner_(inner), numbers_(outer * channels * inner) {
     std::mt19937_64 random(g.Between(0, 1 << 30));
@@ -49,8 +51,8 @@ class Data {
       numbers_[g.Between(0, std::ssize(numbers_) - 1)] = number;
   }
 
-  // Makes them like one of the kinds of data that people really have.
-  void Roughen() {
+  // Randomly adds features of real data: rectification, masked regions, outliers and NaN.
+  void AddRealisticFeatures() {
     if (g.OneIn(3)) Rectify();
     if (g.OneIn(2)) ScaleMost(g.OneOf({2, 10, 30, 300}), g.OneOf({0.0, 0.0, 1e-7, 1e-3}));
     if (g.OneIn(3)) Plant(g.OneOf<double>({100, -9999, 1e7, 1e20, 1e37, INFINITY, NAN}));
@@ -68,7 +70,7 @@ class Data {
 // A convolution that keeps the size of its image. With one tap it is a product of matrices.
 struct Convolution {
   int64_t channels, filters, height, width, taps_down, taps_across;
-  const char* kernel;  // Its name with AVX-512.
+  const char* kernel;  // The kernel that is expected with AVX-512.
 
   int64_t taps() const { return taps_down * taps_across; }
 
@@ -121,7 +123,7 @@ struct Convolution {
   }
 };
 
-// Each form of Winograd's minimal filtering, and the paired inner product.
+// One case for each variant of Winograd's minimal filtering, and two for the paired inner product.
 constexpr Convolution kConvolutions[] = {
     {24, 32, 11, 18, 3, 3, "winograd4x4"}, {67, 64, 2, 23, 3, 3, "winograd2x4"},
     {16, 32, 8, 8, 5, 5, "winograd2x2"},   {80, 64, 1, 95, 1, 3, "winograd1x4"},
@@ -129,12 +131,32 @@ constexpr Convolution kConvolutions[] = {
     {64, 64, 47, 2, 7, 1, "winograd2x1"},  {64, 48, 1, 90, 1, 1, "cpu/conv"},
     {530, 64, 1, 25, 1, 1, "cpu/conv"}};
 
+enum class Algorithm : uint8_t { kWinograd, kPaired };
+
+class AccuracyTest : public testing::TestWithParam<Algorithm> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == Algorithm::kWinograd && !HasWinogradKernel())
+      GTEST_SKIP() << "Winograd needs AVX2";
+    if (GetParam() == Algorithm::kPaired && !HasPairedKernel())
+      GTEST_SKIP() << "the paired inner product needs AMD's AVX-512";
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, AccuracyTest,
+                         testing::Values(Algorithm::kWinograd, Algorithm::kPaired),
+                         [](const auto& each) {
+                           return each.param == Algorithm::kWinograd ? "Winograd" : "Paired";
+                         });
+
 template <typename Test>
-void ForEachConvolution(int seeds, const Test& test) {
+void ForEachConvolution(Algorithm algorithm, int seeds, const Test& test) {
   for (const Convolution& each : kConvolutions) {
+    if (algorithm != (each.taps() > 1 ? Algorithm::kWinograd : Algorithm::kPaired)) continue;
     SCOPED_TRACE(absl::StrCat(each.kernel, ", ", each.channels, " channels"));
     ForSeeds(seeds, [&](TestGraph& g) {
-      for (int64_t i = 0; i < each.channels + each.height; ++i) g.OneIn(2);  // So each differs.
+      // Gives each case its own random data.
+      for (int64_t i = 0; i < each.channels + each.height; ++i) g.OneIn(2);
       Data x(g, 1, each.channels, each.height * each.width);
       Data w(g, each.filters, each.channels, each.taps());
       each.Check(g, x, w, test(g, x, w));
@@ -142,15 +164,15 @@ void ForEachConvolution(int seeds, const Test& test) {
   }
 }
 
-TEST(AccuracyTest, MasksOutliersAndNanInTheInputStayInTheirWindows) {
-  ForEachConvolution(8, [](TestGraph&, Data& x, Data&) {
-    x.Roughen();
+TEST_P(AccuracyTest, MasksOutliersAndNanInTheInputStayInTheirWindows) {
+  ForEachConvolution(GetParam(), 8, [](TestGraph&, Data& x, Data&) {
+    x.AddRealisticFeatures();
     return kErrorMultiple;
   });
 }
 
-TEST(AccuracyTest, PrunedAndUnevenWeights) {
-  ForEachConvolution(6, [](TestGraph& g, Data& x, Data& w) {
+TEST_P(AccuracyTest, PrunedAndUnevenWeights) {
+  ForEachConvolution(GetParam(), 6, [](TestGraph& g, Data& x, Data& w) {
     w.ScaleMost(g.OneOf({2, 9, 30}), g.OneOf({0.0, 1e-7, 1e-4}));
     if (g.OneIn(4)) w.Plant(g.OneOf({1e3, 1e9}));
     x.ScaleMost(g.OneOf({1, 2, 10}), 0);
@@ -158,18 +180,19 @@ TEST(AccuracyTest, PrunedAndUnevenWeights) {
   });
 }
 
-TEST(AccuracyTest, SumsOfSmallIntegersAreExact) {
-  ForEachConvolution(2, [](TestGraph& g, Data& x, Data& w) {
+TEST_P(AccuracyTest, SumsOfSmallIntegersAreExact) {
+  ForEachConvolution(GetParam(), 2, [](TestGraph& g, Data& x, Data& w) {
     x.MakeIntegers(g.OneOf({1, 37}));
     w.MakeIntegers(g.OneOf({1.0, 3.0, 1.0 / 16}));
     return 0;
   });
 }
 
-// Otherwise the tests above could pass because the direct kernel does all the work.
-TEST(AccuracyTest, DenseDataTakesWinogradAndOnlyASpoiltTileLeavesIt) {
+// Without this test, those above could pass because the direct kernel does all the work.
+TEST(WinogradAccuracyTest, DenseDataTakesWinogradAndOnlyASpoiltTileLeavesIt) {
+  if (!HasWinogradKernel()) GTEST_SKIP() << "Winograd needs AVX2";
   ForEachInstructionSet([] {
-    if (hwy::SupportedTargets() == HWY_SSE2) return;
+    if (!HasWinogradKernel()) return;
     constexpr int64_t kChannels = 32, kSide = 24;
     TestGraph g;
     Data x(g, 1, kChannels, kSide * kSide);
@@ -182,7 +205,7 @@ TEST(AccuracyTest, DenseDataTakesWinogradAndOnlyASpoiltTileLeavesIt) {
                         {{"pads", Ints{1, 1, 1, 1}}});
     g.Output(y);
     const Numbers quick = NumbersOf(Must(ModelOf(g, {.threads = 1})->Run(g.inputs()))[0]);
-    // With no room for a workspace, the direct kernel runs.
+    // Under the smallest budget there is no space for a workspace, so the direct kernel runs.
     const auto lean = ModelOf(g, {.threads = 1, .without = {Pass::kTiling}});
     const auto direct_model =
         ModelOf(g, {.threads = 1, .budget = Must(lean->LeastBudget()), .without = {Pass::kTiling}});

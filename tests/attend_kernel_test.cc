@@ -1,4 +1,4 @@
-// Streamed attention against the reference kernels.
+// Tests the CPU's attention kernel against the reference kernels.
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -8,7 +8,8 @@
 namespace memfit {
 namespace {
 
-// A matrix that is `seen` where a key is at most `ahead` past its query and `behind` before it.
+// Returns a banded mask or bias: `seen` where a key is at most `ahead` after its query and at most
+// `behind` before it, and `hidden` elsewhere.
 Numbers Band(int64_t queries, int64_t keys, int64_t behind, int64_t ahead, double seen,
              double hidden) {
   Numbers numbers;
@@ -32,7 +33,7 @@ TEST(AttendTest, AnyStridesBroadcastsAndOptions) {
     const Shape scores = matrices(batch, queries, keys);
     const ValueId q = g.StridedInput(matrices(batch, queries, depth));
     const Values inputs = {
-        g.OneIn(2) ? g("Neg", {q}) : q,  // One that may be overwritten.
+        g.OneIn(2) ? g("Neg", {q}) : q,  // Unlike a graph input, Neg's result may be overwritten.
         g.StridedInput(matrices(g.BroadcastableTo(batch), depth, keys)),
         g.StridedInput(matrices(g.BroadcastableTo(batch), keys, width)),
         g.OneIn(2) ? g.StridedInput(g.BroadcastableTo(scores)) : ValueId(),
@@ -77,8 +78,8 @@ TEST(AttendTest, BlocksOfZerosInABiasThatOnlySomeHeadsShare) {
   });
 }
 
-// Scores that are multiples of 1/64 have exact sums, so only adding the bias rounds. Each term
-// alone would be lost beside it.
+// Scores that are multiples of 1/64 have exact sums, so only adding the bias rounds. If the terms
+// were added to the bias one by one, each would be rounded away.
 TEST(AttendTest, TheBiasIsAddedToTheFinishedScore) {
   for (const int64_t queries : {1, 20}) {
     for (const double bias : {0x1p20, -1e9}) {

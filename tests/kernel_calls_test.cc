@@ -1,4 +1,6 @@
-// What the planner relies on when it chooses the CPU's kernels: gaps, room and shared weights.
+// Tests the promises that the CPU's kernels make to the planner: they keep pinned strides and leave
+// the gaps between elements untouched, stay within the workspace limit, and pack weights in one
+// format whatever that limit is.
 #include <cstring>
 #include <tuple>
 
@@ -14,10 +16,11 @@ using testing::StartsWith;
 
 constexpr float kGap = -12345;
 
-// A tensor's floats, and those of the gaps between them. They start off any vector's alignment.
-class Spaced {
+// A strided tensor's memory, with kGap in the gaps between its elements. It is deliberately not
+// aligned to a vector.
+class GappedTensor {
  public:
-  explicit Spaced(const Operand& operand)
+  explicit GappedTensor(const Operand& operand)
       : operand_(operand),
         floats_(BytesSpanned(operand.type, {operand.strides})->end / 4 + 1, kGap) {}
 
@@ -60,14 +63,14 @@ class OneCall {
     if (weights >= 0) call.inputs[weights]->constant = true;
   }
 
-  // Expects the reference's result, and untouched gaps.
+  // Chooses a kernel and runs it. Expects the reference kernels' result, and untouched gaps.
   Tensor Run(Call& chosen, KernelChoice& choice, int threads = 1) const {
     choice = Must(CpuTarget(threads).Choose(chosen));
-    std::vector<Spaced> inputs;
+    std::vector<GappedTensor> inputs;
     std::vector<const std::byte*> addresses(tensors_.size());
     for (size_t i = 0; i < tensors_.size(); ++i) {
       if (!chosen.inputs[i]) continue;
-      Spaced& input = inputs.emplace_back(*chosen.inputs[i]);
+      GappedTensor& input = inputs.emplace_back(*chosen.inputs[i]);
       const Numbers numbers = NumbersOf(tensors_[i]);
       for (size_t j = 0; j < numbers.size(); ++j) input[j] = numbers[j];
       addresses[i] = input.data();
@@ -84,7 +87,7 @@ class OneCall {
       addresses[choice.packed->input] = packed.data();
     }
     const Literal workspace = bytes(choice.workspaces.empty() ? 0 : choice.workspaces[0].bytes);
-    Spaced output(chosen.outputs[0]);
+    GappedTensor output(chosen.outputs[0]);
     std::byte* const written[] = {output.data(), workspace.data()};
     EXPECT_OK(Must(choice.recipe->build())({nullptr, addresses, {written, 1}, {written + 1, 1}}));
     EXPECT_EQ(output.gaps_written(), 0);
@@ -180,19 +183,21 @@ TEST(GapsTest, Matrices) {
   });
 }
 
-// Runs a convolution in rooms of several sizes, and expects `kernel` in the largest.
-void ExpectAnyRoomServed(TestGraph& g, const Shape& image, const Shape& weights,
-                         const std::string& kernel) {
+// Runs a convolution under several workspace limits. With AVX-512 it expects `kernel` under the
+// largest. Returns whether any run used a Winograd kernel.
+bool RunUnderWorkspaceLimits(TestGraph& g, const Shape& image, const Shape& weights,
+                             const std::string& kernel) {
   const int64_t down = weights[2] / 2, across = weights[3] / 2;
   const ValueId x = g(
       "Conv", {g.Input(image), g.Input(weights), g.Input({weights[0]})},
       {{"pads", Ints{down, g.Between(0, across), down, across}}, {"group", image[1] / weights[1]}});
   const OneCall one(g, WithEpilogue(g, x), 1);
+  bool used_winograd = false;
   ForEachInstructionSet([&] {
     std::string format;
     for (const int64_t room : {0, 90'000, 2'000'000}) {
       Call call = one.call;
-      call.room = room;
+      call.workspace_limit = room;
       Pin(call.outputs[0], 1, 3);
       KernelChoice choice;
       one.Run(call, choice, room > 90'000 && !kernel.empty() ? 1 : g.OneOf({1, 3}));
@@ -201,31 +206,46 @@ void ExpectAnyRoomServed(TestGraph& g, const Shape& image, const Shape& weights,
       format = choice.packed->format;
       const bool widest = hwy::SupportedTargets() == HWY_AVX3;
       EXPECT_THAT(choice.name, StartsWith(room > 90'000 && widest ? kernel : ""));
+      used_winograd |= choice.name.starts_with("cpu/winograd");
     }
   });
+  return used_winograd;
 }
 
-TEST(WinogradTest, EveryFormInAnyRoomOnTheSameWeights) {
+class WinogradTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!HasWinogradKernel()) GTEST_SKIP() << "Winograd needs AVX2";
+  }
+};
+
+TEST_F(WinogradTest, EveryVariantUnderAnyWorkspaceLimitOnTheSameWeights) {
   const std::tuple<Shape, Shape, const char*> cases[] = {
       {{1, 35, 11, 15}, {46, 35, 3, 3}, "4x4"}, {{1, 67, 2, 43}, {64, 67, 3, 3}, "2x4"},
       {{2, 16, 4, 8}, {32, 16, 5, 5}, "2x2"},   {{1, 80, 2, 63}, {64, 80, 1, 3}, "1x4"},
       {{1, 80, 63, 2}, {64, 80, 3, 1}, "4x1"},  {{1, 64, 2, 47}, {64, 64, 1, 7}, "1x2"},
       {{1, 64, 47, 2}, {64, 64, 7, 1}, "2x1"}};
   uint64_t seed = 0;
-  for (const auto& [image, weights, form] : cases) {
-    SCOPED_TRACE(form);
+  std::string untested;
+  for (const auto& [image, weights, variant] : cases) {
+    SCOPED_TRACE(variant);
     TestGraph g(++seed);
-    ExpectAnyRoomServed(g, image, weights, absl::StrCat("cpu/winograd", form));
+    if (!RunUnderWorkspaceLimits(g, image, weights, absl::StrCat("cpu/winograd", variant)))
+      absl::StrAppend(&untested, " ", variant);
   }
+  if (!untested.empty()) GTEST_SKIP() << "the direct kernel was chosen instead of" << untested;
 }
 
-TEST(WinogradTest, TailsGroupsAndBatches) {
-  ForSeeds(6, [](TestGraph& g) {
+TEST_F(WinogradTest, TailsGroupsAndBatches) {
+  bool used_winograd = false;
+  ForSeeds(6, [&](TestGraph& g) {
     const int64_t groups = g.Between(1, 2), in = g.Between(17, 40),
                   out = g.Between(25, 80 / groups);
-    ExpectAnyRoomServed(g, {3 - groups, groups * in, g.Between(3, 8), g.Between(11, 16)},
-                        {groups * out, in, 3, 3}, "");
+    used_winograd |=
+        RunUnderWorkspaceLimits(g, {3 - groups, groups * in, g.Between(3, 8), g.Between(11, 16)},
+                                {groups * out, in, 3, 3}, "");
   });
+  if (!used_winograd) GTEST_SKIP() << "the direct kernel was chosen every time";
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the passes that lower the load promise: the same results, and budgets that hold.
+// Tests that the passes which lower peak memory take effect, keep the results, and meet budgets.
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
@@ -23,7 +23,7 @@ int64_t WorkingBytes(const TestGraph& g, ModelOptions options = {}) {
   return FiguresOf(*Must(PlanOf(g, std::move(options)))).working_bytes;
 }
 
-// As the refusal of a budget of nothing gives it.
+// Returns the least budget, as the error for a budget of 0 reports it.
 int64_t LeastBudget(const TestGraph& g, int threads = 1) {
   const absl::Status refusal = PlanOf(g, {.threads = threads, .budget = 0}).status();
   if (refusal.ok()) return 0;
@@ -40,8 +40,8 @@ int Count(const Plan& plan, std::string_view op) {
   });
 }
 
-// Runs the graph by default, at its least budget and at one between. Returns the least over the
-// default's bytes.
+// Checks the graph's results at three budgets: the default plan's size, the least, and one between.
+// Returns the ratio of the least to the default.
 double CheckBudgets(TestGraph& g) {
   const int threads = g.OneIn(8) ? 3 : 1;
   const std::vector<Tensor> expected = ReferenceOutputs(g);
@@ -54,8 +54,9 @@ double CheckBudgets(TestGraph& g) {
     EXPECT_LE(FiguresOf(*outcome.plan).working_bytes, budget);
     ExpectClose(outcome.outputs, expected, kRounding);
   }
-  const int64_t lean = WorkingBytes(g, {.threads = threads, .goal = Goal::kMemory});
-  EXPECT_TRUE(least <= lean && lean <= most) << least << " " << lean << " " << most;
+  const int64_t for_memory = WorkingBytes(g, {.threads = threads, .goal = Goal::kMemory});
+  EXPECT_TRUE(least <= for_memory && for_memory <= most)
+      << least << " " << for_memory << " " << most;
   if (least > 0) {
     EXPECT_TRUE(absl::IsOutOfRange(PlanOf(g, {.threads = threads, .budget = least - 1}).status()));
   }
@@ -190,7 +191,7 @@ TEST(RecognitionTest, WhatOnlyResemblesAPatternKeepsItsMeaning) {
   ExpectClose(RunInEveryMode(g)[0].outputs, ReferenceOutputs(g), kRounding);
 }
 
-TEST(AliasingTest, ProducersWriteIntoTheirSlicesOfAJoin) {
+TEST(AliasingTest, ProducersWriteIntoTheirSlicesOfAConcat) {
   for (const int axis : {0, 1}) {
     TestGraph g;
     const ValueId x = g.Input({6, 32});
@@ -203,8 +204,8 @@ TEST(AliasingTest, ProducersWriteIntoTheirSlicesOfAJoin) {
   }
 }
 
-// Moving a value onto its neighbours, or the steps into another order, is either refused or
-// harmless.
+// The verifier must refuse a plan in which a tile is shifted onto its neighbour, or in which its
+// step runs one place too early.
 TEST(AliasingTest, TheVerifierRefusesTilesThatClash) {
   TestGraph g;
   AddFeedForward(g, 64, 16);
@@ -239,9 +240,9 @@ TEST(OrderingTest, IsNeverWorseThanTheGivenOrder) {
   int better = 0;
   ForSeeds(100, [&](TestGraph& g) {
     AddRandomNodes(g, 40);
-    const std::map<Pass, int64_t> loads = Must(PlanOf(g))->loads;
-    EXPECT_LE(loads.at(Pass::kOrdering), loads.at(Pass::kAliasing));
-    better += loads.at(Pass::kOrdering) < loads.at(Pass::kAliasing);
+    const std::map<Pass, int64_t> peaks = Must(PlanOf(g))->peak_after_pass;
+    EXPECT_LE(peaks.at(Pass::kOrdering), peaks.at(Pass::kAliasing));
+    better += peaks.at(Pass::kOrdering) < peaks.at(Pass::kAliasing);
   });
   EXPECT_GT(better, 10);
 }

@@ -1,4 +1,5 @@
-// Products, convolutions and pools, against the reference kernels.
+// Tests the CPU's MatMul, convolution and pooling kernels and their epilogues against the reference
+// kernels.
 #include <cmath>
 
 #include "memfit/tests/tuned_kernels.h"
@@ -20,7 +21,7 @@ struct Window {
   Shape kernel, image;
 };
 
-// The image is at least as large as the window is with its padding.
+// Returns a random window, and an image that with its padding is at least as large as the window.
 Window RandomWindow(TestGraph& g, int rank) {
   const Ints dilations = g.Several(rank, 1, g.OneOf({1, 1, 3}));
   const Ints pads = g.Several(2 * rank, 0, g.OneOf({0, 1, 1, 3}));
@@ -39,7 +40,8 @@ Window RandomWindow(TestGraph& g, int rank) {
   return window;
 }
 
-// Volumes, and weights that are fed, go to oneDNN.
+// With `on_onednn`, the convolution is 3-D or has weights that are not constant, so that it goes to
+// oneDNN.
 ValueId RandomConvolution(TestGraph& g, bool transposed, bool on_onednn = false) {
   const int rank = on_onednn ? g.Between(1, 3) : g.OneOf({1, 2, 2});
   auto [attributes, kernel, image] = RandomWindow(g, rank);
@@ -65,7 +67,7 @@ ValueId RandomConvolution(TestGraph& g, bool transposed, bool on_onednn = false)
            attributes);
 }
 
-ValueId RandomProduct(TestGraph& g) {
+ValueId RandomMatMul(TestGraph& g) {
   const auto extent = [&] { return g.OneOf<int64_t>({1, 2, 7, 16, 33}); };
   const int64_t rows = extent(), inner = extent(), columns = extent();
   const Shape batch = g.Several(g.Between(0, 2), 1, 3);
@@ -233,7 +235,7 @@ TEST(EpilogueTest, EachKindIsFusedBehindAPool) {
 TEST(EpilogueTest, EachKindIsFused) {
   for (const Epilogue& epilogue : Epilogues()) {
     for (const bool product : {false, true}) {
-      // With a fed bias, nothing is folded into the weights.
+      // The bias is a graph input, so nothing is folded into the weights.
       TestGraph g;
       const ValueId x =
           product ? g("MatMul", {g.Input({2, 5, 9}), g.Input({9, 19})})
@@ -308,18 +310,18 @@ TEST(PoolTest, ANanAnywhereInAWindowIsItsMaximum) {
   }
 }
 
-TEST(ProductTest, BatchesBroadcastsVectorsAndViews) {
-  ForSeeds(200, [](TestGraph& g) { ExpectLikeReference(g, RandomProduct(g), "cpu/matmul"); });
+TEST(MatMulTest, BatchesBroadcastsVectorsAndViews) {
+  ForSeeds(200, [](TestGraph& g) { ExpectLikeReference(g, RandomMatMul(g), "cpu/matmul"); });
 }
 
-TEST(ProductTest, ChainsOfEpilogues) {
+TEST(MatMulTest, ChainsOfEpilogues) {
   ForSeeds(100, [](TestGraph& g) {
-    const ValueId x = RandomProduct(g);
+    const ValueId x = RandomMatMul(g);
     ExpectLikeReference(g, WithRandomEpilogues(g, x, std::ssize(g.shape(x)) - 1), "cpu/matmul");
   });
 }
 
-TEST(ProductTest, MatricesOfSeveralBlocks) {
+TEST(MatMulTest, MatricesOfSeveralBlocks) {
   ForSeeds(6, [](TestGraph& g) {
     const bool deep = g.OneIn(2);
     const int64_t rows = deep ? 3 : 140, inner = deep ? 2100 : 35, columns = deep ? 70 : 130;
@@ -334,7 +336,14 @@ TEST(ProductTest, MatricesOfSeveralBlocks) {
 // Products of at least this size take the microkernel of pairs.h, where the processor has it.
 constexpr int64_t kPairedRows = 21, kPairedDepth = 64, kPairedColumns = 48;
 
-TEST(PairsTest, TailsPiecesAndTaps) {
+class PairsTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!HasPairedKernel()) GTEST_SKIP() << "the paired inner product needs AMD's AVX-512";
+  }
+};
+
+TEST_F(PairsTest, TailsChunksAndTaps) {
   ForSeeds(10, [](TestGraph& g) {
     const int64_t depth = g.OneOf({64, 79, 530}), groups = depth < 100 ? g.Between(1, 2) : 1;
     const int64_t columns = g.OneOf({33, 48, 61, depth < 100 ? 100 : 64}), taps = 3 - groups;
@@ -350,7 +359,7 @@ TEST(PairsTest, TailsPiecesAndTaps) {
 
 // Scales A's rows, the depth, and B's columns, and then undoes that: each element of the result
 // must be accurate beside its own terms, however large the others are.
-TEST(PairsTest, MagnitudesThatDifferDoNotSpoilEachOther) {
+TEST_F(PairsTest, MagnitudesThatDifferDoNotSpoilEachOther) {
   ForSeeds(16, [](TestGraph& g) {
     const auto powers = [&](int64_t count) {
       Numbers numbers(count, std::ldexp(1, g.Between(-20, 20)));
@@ -374,7 +383,7 @@ TEST(PairsTest, MagnitudesThatDifferDoNotSpoilEachOther) {
   });
 }
 
-TEST(PairsTest, ZerosStayExactAndSpecialValuesStayInTheirRows) {
+TEST_F(PairsTest, ZerosStayExactAndSpecialValuesStayInTheirRows) {
   for (const double special : Numbers{0, NAN, INFINITY, 1e-40, 3e37}) {
     TestGraph g;
     Numbers a(kPairedRows * kPairedDepth, 0);
@@ -385,7 +394,7 @@ TEST(PairsTest, ZerosStayExactAndSpecialValuesStayInTheirRows) {
   }
 }
 
-TEST(PairsTest, AMatrixThatSelectsIsExact) {
+TEST_F(PairsTest, AMatrixThatSelectsIsExact) {
   TestGraph g;
   Numbers b(kPairedDepth * kPairedDepth, 0);
   for (int64_t k = 0; k < kPairedDepth; ++k) b[k * kPairedDepth + k % 32] = k < 32;
@@ -394,7 +403,7 @@ TEST(PairsTest, AMatrixThatSelectsIsExact) {
   ExpectLikeReference(g, y, "cpu/matmul", {.absolute = 0, .of_largest = 0});
 }
 
-TEST(ProductTest, AMatrixAndAVectorEitherWayRound) {
+TEST(MatMulTest, AMatrixAndAVectorEitherWayRound) {
   ForSeeds(24, [](TestGraph& g) {
     const int64_t depth = g.Between(16, 50), results = g.OneOf({2, 19, 70, depth < 20 ? 4200 : 33});
     const bool row = g.OneIn(2), flipped = g.OneIn(2);
@@ -407,7 +416,7 @@ TEST(ProductTest, AMatrixAndAVectorEitherWayRound) {
   });
 }
 
-TEST(ProductTest, Gemm) {
+TEST(MatMulTest, Gemm) {
   ForSeeds(60, [](TestGraph& g) {
     const int64_t rows = g.OneOf({1, 6, 40}), inner = g.OneOf({1, 9, 70}),
                   columns = g.OneOf({1, 35});
@@ -425,7 +434,7 @@ TEST(ProductTest, Gemm) {
   });
 }
 
-TEST(ProductTest, AnEmptyInnerAxisGivesZeros) {
+TEST(MatMulTest, AnEmptyInnerAxisGivesZeros) {
   TestGraph g;
   ExpectLikeReference(g, g("Sigmoid", {g("MatMul", {g.Input({3, 0}), g.Input({0, 4})})}), "");
 }

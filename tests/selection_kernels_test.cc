@@ -1,4 +1,5 @@
-// Kernels that go by indices, or along an axis in order, against the reference ones.
+// Tests the CPU kernels of selection.cc (gathers and scatters) and scans.cc (CumSum, TopK and
+// Trilu) against the reference kernels.
 #include <cmath>
 
 #include "memfit/tests/tuned_kernels.h"

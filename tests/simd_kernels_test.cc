@@ -1,7 +1,8 @@
-// Element-wise ops, reductions, norms and copies, against the reference kernels.
+// Tests the CPU's element-wise, reduction, norm and copy kernels against the reference kernels.
 #include <cfloat>
 #include <cmath>
 
+#include "memfit/kernels/cpu/simd/products.h"
 #include "memfit/tests/tuned_kernels.h"
 
 namespace memfit {
@@ -10,7 +11,8 @@ namespace {
 constexpr Tolerance kExact = {.absolute = 0, .of_largest = 0};
 constexpr Tolerance kEachElement = {.relative = 1e-5, .absolute = 5e-7, .of_largest = 0};
 
-// With tails of every length, and now and then large enough for several tiles and threads.
+// Returns shapes with vector tails of every length, and sometimes large enough for several tiles
+// and threads.
 Shape RandomShape(TestGraph& g, int least_rank = 1) {
   Shape shape = g.Several(g.Between(least_rank, 4), 1, 4);
   if (shape.empty()) return shape;
@@ -55,8 +57,25 @@ std::vector<std::pair<std::string_view, Attributes>> UnaryOps() {
   return ops;
 }
 
+// One case for each instruction set, which is skipped if the other tests could not cover that set.
+using InstructionSetTest = testing::TestWithParam<int64_t>;
+
+TEST_P(InstructionSetTest, IsCoveredByTheKernelTests) {
+  const int64_t target = GetParam();
+  if (!CanRun(target)) GTEST_SKIP() << "no kernel is tested with " << hwy::TargetName(target);
+  int64_t lanes = 0;
+  ForEachInstructionSet([&] {
+    if (hwy::SupportedTargets() == target) lanes = cpu::FindGemmRoutines().lanes;
+  });
+  EXPECT_EQ(lanes, target == HWY_AVX3 ? 16 : target == HWY_AVX2 ? 8 : 4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, InstructionSetTest, testing::ValuesIn(kInstructionSets),
+                         [](const auto& each) { return std::string(hwy::TargetName(each.param)); });
+
 TEST(ElementwiseTest, UnaryOpsOverTheirRange) {
-  // Some routines choose their path for a whole vector, so the special values also come alone.
+  // Some routines choose their path for a whole vector, so each special value also fills whole
+  // vectors.
   Numbers numbers = SpecialValues();
   for (const double special : SpecialValues()) numbers.insert(numbers.end(), 32, special);
   for (int i = -600; i <= 600; ++i) numbers.push_back(i * std::abs(i) / 3989.0);
@@ -122,7 +141,8 @@ TEST(ElementwiseTest, PowersThatFloat32HoldsAreExact) {
   ExpectLikeReference(g, roots, "cpu/elementwise", kExact);
 }
 
-// Each number comes among its equals, among others, and in the tail of a row.
+// Each number is computed in vectors of its own, in vectors with other numbers, and in the tail of
+// a row.
 TEST(ElementwiseTest, TheSameBitsAtEveryPosition) {
   Numbers numbers = SpecialValues();
   numbers.insert(numbers.end(), {0.75, 5, 7.3, 11, -95, 123.456});
@@ -185,7 +205,8 @@ TEST(ElementwiseTest, ClipWithAnyBounds) {
   });
 }
 
-// A tree of ops that round in only one way, over strided and broadcast leaves.
+// These build random trees of ops, over strided and broadcast inputs, whose results are exactly
+// defined.
 ValueId RandomMask(TestGraph& g, const Shape& shape, int depth);
 
 ValueId RandomTree(TestGraph& g, const Shape& shape, int depth) {

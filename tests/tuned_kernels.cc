@@ -2,14 +2,35 @@
 
 #include <algorithm>
 
-#include "hwy/targets.h"
+#include "memfit/kernels/cpu/cpu_target.h"
+#include "memfit/kernels/cpu/simd/pairs.h"
+#include "memfit/kernels/cpu/simd/winograd.h"
 
 namespace memfit {
+namespace {
+
+// ONEDNN_MAX_CPU_ISA takes effect when the first CpuTarget is made, so this makes one.
+int64_t AllowedInstructionSets() {
+  static const int64_t allowed = [] {
+    const CpuTarget target(1);
+    const int64_t targets = hwy::SupportedTargets();
+    hwy::SetSupportedTargetsForTest(0);  // Makes the next dispatch choose its target afresh.
+    return targets;
+  }();
+  return allowed;
+}
+
+}  // namespace
+
+bool CanRun(int64_t instruction_set) { return (AllowedInstructionSets() & instruction_set) != 0; }
+
+bool HasPairedKernel() { return CanRun(HWY_AVX3) && cpu::FindPairRoutines() != nullptr; }
+
+bool HasWinogradKernel() { return CanRun(HWY_AVX2) && !cpu::FindWinogradVariants().empty(); }
 
 void ForEachInstructionSet(const std::function<void()>& test) {
-  const int64_t supported = hwy::SupportedTargets();
-  for (const int64_t target : {HWY_SSE2, HWY_AVX2, HWY_AVX3}) {
-    if ((supported & target) == 0) continue;
+  for (const int64_t target : kInstructionSets) {
+    if (!CanRun(target)) continue;
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
     test();
@@ -21,7 +42,7 @@ Plan ExpectLikeReference(TestGraph& g, ValueId result, const std::string& kernel
                          const Tolerance& tolerance, size_t nodes) {
   g.Output(result);
   const std::vector<Tensor> expected = ReferenceOutputs(g);
-  // Small work is never divided.
+  // Small work is never divided among threads.
   const bool large = std::ranges::any_of(
       g.graph().values, [](const Value& value) { return value.type.elements() > 2000; });
   const auto is_wanted = [&](const Step& step) {

@@ -1,4 +1,5 @@
-// Kernels that only move elements: each is a list of strided copies.
+// The CPU kernels that only move elements: copies of views, Concat and constant Pad. Each is a list
+// of strided copies.
 #include <algorithm>
 #include <cstring>
 
@@ -12,17 +13,17 @@ namespace memfit::cpu {
 namespace {
 
 constexpr int64_t kTileElements = 4096;
-constexpr int kZero = -1;  // In place of an input: a zero of any type.
+constexpr int kZero = -1;  // As Copy::input, stands for a zero of any type.
 
 struct Copy {
   int output = 0, input = 0;
   int64_t to = 0, from = 0;  // In elements.
-  Tiling tiling;
+  LoopTiling tiling;
 };
 
 Copy MakeCopy(const Shape& shape, int output, const Layout& to, int input, const Layout& from) {
   const Strides strides[] = {to.strides, from.strides};
-  return {output, input, to.offset, from.offset, Tiling(shape, strides, kTileElements)};
+  return {output, input, to.offset, from.offset, LoopTiling(shape, strides, kTileElements)};
 }
 
 struct Steps {
@@ -33,9 +34,9 @@ template <typename Word>
 void CopyTile(Steps rows, Steps columns, Word* to, const Word* from) {
   if constexpr (sizeof(Word) == sizeof(float)) {
     if (columns.to == 1 && (columns.count >= 8 || rows.from == 1)) {
-      return FindProductRoutines().copy({reinterpret_cast<const float*>(from), rows.count,
-                                         columns.count, rows.from, columns.from},
-                                        reinterpret_cast<float*>(to), rows.to);
+      return FindGemmRoutines().copy({reinterpret_cast<const float*>(from), rows.count,
+                                      columns.count, rows.from, columns.from},
+                                     reinterpret_cast<float*>(to), rows.to);
     }
   }
   const bool runs = columns.to == 1 && columns.from == 1 && columns.count >= 8;
@@ -57,7 +58,7 @@ void CopyTiles(const Copy& copy, int64_t begin, int64_t end, const Launch& launc
   const Word* from = copy.input == kZero
                          ? &kZeroWord
                          : reinterpret_cast<const Word*>(launch.inputs[copy.input]) + copy.from;
-  const Tiling& tiling = copy.tiling;
+  const LoopTiling& tiling = copy.tiling;
   for (int64_t tile = begin; tile < end; ++tile) {
     int64_t offsets[2];
     const auto [rows, columns] = tiling.Locate(tile, offsets);
@@ -67,9 +68,9 @@ void CopyTiles(const Copy& copy, int64_t begin, int64_t end, const Launch& launc
   }
 }
 
-// The copies must write different elements. Each thread takes the same share of each.
+// Makes a kernel of copies that write disjoint elements. Each copy is divided among the threads.
 KernelChoice CopyKernel(std::string name, std::vector<Copy> copies, const Call& call,
-                        const Pool& pool) {
+                        const ThreadPoolPtr& pool) {
   std::erase_if(copies, [](const Copy& copy) { return copy.tiling.tiles() == 0; });
   const int64_t width = ByteWidth(call.outputs[0].type.dtype);
   const auto copy_tiles = width == 1   ? CopyTiles<uint8_t>
@@ -92,7 +93,7 @@ KernelChoice CopyKernel(std::string name, std::vector<Copy> copies, const Call& 
 
 }  // namespace
 
-Choice ChooseViewCopy(Call& call, const Pool& pool) {
+Choice ChooseViewCopy(Call& call, const ThreadPoolPtr& pool) {
   const Layouts layouts = ViewedLayouts(call);
   std::vector<Copy> copies;
   copies.reserve(layouts.size());
@@ -103,7 +104,7 @@ Choice ChooseViewCopy(Call& call, const Pool& pool) {
   return CopyKernel("cpu/copy", std::move(copies), call, pool);
 }
 
-Choice ChooseConcat(Call& call, const Pool& pool) {
+Choice ChooseConcat(Call& call, const ThreadPoolPtr& pool) {
   Operand& output = call.outputs[0];
   if (!output.pinned) output.strides = DenseStrides(output.shape(), OrderOfInputs(call));
   const int64_t axis = call.attributes().Int("axis");
@@ -117,8 +118,9 @@ Choice ChooseConcat(Call& call, const Pool& pool) {
   return CopyKernel("cpu/concat", std::move(copies), call, pool);
 }
 
-// The border is two slabs for each axis, each inside those of the axes before it.
-Choice ChoosePad(Call& call, const Pool& pool) {
+// Fills the border as two boxes for each axis, which leave out the borders of earlier axes, and
+// then copies the interior.
+Choice ChoosePad(Call& call, const ThreadPoolPtr& pool) {
   if (call.attributes().String("mode") != "constant") return std::nullopt;
   const Operand& input = *call.inputs[0];
   Operand& output = call.outputs[0];

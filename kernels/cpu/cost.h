@@ -1,5 +1,6 @@
-// Estimates of time, in nanoseconds, for choosing between kernels and between tiles. They are
-// arithmetic on sizes, fitted to one recent core, so that planning stays repeatable.
+// The CPU's cost model: estimated times, in nanoseconds, by which kernels, thread counts and tiles
+// are chosen. They are formulas of the sizes, fitted to one recent core. Nothing is timed, so
+// planning is repeatable.
 #ifndef MEMFIT_KERNELS_CPU_COST_H_
 #define MEMFIT_KERNELS_CPU_COST_H_
 
@@ -9,44 +10,47 @@
 
 namespace memfit::cpu {
 
-// One call of the microkernel, with its operands in cache. `depth` is that of all the segments.
+// The time of one call of the GEMM microkernel, with its operands in cache. `depth` is the total
+// over all segments.
 double MultiplyTime(int64_t rows, int64_t columns, int64_t depth, int64_t segments = 1);
 
-// The same for the microkernel of pairs.h.
+// Like MultiplyTime, for the paired microkernel of simd/pairs.h.
 double PairedTime(int64_t rows, int64_t columns, int64_t depth, int64_t segments);
 
-// For `operations` vector instructions on each vector of `elements`.
+// The time to run `operations` vector instructions on each vector of `elements` floats.
 double VectorTime(double elements, double operations);
 
-// Work of `time` that also streams weights, which no cache of one core keeps between runs.
-double WithWeights(double time, double bytes);
+// The time of work that takes `time` in cache, but also streams `bytes` of weights, which no core's
+// own cache keeps between runs.
+double WeightStreamingTime(double time, double bytes);
 
-// For bytes that another core has in its cache, or will want there.
-double ExchangeTime(double bytes);
+// The time to move `bytes` between the caches of two cores.
+double CrossCoreTime(double bytes);
 
-// A launch whose slowest thread works for `time`.
+// The time of a launch, with its overhead, whose slowest thread works for `time`.
 double LaunchTime(double time, int threads);
 
-// A step on oneDNN.
-double LibraryTime(double operations, double weight_bytes, int threads);
+// The time of a oneDNN primitive that does `operations` scalar multiply-adds.
+double OneDnnTime(double operations, double weight_bytes, int threads);
 
-// How threads divide a matrix of jobs.
-struct Grid {
-  struct Share {
+// A division of rows x columns work items among threads, into one rectangular shard for each.
+struct WorkSplit {
+  struct Shard {
     int64_t row_begin, row_end, column_begin, column_end;
   };
 
   int parts() const { return row_parts * column_parts; }
-  Share ShareOf(int part) const;
+  Shard ShardOf(int part) const;
 
   int64_t rows = 0, columns = 0;
   int row_parts = 1, column_parts = 1;
-  double time = 0;  // Of the launch.
+  double time = 0;  // The estimated time of the whole launch.
 };
 
-// The quickest grid of at most `threads` parts. `time` is that of one part of a given size.
-Grid BestGrid(int threads, int64_t rows, int64_t columns,
-              absl::FunctionRef<double(int64_t rows, int64_t columns, int parts)> time);
+// Returns the fastest split into at most `threads` shards. `time` estimates one shard of the given
+// size, when there are `parts` shards in all.
+WorkSplit BestWorkSplit(int threads, int64_t rows, int64_t columns,
+                        absl::FunctionRef<double(int64_t rows, int64_t columns, int parts)> time);
 
 }  // namespace memfit::cpu
 

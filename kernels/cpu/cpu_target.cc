@@ -29,7 +29,7 @@ enum class Takes : uint8_t { kFloat32, kAnyType, kAnyTypeEvenIfEmpty };
 
 struct Tuned {
   std::string_view op;
-  cpu::Choice (*choose)(Call&, const cpu::Pool&);
+  cpu::Choice (*choose)(Call&, const cpu::ThreadPoolPtr&);
   Takes takes = Takes::kFloat32;
   bool (*can_fuse)(const Call&) = nullptr;
 };

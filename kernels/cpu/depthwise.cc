@@ -1,4 +1,5 @@
-// Depthwise convolutions and pools, a line of the output at a time, on channels-last tensors.
+// The CPU kernels for depthwise convolution, MaxPool and AveragePool on channels-last tensors. They
+// compute one line of the output at a time, with the inner loops of simd/strips.h.
 #include <algorithm>
 
 #include "memfit/base/bytes.h"
@@ -13,10 +14,11 @@
 namespace memfit::cpu {
 namespace {
 
-constexpr int64_t kMaxSweeps = 32 * 32;
-constexpr int64_t kPieceElements = 4096;  // Of the output, so that the epilogue finds it in L1.
+constexpr int64_t kMaxPasses = 32 * 32;
+// Output elements per piece: few enough that the epilogue finds them in L1.
+constexpr int64_t kPieceElements = 4096;
 
-// How many taps of a window fall from `begin` up to `end`.
+// Counts the taps of an output's window whose input position is in [begin, end).
 int64_t TapsWithin(const WindowAxis& axis, int64_t output, int64_t begin, int64_t end) {
   int64_t count = 0;
   for (int64_t tap = 0; tap < axis.taps; ++tap)
@@ -24,8 +26,8 @@ int64_t TapsWithin(const WindowAxis& axis, int64_t output, int64_t begin, int64_
   return count;
 }
 
-// How many outputs from `first` on have the same taps inside the input.
-int64_t OutputsAlike(const WindowAxis& axis, int64_t first) {
+// Counts the consecutive outputs, from `first` on, that have the same taps inside the input.
+int64_t OutputsWithSameTaps(const WindowAxis& axis, int64_t first) {
   int64_t count = axis.outputs - first;
   for (int64_t tap = 0; tap < axis.taps; ++tap) {
     const int64_t at = axis.At(first, tap), edge = at < 0 ? 0 : axis.inputs;
@@ -34,72 +36,77 @@ int64_t OutputsAlike(const WindowAxis& axis, int64_t first) {
   return count;
 }
 
-class Strips {
+class ChannelwiseKernel {
  public:
-  Strips(const Call& call, Blend blend, Pool pool)
-      : blend_(blend),
+  ChannelwiseKernel(const Call& call, WindowOp op, ThreadPoolPtr pool)
+      : op_(op),
         window_(call),
         channels_(call.outputs[0].shape()[1]),
-        epilogue_(
-            call, 1,
-            blend == Blend::kWeighted ? Epilogue::Start::kFromBias : Epilogue::Start::kWithoutBias),
+        epilogue_(call, 1,
+                  op == WindowOp::kWeightedSum ? Epilogue::Start::kFromBias
+                                               : Epilogue::Start::kWithoutBias),
         pool_(std::move(pool)) {
     const WindowAxis& x = window_.x;
-    routine_ = x.dilation == 1 ? FindStripRoutine(blend, x.taps, x.stride) : nullptr;
+    routine_ = x.dilation == 1 ? FindStripRoutine(op, x.taps, x.stride) : nullptr;
     if (routine_ != nullptr) {
-      sweep_taps_ = x.taps;
-      sweep_stride_ = x.stride;
+      pass_taps_ = x.taps;
+      pass_stride_ = x.stride;
     } else {
-      routine_ = FindStripRoutine(blend, 1, 1);
+      routine_ = FindStripRoutine(op, 1, 1);
     }
-    spacing_ = x.stride / sweep_stride_;
-    if (blend == Blend::kMean && call.attributes().Int("count_include_pad") != 0) {
+    spacing_ = x.stride / pass_stride_;
+    if (op == WindowOp::kMean && call.attributes().Int("count_include_pad") != 0) {
       const Ints& pads = call.attributes().List("pads");
       counted_pads_ = {pads.size() == 4 ? pads[2] : 0, pads.back()};
     }
     CutLine();
-    grid_ = BestGrid(pool_->threads(), window_.images * window_.y.outputs, piece_count_,
-                     [&](int64_t lines, int64_t pieces, int) { return TimeOf(lines, pieces); });
+    split_ =
+        BestWorkSplit(pool_->threads(), window_.images * window_.y.outputs, piece_count_,
+                      [&](int64_t lines, int64_t pieces, int) { return TimeOf(lines, pieces); });
   }
 
   void Run(const Launch& launch) const {
-    pool_->Run(grid_.parts(), [&](int part) {
-      const auto [line_begin, line_end, piece_begin, piece_end] = grid_.ShareOf(part);
+    pool_->Run(split_.parts(), [&](int part) {
+      const auto [line_begin, line_end, piece_begin, piece_end] = split_.ShardOf(part);
       for (int64_t line = line_begin; line < line_end; ++line)
         RunLine(launch, line, piece_begin, piece_end);
     });
   }
 
-  double time() const { return grid_.time; }
+  double time() const { return split_.time; }
   static int64_t workspace_bytes() { return 0; }
   std::vector<int> overwritable() const { return epilogue_.Overwritable(false); }
 
  private:
-  // Strips of a line that have the same pixels inside the input. Equal pieces that follow each
-  // other are kept as one, so that their table grows with the taps and not with the line.
+  // Consecutive strips of a line that overlap the padding in the same way, and that one call of the
+  // routine computes. A run of equal pieces is stored once, so that the table of pieces grows with
+  // the taps and not with the length of the line.
   struct Piece {
     int64_t first = 0, pixels = 0;
-    int64_t number = 0, repeats = 1;          // Those from `number` on, counted along the line.
-    absl::InlinedVector<uint32_t, 4> inside;  // For each sweep of one row of the window.
+    // The entry stands for the line's pieces [number, number + repeats).
+    int64_t number = 0, repeats = 1;
+    // RowPass::inside for each pass over one row of the window.
+    absl::InlinedVector<uint32_t, 4> inside;
   };
 
   Piece StripAt(int64_t first) const {
     const WindowAxis& x = window_.x;
     Piece strip{first, std::min(kStripPixels, x.outputs - first)};
-    for (int64_t tap = 0; tap < x.taps; tap += sweep_taps_) {
+    for (int64_t tap = 0; tap < x.taps; tap += pass_taps_) {
       uint32_t& inside = strip.inside.emplace_back(0);
-      for (int64_t at = 0; at < (strip.pixels - 1) * sweep_stride_ + sweep_taps_; ++at)
+      for (int64_t at = 0; at < (strip.pixels - 1) * pass_stride_ + pass_taps_; ++at)
         inside |= uint32_t{x.IsInside(x.At(first, tap) + at * spacing_)} << at;
     }
     return strip;
   }
 
+  // Divides a line of the output into pieces. All lines share the result.
   void CutLine() {
     const WindowAxis& x = window_.x;
     const int64_t longest = std::max<int64_t>(kPieceElements / channels_ / kStripPixels, 1);
     for (int64_t first = 0; first < x.outputs;) {
       Piece& piece = pieces_.emplace_back(StripAt(first));
-      if (const int64_t strips = OutputsAlike(x, first) / kStripPixels; strips > 0) {
+      if (const int64_t strips = OutputsWithSameTaps(x, first) / kStripPixels; strips > 0) {
         const int64_t each = x.Missing(first) == 0 ? std::min(strips, longest) : 1;
         piece.pixels = each * kStripPixels;
         piece.repeats = strips / each;
@@ -115,11 +122,11 @@ class Strips {
                           pieces / piece_count_;
     const int64_t operations = window_.y.taps * window_.x.taps + 5 + epilogue_.operations();
     const bool by_lines = pieces == piece_count_;
-    return (by_lines ? 0 : ExchangeTime(pixels * channels_ * kFloatBytes)) +
+    return (by_lines ? 0 : CrossCoreTime(pixels * channels_ * kFloatBytes)) +
            VectorTime(pixels * AlignUp(channels_, kMaxLanes), operations) + 12.0 * lines * pieces;
   }
 
-  // An empty window has a mean of zero.
+  // Writes the divisor of the mean for each pixel of a strip. An empty window has a mean of zero.
   void FindDivisors(int64_t row, int64_t first, float* divisors) const {
     const auto count = [&](const WindowAxis& axis, int64_t output, int which) {
       if (!counted_pads_) return TapsWithin(axis, output, 0, axis.inputs);
@@ -133,12 +140,12 @@ class Strips {
   void RunLine(const Launch& launch, int64_t line, int64_t begin, int64_t end) const {
     const auto& [images, image_stride, y, x] = window_;
     const int64_t row = line % y.outputs;
-    Sweep sweeps[kMaxSweeps];
+    RowPass passes[kMaxPasses];
     float divisors[kStripPixels];
     StripJob job{.x = AsFloats(launch.inputs[0]) + line / y.outputs * image_stride,
                  .x_stride = spacing_ * x.input_stride,
                  .channels = channels_,
-                 .weights = blend_ == Blend::kWeighted ? AsFloats(launch.inputs[1]) : nullptr,
+                 .weights = op_ == WindowOp::kWeightedSum ? AsFloats(launch.inputs[1]) : nullptr,
                  .bias = epilogue_.Bias(launch, 0),
                  .divisors = divisors};
     const Piece* next = pieces_.data();
@@ -146,59 +153,65 @@ class Strips {
       while (number >= next->number + next->repeats) ++next;
       const Piece& piece = *next;
       const int64_t first = piece.first + (number - piece.number) * piece.pixels;
-      Sweep* sweep = sweeps;
+      RowPass* pass = passes;
       for (int64_t i = 0; i < y.taps; ++i) {
         if (!y.IsInside(y.At(row, i))) continue;
         for (int64_t j = 0; j < std::ssize(piece.inside); ++j) {
-          *sweep++ = {y.At(row, i) * y.input_stride + x.At(first, j) * x.input_stride,
-                      i * x.taps + j, piece.inside[j]};
+          *pass++ = {y.At(row, i) * y.input_stride + x.At(first, j) * x.input_stride,
+                     i * x.taps + j, piece.inside[j]};
         }
       }
-      if (blend_ == Blend::kMean) FindDivisors(row, first, divisors);
+      if (op_ == WindowOp::kMean) FindDivisors(row, first, divisors);
       const Epilogue::Block block{line * x.outputs + first, piece.pixels, 0, channels_};
-      job.sweeps = {sweeps, sweep};
+      job.passes = {passes, pass};
       job.pixels = piece.pixels;
-      job.sink = epilogue_.Open(launch, block);
+      job.sink = epilogue_.SinkFor(launch, block);
       routine_(job);
-      epilogue_.Close(launch, block, job.sink);
+      epilogue_.FinishBlock(launch, block, job.sink);
     }
   }
 
-  Blend blend_;
+  WindowOp op_;
   Window window_;
   int64_t channels_;
   Epilogue epilogue_;
-  Pool pool_;
+  ThreadPoolPtr pool_;
   StripRoutine routine_ = nullptr;
-  int64_t sweep_taps_ = 1, sweep_stride_ = 1;
-  int64_t spacing_ = 1;                                 // Between the pixels of a sweep.
-  std::optional<std::array<int64_t, 2>> counted_pads_;  // At the end of each axis.
+  int64_t pass_taps_ = 1, pass_stride_ = 1;
+  int64_t spacing_ = 1;  // The distance, in input pixels, between the pixels that a pass reads.
+  // With count_include_pad, the padding at the end of the y and the x axis.
+  std::optional<std::array<int64_t, 2>> counted_pads_;
   std::vector<Piece> pieces_;
-  int64_t piece_count_ = 0;  // With the repeats.
-  Grid grid_;
+  int64_t piece_count_ = 0;  // Pieces in a line, counting repeats.
+  WorkSplit split_;
 };
 
-bool IsOurPool(const Call& call) { return call.outputs.size() == 1 && Window::Covers(call); }
+bool HasOwnPoolingKernel(const Call& call) {
+  return call.outputs.size() == 1 && Window::Supports(call);
+}
 
 }  // namespace
 
-KernelChoice ChooseDepthwise(const Call& call, const Pool& pool) {
+KernelChoice ChooseDepthwise(const Call& call, const ThreadPoolPtr& pool) {
   const int64_t channels = call.outputs[0].shape()[1];
   const int64_t taps = call.inputs[1]->type.elements() / channels;
-  KernelChoice choice = RunningWithCosts("cpu/depthwise", Strips(call, Blend::kWeighted, pool));
+  KernelChoice choice = ChoiceFromCostedRunner(
+      "cpu/depthwise", ChannelwiseKernel(call, WindowOp::kWeightedSum, pool));
   Panels(1, 1, taps, channels, channels).Pack(1, {.channel = 1, .column = taps}, pool, choice);
   return choice;
 }
 
-bool CanFuseIntoPooling(const Call& call) { return IsOurPool(call) && CanFuseEpilogue(call); }
+bool CanFuseIntoPooling(const Call& call) {
+  return HasOwnPoolingKernel(call) && CanFuseEpilogue(call);
+}
 
-Choice ChoosePooling(Call& call, const Pool& pool) {
-  if (!IsOurPool(call)) return ChooseOneDnnPooling(call, pool);
-  if (Choice choice = ChoosePoolOfPlanes(call, pool)) return choice;
+Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool) {
+  if (!HasOwnPoolingKernel(call)) return ChooseOneDnnPooling(call, pool);
+  if (Choice choice = ChoosePlanarMaxPool(call, pool)) return choice;
   WantChannelsLast(*call.inputs[0], false);
   WantChannelsLast(call.outputs[0], true);
-  const Blend blend = call.op().name == "MaxPool" ? Blend::kMax : Blend::kMean;
-  return RunningWithCosts("cpu/pool", Strips(call, blend, pool));
+  const WindowOp op = call.op().name == "MaxPool" ? WindowOp::kMax : WindowOp::kMean;
+  return ChoiceFromCostedRunner("cpu/pool", ChannelwiseKernel(call, op, pool));
 }
 
 }  // namespace memfit::cpu

@@ -1,4 +1,5 @@
-// A step of element-wise ops alone.
+// The CPU kernel for a step that consists only of element-wise ops. It cuts the operands into small
+// tiles and runs a FusedElementwise on each.
 #include <algorithm>
 
 #include "memfit/graph/op.h"
@@ -9,14 +10,14 @@
 namespace memfit::cpu {
 namespace {
 
-// The tiling's operands are the output, then the inputs.
+// In `strides` and in the loop tiling, operand 0 is the output and the inputs follow.
 class Elementwise {
  public:
-  Elementwise(const Call& call, std::span<const Strides> strides, Pool pool)
-      : tiling_(call.outputs[0].shape(), strides, Program::kTileElements),
-        program_(call, 0, StepsOfInputs(call.inputs.size())),
+  Elementwise(const Call& call, std::span<const Strides> strides, ThreadPoolPtr pool)
+      : tiling_(call.outputs[0].shape(), strides, FusedElementwise::kTileElements),
+        fused_(call, 0, StridesOfInputs(call.inputs.size())),
         width_(ByteWidth(call.outputs[0].type.dtype)),
-        work_(call.outputs[0].type.elements() * program_.operations() / 3),
+        work_(call.outputs[0].type.elements() * fused_.operations() / 3),
         pool_(std::move(pool)) {}
 
   void Run(const Launch& launch) const {
@@ -26,8 +27,8 @@ class Elementwise {
   }
 
  private:
-  std::vector<Program::Steps> StepsOfInputs(int count) const {
-    std::vector<Program::Steps> steps;
+  std::vector<FusedElementwise::TileStrides> StridesOfInputs(int count) const {
+    std::vector<FusedElementwise::TileStrides> steps;
     steps.reserve(count);
     for (int i = 1; i <= count; ++i)
       steps.push_back({tiling_.row_stride(i), tiling_.column_stride(i)});
@@ -35,18 +36,18 @@ class Elementwise {
   }
 
   void RunTiles(const Launch& launch, int64_t begin, int64_t end) const {
-    int64_t offsets[1 + Program::kMaxInputs];
+    int64_t offsets[1 + FusedElementwise::kMaxInputs];
     for (int64_t index = begin; index < end; ++index) {
       const auto [rows, columns] = tiling_.Locate(index, offsets);
       std::byte* const output = launch.outputs[0] + offsets[0] * width_;
-      program_.Run(launch, {rows, columns, offsets + 1, {}, output, tiling_.row_stride(0)});
+      fused_.Run(launch, {rows, columns, offsets + 1, {}, output, tiling_.row_stride(0)});
     }
   }
 
-  Tiling tiling_;
-  Program program_;
+  LoopTiling tiling_;
+  FusedElementwise fused_;
   int64_t width_, work_;
-  Pool pool_;
+  ThreadPoolPtr pool_;
 };
 
 bool HasContiguousRuns(const Operand& operand) {
@@ -57,7 +58,7 @@ bool HasContiguousRuns(const Operand& operand) {
   return operand.type.elements() == 1;
 }
 
-// One op on dense bools, which need not become floats.
+// Chooses a kernel for a single logical op on dense bools, which avoids converting them to floats.
 Choice ChooseLogic(const Call& call) {
   const std::string_view op = call.op().name;
   const Operand& output = call.outputs[0];
@@ -69,7 +70,7 @@ Choice ChooseLogic(const Call& call) {
       !IsDense(output.shape(), output.strides) || !std::ranges::all_of(call.inputs, is_alike)) {
     return std::nullopt;
   }
-  // The result is a sum, modulo two, of some of these terms. The input of Not is both x and y.
+  // Each op is the XOR of some of the terms 1, x & y and x ^ y. The input of Not is both x and y.
   const uint8_t one = op == "Not", both = op != "Xor", each = op != "And";
   return Ready("cpu/logic", [=, count = output.type.elements()](const Launch& launch) {
     const auto* const first = reinterpret_cast<const uint8_t*>(launch.inputs.front());
@@ -85,9 +86,9 @@ Choice ChooseLogic(const Call& call) {
 
 }  // namespace
 
-bool CanFuseElementwise(const Call& call) { return Program::Covers(call, 0); }
+bool CanFuseElementwise(const Call& call) { return FusedElementwise::Supports(call, 0); }
 
-Choice ChooseElementwise(Call& call, const Pool& pool) {
+Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool) {
   if (!CanFuseElementwise(call)) return std::nullopt;
   Operand& output = call.outputs[0];
   if (!output.pinned || !HasContiguousRuns(output))
@@ -100,7 +101,7 @@ Choice ChooseElementwise(Call& call, const Pool& pool) {
                             : output.strides);
   }
   Choice choice = ChooseLogic(call);
-  if (!choice) choice = Running("cpu/elementwise", Elementwise(call, strides, pool));
+  if (!choice) choice = ChoiceFromRunner("cpu/elementwise", Elementwise(call, strides, pool));
   choice->may_overwrite = std::move(given);
   return choice;
 }

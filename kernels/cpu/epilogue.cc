@@ -8,14 +8,15 @@
 namespace memfit::cpu {
 namespace {
 
-RowMap MapOf(const Operand& operand, const Shape& shape, int column_axis, const Lattice* lattice) {
+RowMap MapOf(const Operand& operand, const Shape& shape, int column_axis,
+             const StridedSlice* slice) {
   Layout layout{BroadcastStrides(operand.shape(), operand.strides, shape)};
-  if (lattice == nullptr) return {shape, layout, column_axis};
+  if (slice == nullptr) return {shape, layout, column_axis};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    layout.offset += lattice->starts[axis] * layout.strides[axis];
-    layout.strides[axis] *= lattice->steps[axis];
+    layout.offset += slice->starts[axis] * layout.strides[axis];
+    layout.strides[axis] *= slice->steps[axis];
   }
-  return {lattice->shape, layout, column_axis};
+  return {slice->shape, layout, column_axis};
 }
 
 bool IsResultOf(const Argument& argument, size_t stage) {
@@ -26,22 +27,22 @@ bool IsResultOf(const Argument& argument, size_t stage) {
 
 bool CanFuseEpilogue(const Call& call) {
   const auto is_float32 = [](const Operand& each) { return each.type.dtype == DType::kFloat32; };
-  return Program::Covers(call, 1) && is_float32(call.outputs[0]) &&
+  return FusedElementwise::Supports(call, 1) && is_float32(call.outputs[0]) &&
          std::ranges::all_of(call.inputs,
                              [&](const auto& input) { return !input || is_float32(*input); });
 }
 
-Epilogue::Epilogue(const Call& call, int column_axis, Start start, const Lattice* lattice)
+Epilogue::Epilogue(const Call& call, int column_axis, Start start, const StridedSlice* slice)
     : inputs_(call.inputs.size()) {
   const Operand& output = call.outputs[0];
-  const Shape& made = lattice != nullptr ? lattice->shape : output.shape();
+  const Shape& made = slice != nullptr ? slice->shape : output.shape();
   rows_ = ElementCount(made) / (column_axis < 0 ? 1 : made[column_axis]);
-  output_ = MapOf(output, output.shape(), column_axis, lattice);
+  output_ = MapOf(output, output.shape(), column_axis, slice);
   run_ = output_.run();
-  std::vector<Program::Steps> steps(call.inputs.size());
+  std::vector<FusedElementwise::TileStrides> steps(call.inputs.size());
   for (size_t i = call.stages[0].arguments.size(); i < call.inputs.size(); ++i) {
     if (!call.inputs[i]) continue;
-    inputs_[i] = MapOf(*call.inputs[i], output.shape(), column_axis, lattice);
+    inputs_[i] = MapOf(*call.inputs[i], output.shape(), column_axis, slice);
     steps[i] = {inputs_[i].row_stride(), inputs_[i].column_stride()};
     run_ = std::min(run_, inputs_[i].run());
   }
@@ -68,7 +69,8 @@ Epilogue::Epilogue(const Call& call, int column_axis, Start start, const Lattice
   }
 }
 
-// The input that the stage adds to the result before it, if that can be read in vectors.
+// If the stage adds an input to the previous stage's result, and that input's columns are
+// contiguous, returns the input's index.
 std::optional<int> Epilogue::AddedInput(const Call& call, size_t stage) const {
   if (stage >= call.stages.size() || call.stages[stage].op->name != "Add") return std::nullopt;
   const std::vector<Argument>& arguments = call.stages[stage].arguments;
@@ -82,6 +84,8 @@ std::optional<int> Epilogue::AddedInput(const Call& call, size_t stage) const {
   return std::nullopt;
 }
 
+// If the stage is a Relu, or a Clip with known bounds, of the previous stage's result, records its
+// bounds and returns true.
 bool Epilogue::TakeClip(const Call& call, size_t stage) {
   if (stage >= call.stages.size()) return false;
   const std::string_view op = call.stages[stage].op->name;
@@ -104,7 +108,7 @@ const float* Epilogue::Bias(const Launch& launch, int64_t column) const {
   return bias_ ? AsFloats(launch.inputs[*bias_]) + column : nullptr;
 }
 
-Sink Epilogue::Open(const Launch& launch, const Block& block) const {
+Sink Epilogue::SinkFor(const Launch& launch, const Block& block) const {
   Sink sink{.data = AsFloats(launch.outputs[0]) + output_.Offset(block.row, block.column),
             .stride = output_.row_stride(),
             .low = low_,
@@ -118,9 +122,9 @@ Sink Epilogue::Open(const Launch& launch, const Block& block) const {
 }
 
 void Epilogue::RunRest(const Launch& launch, const Block& block, const Sink& sink) const {
-  const int64_t columns = std::min(block.columns, Program::kTileElements);
-  const int64_t rows = Program::kTileElements / columns;
-  int64_t offsets[Program::kMaxInputs];
+  const int64_t columns = std::min(block.columns, FusedElementwise::kTileElements);
+  const int64_t rows = FusedElementwise::kTileElements / columns;
+  int64_t offsets[FusedElementwise::kMaxInputs];
   for (int64_t row = 0; row < block.rows; row += rows) {
     for (int64_t column = 0; column < block.columns; column += columns) {
       const auto offset = [&](const RowMap& map) {

@@ -1,4 +1,5 @@
-// Takes the sums of a product or a window through the call's further stages to its output.
+// The fused epilogue of a GEMM, a convolution or a pool: the element-wise stages that follow the
+// first stage of a call, applied as the kernel writes its output.
 #ifndef MEMFIT_KERNELS_CPU_EPILOGUE_H_
 #define MEMFIT_KERNELS_CPU_EPILOGUE_H_
 
@@ -11,45 +12,47 @@
 
 namespace memfit::cpu {
 
-// Every `steps`-th element of a tensor from `starts` on, which makes `shape`.
-struct Lattice {
+// The part of a tensor that takes every `steps`-th element from `starts` on, and has `shape`.
+struct StridedSlice {
   Shape shape, starts, steps;
 };
 
-// A leading bias, addend and clip are applied in registers, by way of a Sink. The rest is a program
-// that runs on each block of rows while that is in cache. The output is seen as a RowMap sees it.
+// A leading bias, addend (such as a residual) and clip are applied in registers: the accumulators
+// start from Bias, and a Sink does the other two. The remaining stages run as a FusedElementwise on
+// each block while it is in cache. Rows and columns are those of the output's RowMap.
 class Epilogue {
  public:
   struct Block {
     int64_t row = 0, rows = 0, column = 0, columns = 0;
   };
 
-  // Whether the kernel starts its sums from Bias. A pool cannot.
+  // Whether the kernel starts its accumulators from Bias. A pool cannot.
   enum class Start : bool { kWithoutBias, kFromBias };
 
-  // The output's elements along `column_axis` must be neighbours. A third input of the first stage
-  // is its own bias, and is dense. With a lattice, only that part of the output is made.
-  Epilogue(const Call& call, int column_axis, Start start, const Lattice* lattice = nullptr);
+  // The output must be contiguous along `column_axis`. A third input of the first stage is that
+  // stage's own bias, and must be dense. With a `slice`, only that part of the output is written.
+  Epilogue(const Call& call, int column_axis, Start start, const StridedSlice* slice = nullptr);
 
   int64_t rows() const { return rows_; }
 
   // A block must not cross a multiple of this many rows.
   int64_t run() const { return run_; }
 
-  // What the sums start from, or null.
+  // Returns the initial values of the accumulators from `column` on, or null for zeros.
   const float* Bias(const Launch& launch, int64_t column) const;
 
-  // Where to pour the block's sums, after which it must be closed.
-  Sink Open(const Launch& launch, const Block& block) const;
-  void Close(const Launch& launch, const Block& block, const Sink& sink) const {
+  // Returns the sink for a block's accumulators. Once they are stored, the kernel must call
+  // FinishBlock, which runs the remaining stages.
+  Sink SinkFor(const Launch& launch, const Block& block) const;
+  void FinishBlock(const Launch& launch, const Block& block, const Sink& sink) const {
     if (rest_) RunRest(launch, block, sink);
   }
 
-  // The inputs that the output may lie on. There may be more of them if the kernel points the sink
-  // at memory of its own.
+  // Returns the inputs that the output may overwrite in place. There may be more of them with
+  // `own_memory`, which says that the kernel redirects the sink to a buffer of its own.
   std::vector<int> Overwritable(bool own_memory) const;
 
-  // An estimate, in vector instructions, of the work that closing does on one vector.
+  // The estimated number of vector instructions that FinishBlock spends on one vector.
   int64_t operations() const { return rest_ ? rest_->operations() : 0; }
 
  private:
@@ -59,11 +62,14 @@ class Epilogue {
 
   RowMap output_;
   std::vector<RowMap> inputs_;
+  // The inputs that `rest_` reads, and those of them that are not constant and have the output's
+  // type and shape.
   std::vector<int> read_by_rest_, whole_in_rest_;
   int64_t rows_ = 0, run_ = 0;
   std::optional<int> bias_, addend_;
   float low_ = -INFINITY, high_ = INFINITY;
-  std::optional<Program> rest_;
+  // The stages after the bias, the addend and the clip.
+  std::optional<FusedElementwise> rest_;
 };
 
 }  // namespace memfit::cpu

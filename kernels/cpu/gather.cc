@@ -1,4 +1,5 @@
-// Kernels that pick or blend slices along one axis, by indices that are checked first.
+// The CPU kernels for Gather, which picks slices along one axis, and Resample, which takes weighted
+// sums of them. Both check all their indices before they write.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -12,12 +13,13 @@ namespace {
 
 constexpr double kIndexNanoseconds = 3;
 
-// The data as blocks, each of `extent` slices of `length` elements, from which `count` are made.
+// The data viewed as [blocks, extent, length], and the output as [blocks, count, length].
 struct Slices {
   int64_t blocks = 0, extent = 0, length = 0, count = 0;
 };
 
-// Keeps the order of the data's axes where the output has the same ones.
+// Gives all operands dense layouts. If the output has the data's rank, both keep the data's order
+// of axes.
 Slices Arrange(Call& call, int64_t count) {
   Operand &data = *call.inputs[0], &output = call.outputs[0];
   const bool same_axes = output.type.rank() == data.type.rank();
@@ -34,7 +36,7 @@ Slices Arrange(Call& call, int64_t count) {
 template <typename Index>
 absl::Status CheckIndices(const Index* indices, int64_t count, int64_t extent) {
   for (int64_t index : std::span(indices, count))
-    MEMFIT_RETURN_IF_ERROR(SettleIndex(index, extent));
+    MEMFIT_RETURN_IF_ERROR(NormalizeIndex(index, extent));
   return absl::OkStatus();
 }
 
@@ -50,7 +52,8 @@ void ForEachSlice(const Slices& slices, ThreadPool& pool, const Make& make) {
   });
 }
 
-// Indices that mostly count upward, as those of a pad do, as a few runs.
+// A run-length encoding of indices that mostly count upward, as those of a Pad do, so that each run
+// is one memcpy. If there are too many runs, are_few() is false.
 class Runs {
  public:
   template <typename Index>
@@ -88,7 +91,7 @@ class Runs {
   size_t count_ = 0;
 };
 
-// For slices of four bytes.
+// Gather for slices that are a single element of four bytes.
 template <typename Index>
 void GatherWords(const Launch& launch, const Slices& slices, std::span<const Index> indices,
                  ThreadPool& pool) {
@@ -126,9 +129,10 @@ absl::Status Gather(const Launch& launch, const Slices& slices, int64_t bytes, T
   return absl::OkStatus();
 }
 
-// What each position of a Resample's output is blended from.
+// The indices and weights, `count` of each for every position, that a Resample's output sums.
 struct Taps {
-  // Calls `add(index, weight)`. An infinity that is not touched must not spread, so no weight is 0.
+  // Calls `add(index, weight)` for each tap. Weights of zero are skipped, since zero times an
+  // infinity would give NaN.
   template <typename Add>
   void ForEach(int64_t position, const Add& add) const {
     for (int64_t tap = position * count; tap < (position + 1) * count; ++tap) {
@@ -141,7 +145,7 @@ struct Taps {
   int64_t count, extent;
 };
 
-// Along the innermost axis, where a tap is worth reading only for several lines at once.
+// Resamples along the innermost axis, kLines lines at once to share the cost of reading each tap.
 template <int kLines>
 void ResampleLines(const float* x, Taps taps, int64_t count, float* out) {
   for (int64_t position = 0; position < count; ++position) {
@@ -185,14 +189,15 @@ absl::Status Resample(const Launch& launch, const Slices& slices, int64_t count,
 
 }  // namespace
 
-Choice ChooseGather(Call& call, const Pool& pool) {
+Choice ChooseGather(Call& call, const ThreadPoolPtr& pool) {
   const Slices slices = Arrange(call, call.inputs[1]->type.elements());
   const int64_t bytes = slices.length * ByteWidth(call.outputs[0].type.dtype);
   const bool narrow = call.inputs[1]->type.dtype == DType::kInt32;
   const auto gather = narrow ? Gather<int32_t> : Gather<int64_t>;
   KernelChoice choice = Ready(
       "cpu/gather", [=](const Launch& launch) { return gather(launch, slices, bytes, *pool); });
-  // Every launch goes through the indices, which small tiles would do again and again.
+  // Every launch checks all the indices. The estimate counts that, since small tiles would repeat
+  // it.
   const TensorType& output = call.outputs[0].type;
   const int parts = pool->PartsFor(output.elements());
   choice.nanoseconds = LaunchTime(
@@ -201,7 +206,7 @@ Choice ChooseGather(Call& call, const Pool& pool) {
   return choice;
 }
 
-Choice ChooseResample(Call& call, const Pool& pool) {
+Choice ChooseResample(Call& call, const ThreadPoolPtr& pool) {
   const Shape table = call.inputs[1]->shape();
   const Slices slices = Arrange(call, table[0]);
   return Ready("cpu/resample", [=, taps = table[1]](const Launch& launch) {

@@ -1,5 +1,6 @@
-// The tuned kernels. Each chooser may decline a call, and leaves it unchanged if it does.
-// One that cannot keep a pinned output's strides sets dense ones.
+// The choosers of the CPU's optimised kernels, which CpuTarget calls during planning. A chooser
+// sets the layouts that it needs in the call and returns a kernel, or declines with nullopt and
+// leaves the call unchanged. If it cannot keep a pinned output's strides, it sets dense ones.
 #ifndef MEMFIT_KERNELS_CPU_KERNELS_H_
 #define MEMFIT_KERNELS_CPU_KERNELS_H_
 
@@ -13,60 +14,64 @@
 
 namespace memfit::cpu {
 
-// Kernels share it, so that it lives as long as they do.
-using Pool = std::shared_ptr<ThreadPool>;
+// Kernels share ownership of the thread pool, so that it lives as long as they do.
+using ThreadPoolPtr = std::shared_ptr<ThreadPool>;
 using Choice = std::optional<KernelChoice>;
 
-// Any element type.
-Choice ChooseViewCopy(Call& call, const Pool& pool);
-Choice ChooseConcat(Call& call, const Pool& pool);
-Choice ChoosePad(Call& call, const Pool& pool);
-Choice ChooseGather(Call& call, const Pool& pool);
+// These take any element type.
+Choice ChooseViewCopy(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseConcat(Call& call, const ThreadPoolPtr& pool);
+Choice ChoosePad(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseGather(Call& call, const ThreadPoolPtr& pool);
 
-// Any element type, with no empty operand.
-Choice ChooseGatherByIndices(Call& call, const Pool& pool);
-Choice ChooseScatter(Call& call, const Pool& pool);
-Choice ChooseFindTrue(Call& call, const Pool& pool);
-Choice ChooseIntegerSum(Call& call, const Pool& pool);  // Of int64, as NonZero counts.
-Choice ChooseTrilu(Call& call, const Pool& pool);
-Choice ChooseRange(Call& call, const Pool& pool);  // Of float32 or int64.
+// These take any element type, but no empty operand.
+Choice ChooseGatherByIndices(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseScatter(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseFindTrue(Call& call, const ThreadPoolPtr& pool);
+// For int64, as NonZero's count needs.
+Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseTrilu(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseRange(Call& call, const ThreadPoolPtr& pool);  // For float32 or int64.
 
-// Float32 and bool, and casts from and to float16.
+// These take float32 and bool, and casts from and to other types.
 bool CanFuseElementwise(const Call& call);
-Choice ChooseElementwise(Call& call, const Pool& pool);
+Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool);
 
-// Float32, with no empty operand.
-Choice ChooseResample(Call& call, const Pool& pool);
-Choice ChooseArg(Call& call, const Pool& pool);
-Choice ChooseCumSum(Call& call, const Pool& pool);
-Choice ChooseTopK(Call& call, const Pool& pool);
-Choice ChooseReduce(Call& call, const Pool& pool);
-Choice ChooseSoftmax(Call& call, const Pool& pool);
-Choice ChooseRowNorm(Call& call, const Pool& pool);
-Choice ChooseAttend(Call& call, const Pool& pool);
+// These take float32, and no empty operand.
+Choice ChooseResample(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseArg(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseCumSum(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseTopK(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseAttend(Call& call, const ThreadPoolPtr& pool);
 bool CanFuseEpilogue(const Call& call);
-Choice ChooseMatMul(Call& call, const Pool& pool);
+Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool);
 bool CanFuseIntoConvolution(const Call& call);
-Choice ChooseConvolution(Call& call, const Pool& pool);
+Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool);
 bool CanFuseIntoPooling(const Call& call);
-Choice ChoosePooling(Call& call, const Pool& pool);
+Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool);
 
-// For a convolution whose layouts are settled.
-KernelChoice ChooseDepthwise(const Call& call, const Pool& pool);
+// The kernel for a depthwise convolution whose layouts ChooseConvolution has already set.
+KernelChoice ChooseDepthwise(const Call& call, const ThreadPoolPtr& pool);
 
-// For a pool of one output whose window is covered. It declines all but a MaxPool of wide planes.
-Choice ChoosePoolOfPlanes(const Call& call, const Pool& pool);
+// The kernel for a MaxPool of wide, channels-first images. It declines other pools. The call must
+// have one output, and a window that Window::Supports.
+Choice ChoosePlanarMaxPool(const Call& call, const ThreadPoolPtr& pool);
 
-// For windows of three dimensions or very many taps, and for weights that are not constant.
-Choice ChooseOneDnnConvolution(Call& call, const Pool& pool);
-Choice ChooseOneDnnPooling(Call& call, const Pool& pool);
+// The fallbacks for 3-D windows, for very many taps, and for weights that are not constant.
+Choice ChooseOneDnnConvolution(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseOneDnnPooling(Call& call, const ThreadPoolPtr& pool);
 
-// Holds memfit's own kernels to what ONEDNN_MAX_CPU_ISA allows, so that one setting serves all.
+// Limits memfit's own kernels to the instruction sets that ONEDNN_MAX_CPU_ISA allows, so that one
+// setting governs all kernels.
 void KeepToOneDnnInstructionSet();
 
-// The choice of a kernel that is an object with a const `Run(launch)`. All launches share it.
+// Makes a choice from a runner, which is an object with a const `Run(launch)`. All launches share
+// the one object.
 template <typename Runner>
-KernelChoice Running(std::string name, Runner runner) {
+KernelChoice ChoiceFromRunner(std::string name, Runner runner) {
   return Ready(std::move(name),
                [shared = std::make_shared<const Runner>(std::move(runner))](const Launch& launch) {
                  shared->Run(launch);
@@ -74,20 +79,22 @@ KernelChoice Running(std::string name, Runner runner) {
                });
 }
 
-// For one that also tells its `time`, its `workspace_bytes` and which inputs are `overwritable`.
+// Like ChoiceFromRunner, for a runner that also has `time()`, `workspace_bytes()` and
+// `overwritable()`.
 template <typename Runner>
-KernelChoice RunningWithCosts(std::string name, Runner runner) {
+KernelChoice ChoiceFromCostedRunner(std::string name, Runner runner) {
   const double time = runner.time();
   const int64_t workspace_bytes = runner.workspace_bytes();
   std::vector<int> overwritable = runner.overwritable();
-  KernelChoice choice = Running(std::move(name), std::move(runner));
+  KernelChoice choice = ChoiceFromRunner(std::move(name), std::move(runner));
   choice.nanoseconds = time;
   if (workspace_bytes > 0) choice.workspaces.push_back({workspace_bytes});
   choice.may_overwrite = std::move(overwritable);
   return choice;
 }
 
-// The order of axes in the largest input of the output's rank that is not a constant.
+// Returns the order of axes in memory of the largest input that has the output's rank and is not a
+// constant. It is row-major if there is none.
 AxisOrder OrderOfInputs(const Call& call);
 
 inline constexpr int64_t kFloatBytes = sizeof(float);

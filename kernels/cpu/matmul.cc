@@ -1,4 +1,5 @@
-// MatMul. Both operands are read with the strides that they come in.
+// Chooses the CPU kernel for MatMul: a matrix-vector kernel or the GEMM driver. Constant weights
+// are packed, and other operands are read with the strides that they come in.
 #include <algorithm>
 
 #include "memfit/base/bytes.h"
@@ -8,8 +9,8 @@
 namespace memfit::cpu {
 namespace {
 
-// An operand's strides along the axes that number the output's rows. `kept` of its own last axes
-// are not among them, and `added` more follow, along which it does not change.
+// Maps each index of `rows`, the leading axes of the output, to an offset in the operand. The
+// operand's last `kept` axes are left out, and `added` axes follow along which it is broadcast.
 RowMap RowsOf(const Operand& operand, const Shape& rows, int kept, int added) {
   const int rank = operand.type.rank() - kept;
   Shape shape(operand.shape().begin(), operand.shape().begin() + rank);
@@ -19,38 +20,39 @@ RowMap RowsOf(const Operand& operand, const Shape& rows, int kept, int added) {
   return {rows, {BroadcastStrides(shape, strides, rows)}};
 }
 
-// A product in which each matrix of the output is one row or one column.
+// A batched GEMV: a MatMul in which each matrix of the output is one row or one column.
 class MatrixTimesVector {
  public:
-  // For each index of the batch.
+  // Where the vector and the matrix lie for each index of the batch.
   struct Operands {
     int vector_input = 0;
-    Matrix matrix;  // With a row for each result, and no data.
+    Matrix matrix;  // The sizes and strides only, with a row for each result.
     RowMap vectors, matrices;
   };
 
-  MatrixTimesVector(Operands operands, Epilogue epilogue, Pool pool)
+  MatrixTimesVector(Operands operands, Epilogue epilogue, ThreadPoolPtr pool)
       : operands_(std::move(operands)), epilogue_(std::move(epilogue)), pool_(std::move(pool)) {
-    grid_ = BestGrid(pool_->threads(), epilogue_.rows(), CeilDiv(operands_.matrix.rows, kMaxLanes),
-                     [&](int64_t batch, int64_t bands, int) {
-                       const double elements = 1.0 * bands * kMaxLanes * operands_.matrix.columns;
-                       return batch * WithWeights(VectorTime(elements, 2), elements * kFloatBytes);
-                     });
+    split_ = BestWorkSplit(
+        pool_->threads(), epilogue_.rows(), CeilDiv(operands_.matrix.rows, kMaxLanes),
+        [&](int64_t batch, int64_t bands, int) {
+          const double elements = 1.0 * bands * kMaxLanes * operands_.matrix.columns;
+          return batch * WeightStreamingTime(VectorTime(elements, 2), elements * kFloatBytes);
+        });
   }
 
   void Run(const Launch& launch) const {
-    pool_->Run(grid_.parts(), [&](int part) {
-      const Grid::Share share = grid_.ShareOf(part);
-      const int64_t end = std::min(share.column_end * kMaxLanes, operands_.matrix.rows);
-      for (int64_t index = share.row_begin; index < share.row_end; ++index) {
-        for (int64_t first = share.column_begin * kMaxLanes; first < end;
+    pool_->Run(split_.parts(), [&](int part) {
+      const WorkSplit::Shard shard = split_.ShardOf(part);
+      const int64_t end = std::min(shard.column_end * kMaxLanes, operands_.matrix.rows);
+      for (int64_t index = shard.row_begin; index < shard.row_end; ++index) {
+        for (int64_t first = shard.column_begin * kMaxLanes; first < end;
              first += kMaxVectorResults)
           RunBlock(launch, {index, 1, first, std::min(kMaxVectorResults, end - first)});
       }
     });
   }
 
-  double time() const { return grid_.time; }
+  double time() const { return split_.time; }
   static int64_t workspace_bytes() { return 0; }
   std::vector<int> overwritable() const { return epilogue_.Overwritable(false); }
 
@@ -60,21 +62,22 @@ class MatrixTimesVector {
     const Matrix matrix{AsFloats(launch.inputs[1 - vector_input]) + matrices.Offset(block.row) +
                             block.column * whole.row_stride,
                         block.columns, whole.columns, whole.row_stride, whole.column_stride};
-    const Sink sink = epilogue_.Open(launch, block);
+    const Sink sink = epilogue_.SinkFor(launch, block);
     routines_.multiply(matrix, AsFloats(launch.inputs[vector_input]) + vectors.Offset(block.row),
                        sink);
-    epilogue_.Close(launch, block, sink);
+    epilogue_.FinishBlock(launch, block, sink);
   }
 
   VectorRoutines routines_ = FindVectorRoutines();
   Operands operands_;
   Epilogue epilogue_;
-  Pool pool_;
-  Grid grid_;
+  ThreadPoolPtr pool_;
+  WorkSplit split_;
 };
 
-// Weights of several columns are packed instead, since other shapes of the input share them.
-Choice ChooseForVector(const Call& call, int64_t columns, const Pool& pool) {
+// Chooses the matrix-vector kernel if it applies. Constant weights of several columns are left to
+// the GEMM, since plans for other input shapes share their packed form.
+Choice ChooseForVector(const Call& call, int64_t columns, const ThreadPoolPtr& pool) {
   const Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
   const int a_axes = std::min(a.type.rank(), 2), b_axes = std::min(b.type.rank(), 2);
   const int64_t depth = a.shape().back(), rows = a_axes == 2 ? a.shape().rbegin()[1] : 1;
@@ -90,7 +93,7 @@ Choice ChooseForVector(const Call& call, int64_t columns, const Pool& pool) {
   }
   const Shape batch(output.shape().begin(), output.shape().end() - (a_axes + b_axes - 2));
   const RowMap maps[] = {RowsOf(a, batch, a_axes, 0), RowsOf(b, batch, b_axes, 0)};
-  return RunningWithCosts(
+  return ChoiceFromCostedRunner(
       "cpu/matmul_vector",
       MatrixTimesVector({by_rows, matrix, maps[by_rows], maps[!by_rows]},
                         Epilogue(call, axis, Epilogue::Start::kWithoutBias), pool));
@@ -98,7 +101,7 @@ Choice ChooseForVector(const Call& call, int64_t columns, const Pool& pool) {
 
 }  // namespace
 
-Choice ChooseMatMul(Call& call, const Pool& pool) {
+Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool) {
   Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
   const bool has_rows = a.type.rank() > 1, has_columns = b.type.rank() > 1;
   const int64_t depth = a.shape().back(), columns = has_columns ? b.shape().back() : 1;
@@ -108,7 +111,7 @@ Choice ChooseMatMul(Call& call, const Pool& pool) {
   const Shape rows(output.shape().begin(), output.shape().end() - has_columns);
 
   const bool packs = b.constant && b.type.elements() == depth * columns;
-  std::optional<Product::Unpacked> unpacked;
+  std::optional<Gemm::UnpackedRhs> unpacked;
   if (packs) {
     b.strides = DenseStrides(b.shape());
   } else {
@@ -117,10 +120,10 @@ Choice ChooseMatMul(Call& call, const Pool& pool) {
                 b.strides[b.type.rank() - 1 - has_columns], b.strides.back()};
   }
   const Panels panels(1, 1, depth, columns);
-  Product product(
-      {RowsOf(a, rows, 1, 0), a.strides.back()}, panels, std::move(unpacked),
-      Epilogue(call, has_columns ? output.type.rank() - 1 : -1, Epilogue::Start::kFromBias), pool);
-  KernelChoice choice = RunningWithCosts("cpu/matmul", std::move(product));
+  Gemm gemm({RowsOf(a, rows, 1, 0), a.strides.back()}, panels, std::move(unpacked),
+            Epilogue(call, has_columns ? output.type.rank() - 1 : -1, Epilogue::Start::kFromBias),
+            pool);
+  KernelChoice choice = ChoiceFromCostedRunner("cpu/matmul", std::move(gemm));
   if (packs) panels.Pack(1, {.channel = columns, .column = 1}, pool, choice);
   return choice;
 }

@@ -9,14 +9,17 @@
 namespace memfit::cpu {
 namespace {
 
-// So few rows of the source that their pages stay in the TLB while every panel takes its part.
+// Source rows packed at a time: few enough that their pages stay in the TLB while every panel
+// copies its part.
 constexpr int64_t kBandChannels = 64;
-// So few panels at a time that they are still in the cache when they are surveyed.
+// Floats packed at a time: few enough that the panels are still in cache when their statistics are
+// computed.
 constexpr int64_t kBatchFloats = 1 << 20;
 
-// As even as whole vectors allow, since a narrow panel is slower.
+// Returns a panel width that divides the columns as evenly as whole vectors allow, since a narrow
+// panel is slower.
 int64_t WidthFor(int64_t columns) {
-  const ProductRoutines routines = FindProductRoutines();
+  const GemmRoutines routines = FindGemmRoutines();
   return AlignUp(CeilDiv(columns, CeilDiv(columns, routines.panel_columns)), routines.lanes);
 }
 
@@ -29,32 +32,33 @@ Panels::Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns, 
       columns_(columns),
       width_(std::min(columns, width > 0 ? width : WidthFor(columns))),
       per_group_(CeilDiv(columns, width_)),
-      piece_(AlignUp(CeilDiv(channels, CeilDiv(channels, kMaxSegmentDepth)), kMaxLanes)),
-      pieces_(CeilDiv(channels, piece_)),
-      pairs_(width == 0 && width_ > kPairedColumns && channels >= kLeastPairedDepth
+      chunk_(AlignUp(CeilDiv(channels, CeilDiv(channels, kMaxSegmentDepth)), kMaxLanes)),
+      chunks_(CeilDiv(channels, chunk_)),
+      pairs_(width == 0 && width_ > kPairedColumns && channels >= kMinPairedDepth
                  ? FindPairRoutines()
                  : nullptr) {}
 
 int64_t Panels::pairs_end() const {
   constexpr int64_t kEach = sizeof(PairedColumns) / kFloatBytes;
-  return weights_end() + (pairs_ != nullptr ? count() * taps_ * pieces_ * kEach : 0);
+  return weights_end() + (pairs_ != nullptr ? count() * taps_ * chunks_ * kEach : 0);
 }
 
-FilterSurvey Panels::SurveyOfFilters(const float* packed, int64_t begin, int64_t end) const {
+FilterStats Panels::FilterStatsOf(const float* packed, int64_t begin, int64_t end) const {
   const float* const shortfalls = packed + scales_end();
   return {packed + pairs_end() + (*this)[begin].group * channels_,
           *std::max_element(shortfalls + begin, shortfalls + end)};
 }
 
-void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoice& choice) const {
+void Panels::Pack(int input, const Source& source, const ThreadPoolPtr& pool,
+                  KernelChoice& choice) const {
   const int64_t numbers[] = {
-      groups_,    taps_,          channels_,     columns_,          width_,          source.group,
-      source.tap, source.channel, source.column, pairs_ != nullptr, surveys_filters_};
+      groups_,    taps_,          channels_,     columns_,          width_,           source.group,
+      source.tap, source.channel, source.column, pairs_ != nullptr, has_filter_stats_};
   choice.packed = {input, absl::StrCat("panels ", absl::StrJoin(numbers, " ")),
                    shortfalls_end() * kFloatBytes};
   const auto pack = [*this, source, pool](const std::byte* elements, bool transposed,
                                           std::byte* packed) {
-    // Only the weights of a plain product are a matrix.
+    // Only MatMul's weights are a matrix, so only they can come transposed.
     const Source strides = transposed ? Source{.channel = 1, .column = channels_} : source;
     const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
     pool->Split(count(), weights_end(), [&](int64_t begin, int64_t end) {
@@ -62,7 +66,7 @@ void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoic
         Write(begin, std::min(begin + batch, end), AsFloats(elements), strides, AsFloats(packed));
     });
     std::fill_n(AsFloats(packed) + weights_end() - kMaxLanes, kMaxLanes, 0);
-    if (surveys_filters_) WriteFilterSurveys(*pool, AsFloats(packed));
+    if (has_filter_stats_) WriteFilterStats(*pool, AsFloats(packed));
   };
   const auto pack_literal = [pack](const Literal& constant, std::byte* packed) {
     pack(constant.data(), false, packed);
@@ -71,10 +75,10 @@ void Panels::Pack(int input, const Source& source, const Pool& pool, KernelChoic
   choice.recipe = std::make_shared<KernelRecipe>(choice.recipe->build, pack_literal, pack);
 }
 
-// The weights are only copied, and so need not be aligned.
+// Packs the panels [begin, end). The weights are only copied, and so need not be aligned.
 void Panels::Write(int64_t begin, int64_t end, const float* weights, const Source& source,
                    float* packed) const {
-  const auto copy = FindProductRoutines().copy;
+  const auto copy = FindGemmRoutines().copy;
   const int64_t band = source.column == 1 ? kBandChannels : channels_;
   for (int64_t first = 0; first < channels_; first += band) {
     const int64_t rows = std::min(band, channels_ - first);
@@ -93,23 +97,24 @@ void Panels::Write(int64_t begin, int64_t end, const float* weights, const Sourc
     }
   }
   for (int64_t index = begin; pairs_ != nullptr && index < end; ++index)
-    WriteSurveys((*this)[index], packed);
+    WritePairedStats((*this)[index], packed);
 }
 
-void Panels::WriteSurveys(const Panel& panel, float* packed) const {
+void Panels::WritePairedStats(const Panel& panel, float* packed) const {
   auto* next =
-      reinterpret_cast<PairedColumns*>(packed + weights_end()) + panel.index * taps_ * pieces_;
+      reinterpret_cast<PairedColumns*>(packed + weights_end()) + panel.index * taps_ * chunks_;
   const float* b = packed + OffsetOf(panel);
-  for (int64_t piece = 0; piece < taps_ * pieces_; ++piece) {
-    const int64_t rows = std::min(piece_, channels_ - piece % pieces_ * piece_);
-    *next++ = panel.columns > kPairedColumns ? pairs_->survey_columns(b, panel.columns, rows)
+  for (int64_t chunk = 0; chunk < taps_ * chunks_; ++chunk) {
+    const int64_t rows = std::min(chunk_, channels_ - chunk % chunks_ * chunk_);
+    *next++ = panel.columns > kPairedColumns ? pairs_->column_stats(b, panel.columns, rows)
                                              : PairedColumns{};
     b += rows * panel.columns;
   }
 }
 
-// The bound holds for any scales, so a group's first panel is sample enough for them.
-void Panels::WriteFilterSurveys(ThreadPool& pool, float* packed) const {
+// The error bound holds for any channel scales, so they are estimated from each group's first panel
+// alone.
+void Panels::WriteFilterStats(ThreadPool& pool, float* packed) const {
   const auto filters = [&](const Panel& panel) {
     return FilterPanel{packed + OffsetOf(panel), taps_, channels_, panel.columns};
   };

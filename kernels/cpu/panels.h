@@ -1,4 +1,5 @@
-// The form in which products hold their weights.
+// The packed format of the constant weights (B) of a GEMM or a convolution, and the code that packs
+// them when a plan is prepared.
 #ifndef MEMFIT_KERNELS_CPU_PANELS_H_
 #define MEMFIT_KERNELS_CPU_PANELS_H_
 
@@ -13,34 +14,37 @@
 
 namespace memfit::cpu {
 
-// One matrix for each group, cut into panels of columns. Each panel is a dense row-major matrix,
-// with a row for each channel of each tap. Nothing is padded, but a vector follows the last.
-// After that come the surveys that tell whether a quicker algorithm is accurate: for pairs.h, one
-// of each piece of each panel; for Winograd, each group's channel scales and each panel's
-// shortfall.
+// Describes the packed weights, and holds no data. B is one matrix for each group, cut into panels
+// of columns, as in BLIS. Each panel is a dense row-major matrix with a row for each input channel
+// of each tap. Panels are not padded, but one vector of zeros follows the last, so that rows can be
+// read in whole vectors.
+//
+// After the panels come the statistics that tell whether a faster algorithm is accurate: for
+// simd/pairs.h, a PairedColumns for each chunk of each panel; for Winograd, each group's channel
+// scales and each panel's shortfall (see simd/winograd_accuracy.h).
 class Panels {
  public:
   struct Panel {
     int64_t group = 0;
-    int64_t column = 0;  // Counted through all groups.
+    int64_t column = 0;  // The first column, counted through all groups.
     int64_t columns = 0;
     int64_t index = 0;
   };
 
-  // Of the weights as they come.
+  // The strides of the weights before packing.
   struct Source {
     int64_t group = 0, tap = 0, channel = 0, column = 0;
   };
 
-  // With no `width`, the panels are as the microkernel likes them.
+  // With a `width` of 0, the panels get the width that suits the microkernel.
   Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns, int64_t width = 0);
 
   int64_t groups() const { return groups_; }
   int64_t taps() const { return taps_; }
   int64_t channels() const { return channels_; }
   int64_t depth() const { return taps_ * channels_; }
-  int64_t columns() const { return columns_; }  // Of one group.
-  int64_t width() const { return width_; }      // Of all panels but a group's last.
+  int64_t columns() const { return columns_; }  // Per group.
+  int64_t width() const { return width_; }      // A group's last panel may be narrower.
   int64_t per_group() const { return per_group_; }
   int64_t count() const { return groups_ * per_group_; }
 
@@ -52,48 +56,48 @@ class Panels {
 
   int64_t OffsetOf(const Panel& panel) const { return panel.column * depth(); }
 
-  // A tap's channels are cut into pieces of this many, but for the last.
-  int64_t piece() const { return piece_; }
+  // Each tap's channels are cut into chunks of this many rows. The last may be shorter.
+  int64_t chunk() const { return chunk_; }
 
-  // Null unless there are surveys.
+  // The paired microkernel, or null if the packed form has no statistics for it.
   const PairRoutines* pairs() const { return pairs_; }
 
-  // Counts the pieces of a panel, up to the one that starts at `row`.
-  int64_t PieceAt(int64_t row) const {
-    return row / channels_ * pieces_ + row % channels_ / piece_;
+  // Returns the index, within a panel, of the chunk that starts at `row`.
+  int64_t ChunkAt(int64_t row) const {
+    return row / channels_ * chunks_ + row % channels_ / chunk_;
   }
 
-  const PairedColumns& Survey(const float* packed, const Panel& panel, int64_t piece) const {
-    const auto* const surveys = reinterpret_cast<const PairedColumns*>(packed + weights_end());
-    return surveys[panel.index * taps_ * pieces_ + piece];
+  const PairedColumns& PairedStats(const float* packed, const Panel& panel, int64_t chunk) const {
+    const auto* const stats = reinterpret_cast<const PairedColumns*>(packed + weights_end());
+    return stats[panel.index * taps_ * chunks_ + chunk];
   }
 
-  // Makes Pack survey the filters too, as Winograd needs.
-  void EnableFilterSurveys() { surveys_filters_ = true; }
+  // Makes Pack also write the filter statistics that Winograd needs.
+  void EnableFilterStats() { has_filter_stats_ = true; }
 
-  // Of the panels from `begin` up to `end`, which are of one group.
-  FilterSurvey SurveyOfFilters(const float* packed, int64_t begin, int64_t end) const;
+  // Returns the filter statistics of the panels [begin, end), which must be of one group.
+  FilterStats FilterStatsOf(const float* packed, int64_t begin, int64_t end) const;
 
-  // Has the choice pack that input, whose strides are `source`.
+  // Sets up `choice` to pack that input, whose strides are `source`.
   void Pack(int input, const Source& source, const std::shared_ptr<ThreadPool>& pool,
             KernelChoice& choice) const;
 
  private:
   void Write(int64_t begin, int64_t end, const float* weights, const Source& source,
              float* packed) const;
-  void WriteSurveys(const Panel& panel, float* packed) const;
-  void WriteFilterSurveys(ThreadPool& pool, float* packed) const;
+  void WritePairedStats(const Panel& panel, float* packed) const;
+  void WriteFilterStats(ThreadPool& pool, float* packed) const;
 
   // Where each part of the packed form ends, in floats.
   int64_t weights_end() const { return groups_ * columns_ * depth() + kMaxLanes; }
   int64_t pairs_end() const;
-  int64_t scales_end() const { return pairs_end() + (surveys_filters_ ? groups_ * channels_ : 0); }
-  int64_t shortfalls_end() const { return scales_end() + (surveys_filters_ ? count() : 0); }
+  int64_t scales_end() const { return pairs_end() + (has_filter_stats_ ? groups_ * channels_ : 0); }
+  int64_t shortfalls_end() const { return scales_end() + (has_filter_stats_ ? count() : 0); }
 
   int64_t groups_, taps_, channels_, columns_, width_, per_group_;
-  int64_t piece_, pieces_;  // Of one tap.
+  int64_t chunk_, chunks_;  // The rows in a chunk, and the chunks in one tap.
   const PairRoutines* pairs_;
-  bool surveys_filters_ = false;
+  bool has_filter_stats_ = false;
 };
 
 }  // namespace memfit::cpu

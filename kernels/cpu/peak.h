@@ -1,10 +1,11 @@
-// What the processor can do at best, to compare steps with.
+// Measures the processor's peak arithmetic rate, with which `memfit profile` compares each step.
 #ifndef MEMFIT_KERNELS_CPU_PEAK_H_
 #define MEMFIT_KERNELS_CPU_PEAK_H_
 
 namespace memfit {
 
-// The GFLOP/s of plain multiply-adds on one core, with operands in L1. Takes some milliseconds.
+// Returns the GFLOP/s of the plain GEMM microkernel on one core, with operands in L1. Takes some
+// milliseconds.
 double MeasurePeakGflops();
 
 }  // namespace memfit

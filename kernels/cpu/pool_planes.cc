@@ -1,5 +1,5 @@
-// A MaxPool of an image whose channels lie apart, for which two changes of layout would cost more
-// than the pool.
+// The CPU kernel for a MaxPool of channels-first images. Converting them to channels-last and back,
+// for the kernel of depthwise.cc, would cost more than the pool itself.
 #include <algorithm>
 #include <cmath>
 
@@ -11,10 +11,10 @@
 namespace memfit::cpu {
 namespace {
 
-// It takes the largest down the window's lines, and then along them.
+// A separable max pool: it takes the maximum down the window's lines, and then along them.
 class PlanarMax {
  public:
-  static bool Suits(const Call& call) {
+  static bool Supports(const Call& call) {
     const Operand &input = *call.inputs[0], &output = call.outputs[0];
     const WindowAxis x = Window(call).x;
     return call.op().name == "MaxPool" && call.stages.size() == 1 && input.strides[1] != 1 &&
@@ -22,7 +22,7 @@ class PlanarMax {
            Reach(x) <= kMaxLine && (!output.pinned || output.strides.back() == 1);
   }
 
-  PlanarMax(const Call& call, Pool pool)
+  PlanarMax(const Call& call, ThreadPoolPtr pool)
       : window_(call),
         channels_(call.inputs[0]->shape()[1]),
         plane_stride_(call.inputs[0]->strides[1]),
@@ -42,20 +42,22 @@ class PlanarMax {
   }
 
  private:
-  static constexpr int64_t kMaxLine = 1024, kMaxLineTaps = 64;  // Window::Covers no more taps.
+  // kMaxLineTaps is the most taps that Window::Supports allows.
+  static constexpr int64_t kMaxLine = 1024, kMaxLineTaps = 64;
 
   // The length of a line with its padding.
   static int64_t Reach(const WindowAxis& x) {
     return std::max(x.At(x.outputs - 1, x.taps - 1) + 1, x.inputs) - x.start;
   }
 
-  // To the strip routine, a line is a pixel and its elements are the channels.
+  // Pools one channel of one image. The strip routine is reused with each line of the image as a
+  // pixel, and the line's elements as its channels.
   void RunPlane(const float* plane, float* out) const {
     const auto& [images, image_stride, y, x] = window_;
     const int64_t reach = Reach(x), out_stride = strides_.rbegin()[1];
     const int64_t dense = (x.outputs - 1) * x.stride + 1;
     float lines[kStripPixels * kMaxLine], every[kStripPixels * kMaxLine];
-    Sweep down[kMaxLineTaps], along[kMaxLineTaps];
+    RowPass down[kMaxLineTaps], along[kMaxLineTaps];
     std::fill_n(lines, kStripPixels * reach, -INFINITY);
     for (int64_t first = 0; first < y.outputs; first += kStripPixels) {
       const int64_t rows = std::min(kStripPixels, y.outputs - first);
@@ -68,14 +70,14 @@ class PlanarMax {
         along[tap] = {tap * x.dilation, 0, (1u << rows) - 1};
       largest_({.x = plane,
                 .x_stride = y.stride * y.input_stride,
-                .sweeps = std::span(down, y.taps),
+                .passes = std::span(down, y.taps),
                 .pixels = rows,
                 .channels = x.inputs,
                 .sink = {lines - x.start, reach}});
       float* const to = out + first * out_stride;
       largest_({.x = lines,
                 .x_stride = reach,
-                .sweeps = std::span(along, x.taps),
+                .passes = std::span(along, x.taps),
                 .pixels = rows,
                 .channels = dense,
                 .sink = x.stride == 1 ? Sink{to, out_stride} : Sink{every, dense}});
@@ -83,19 +85,19 @@ class PlanarMax {
     }
   }
 
-  StripRoutine largest_ = FindStripRoutine(Blend::kMax, 1, 1);
-  decltype(ProductRoutines::copy) copy_ = FindProductRoutines().copy;
+  StripRoutine largest_ = FindStripRoutine(WindowOp::kMax, 1, 1);
+  decltype(GemmRoutines::copy) copy_ = FindGemmRoutines().copy;
   Window window_;
   int64_t channels_, plane_stride_;
-  Strides strides_;  // Of the output.
-  Pool pool_;
+  Strides strides_;  // The output's strides.
+  ThreadPoolPtr pool_;
 };
 
 }  // namespace
 
-Choice ChoosePoolOfPlanes(const Call& call, const Pool& pool) {
-  if (!PlanarMax::Suits(call)) return std::nullopt;
-  return Running("cpu/pool_planes", PlanarMax(call, pool));
+Choice ChoosePlanarMaxPool(const Call& call, const ThreadPoolPtr& pool) {
+  if (!PlanarMax::Supports(call)) return std::nullopt;
+  return ChoiceFromRunner("cpu/pool_planes", PlanarMax(call, pool));
 }
 
 }  // namespace memfit::cpu

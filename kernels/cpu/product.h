@@ -1,4 +1,5 @@
-// Drives the microkernel through a whole product, for MatMul and for convolutions.
+// The GEMM driver, for MatMul and for convolutions: it splits the work among threads, blocks it for
+// the caches, and calls the microkernel of simd/products.h.
 #ifndef MEMFIT_KERNELS_CPU_PRODUCT_H_
 #define MEMFIT_KERNELS_CPU_PRODUCT_H_
 
@@ -16,63 +17,68 @@
 
 namespace memfit::cpu {
 
-// Input 0 is A and input 1 is B. A block of rows meets each panel in turn, a slab of its depth at a
-// time, while the next slab is prefetched. Each sum is made in one order, however work is divided.
-class Product {
+// Computes epilogue(A B), where A is input 0 and B is input 1. Each block of rows of A is
+// multiplied by each panel of B in turn, one K block (a range of the depth) at a time, while the
+// next K block is prefetched. Each sum's terms are added in the same order however the work is
+// divided.
+class Gemm {
  public:
-  struct Left {
+  // Where the rows of A lie: in a strided tensor, or under a convolution's windows.
+  struct Lhs {
     std::variant<RowMap, Window> rows;
-    int64_t step = 1;  // Between channels.
+    int64_t step = 1;  // The stride between the elements (channels) of a row.
   };
 
-  // A B that is not packed. Its slabs are copied to workspace 0, unless few rows read them.
-  struct Unpacked {
+  // A B that is not packed. Its K blocks are copied to workspace 0, unless they can be read in
+  // place and either are dense already or have few rows to serve.
+  struct UnpackedRhs {
     RowMap matrices;  // For each row of the output, where its B starts.
-    int64_t run = 0;  // Rows that share a B.
+    int64_t run = 0;  // The number of consecutive rows that share a B.
     int64_t row_stride = 0, column_stride = 0;
   };
 
-  Product(Left left, const Panels& panels, std::optional<Unpacked> unpacked, Epilogue epilogue,
-          Pool pool);
+  Gemm(Lhs lhs, const Panels& panels, std::optional<UnpackedRhs> unpacked, Epilogue epilogue,
+       ThreadPoolPtr pool);
 
   void Run(const Launch& launch) const;
 
   // Computes some rows of some panels on the calling thread. B must be packed.
-  void Run(const Launch& launch, const Grid::Share& share) const;
+  void Run(const Launch& launch, const WorkSplit::Shard& shard) const;
 
   const Panels& panels() const { return panels_; }
   const Epilogue& epilogue() const { return epilogue_; }
 
-  double time() const { return grid_.time; }
-  int64_t workspace_bytes() const { return grid_.parts() * slab_floats_ * kFloatBytes; }
+  double time() const { return split_.time; }
+  int64_t workspace_bytes() const { return split_.parts() * k_block_floats_ * kFloatBytes; }
   std::vector<int> overwritable() const { return epilogue_.Overwritable(true); }
 
  private:
-  // Some of the segments, which lie within `depth` rows of B from `b_row` on.
-  struct Slab {
+  // The segments [first, first + count), which lie within the rows [b_row, b_row + depth) of B.
+  struct KBlock {
     int64_t first = 0, count = 0;
     int64_t b_row = 0, depth = 0;
-    int64_t piece = 0;  // Of the panel, if each slab is one.
+    int64_t chunk = 0;  // Its index among the panel's chunks, if each K block is one chunk.
   };
 
-  class Share;
+  class Worker;
 
-  void CutIntoSlabs(std::span<const Segment> taps);
+  void SplitIntoKBlocks(std::span<const Segment> taps);
   double TimeOf(int64_t rows, int64_t panels) const;
 
-  ProductRoutines routines_ = FindProductRoutines();
-  Left left_;
+  GemmRoutines routines_ = FindGemmRoutines();
+  Lhs lhs_;
   Panels panels_;
-  std::optional<Unpacked> unpacked_;
+  std::optional<UnpackedRhs> unpacked_;
   Epilogue epilogue_;
-  Pool pool_;
+  ThreadPoolPtr pool_;
+  // A block of rows must not cross a multiple of this.
   int64_t run_;
-  bool stages_;  // Whether sums wait for the epilogue outside the output.
+  bool buffers_sums_;  // Whether the sums go to a buffer, not the output, until the epilogue runs.
   const PairRoutines* pairs_ = nullptr;
-  int64_t slab_floats_ = 0;
-  std::vector<Segment> segments_;  // Their rows of B count from their slab's.
-  std::vector<Slab> slabs_;
-  Grid grid_;
+  int64_t k_block_floats_ = 0;
+  std::vector<Segment> segments_;  // Each one's `b_row` counts from the start of its K block.
+  std::vector<KBlock> k_blocks_;
+  WorkSplit split_;
 };
 
 }  // namespace memfit::cpu

@@ -11,7 +11,7 @@
 namespace memfit::cpu {
 namespace {
 
-constexpr int kMaxScratch = Program::kMaxStages + 3;
+constexpr int kMaxScratch = FusedElementwise::kMaxStages + 3;
 constexpr float kClipDefaults[] = {0, -INFINITY, INFINITY};
 
 bool IsHeldAsFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
@@ -25,8 +25,9 @@ MapRoutine RoutineFor(const Stage& stage) {
   return FindMapRoutine(op == "Cast" && stage.dtype == DType::kBool ? "Cast/bool" : op);
 }
 
-// The op's numeric attribute at that place of its definition.
-float Setting(const Stage& stage, size_t position) {
+// Returns the stage's attribute at that position of its op's definition, or 0 if that is not a
+// number.
+float NumericAttribute(const Stage& stage, size_t position) {
   const std::vector<AttributeSpec>& specs = stage.op->attributes;
   const Attribute* value =
       position < specs.size() ? stage.attributes.Find(specs[position].name) : nullptr;
@@ -41,9 +42,10 @@ int64_t OperationsOf(const Stage& stage) {
   return std::ranges::count(kTranscendental, stage.op->name) > 0 ? 16 : 3;
 }
 
-// Converts a tile of another type than float32.
+// Converts a tile of elements of type T to dense float32.
 template <typename T>
-void Convert(const std::byte* data, Program::Steps steps, const Program::Tile& tile, float* to) {
+void Convert(const std::byte* data, FusedElementwise::TileStrides steps,
+             const FusedElementwise::Tile& tile, float* to) {
   using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
   const int64_t columns = tile.columns;
   for (int64_t row = 0; row < tile.rows; ++row, to += columns) {
@@ -60,7 +62,8 @@ void Convert(const std::byte* data, Program::Steps steps, const Program::Tile& t
   }
 }
 
-// Toward zero, and then it wraps. NaN is zero, and an infinity is the end of the range.
+// Rounds toward zero, and wraps if the result is out of range. NaN gives zero, and an infinity
+// gives the end of the range.
 template <typename T>
 T ToInteger(float x) {
   if (std::isinf(x)) return x < 0 ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
@@ -68,7 +71,7 @@ T ToInteger(float x) {
 }
 
 template <typename T>
-void StoreAs(const float* from, const Program::Tile& tile) {
+void StoreAs(const float* from, const FusedElementwise::Tile& tile) {
   const int64_t columns = tile.columns;
   for (int64_t row = 0; row < tile.rows; ++row, from += columns) {
     T* const to = reinterpret_cast<T*>(tile.output) + row * tile.output_stride;
@@ -77,7 +80,7 @@ void StoreAs(const float* from, const Program::Tile& tile) {
     } else if constexpr (std::is_same_v<T, bool>) {
       NarrowToBools(from, columns, to);
     } else if constexpr (std::is_integral_v<T>) {
-      int32_t small[Program::kTileElements];
+      int32_t small[FusedElementwise::kTileElements];
       if (TruncateToInt32(from, columns, small)) {
         std::copy_n(small, columns, to);
       } else {
@@ -91,32 +94,34 @@ void StoreAs(const float* from, const Program::Tile& tile) {
 
 }  // namespace
 
-bool Program::Covers(const Call& call, int first) {
+bool FusedElementwise::Supports(const Call& call, int first) {
   if (call.stages.size() > kMaxStages || call.inputs.size() > kMaxInputs) return false;
   return std::all_of(call.stages.begin() + first, call.stages.end(), [&](const Stage& stage) {
-    // A float holds other types well enough only for a cast to it, or as an exponent.
+    // Converting another type to float may lose bits. That is acceptable only in a stage whose
+    // result is float32: a cast to it, or a Pow's exponent.
     const auto is_readable = [&](const Argument& argument) {
       return argument.from != Argument::From::kInput ||
              IsHeldAsFloat(call.inputs[argument.index]->type.dtype) ||
              stage.dtype == DType::kFloat32;
     };
-    // Only the store converts to other types.
+    // Only the final store converts to other types, so no earlier stage may produce one.
     const bool rounds_early = !IsHeldAsFloat(stage.dtype) && &stage != &call.stages.back();
     return !rounds_early && RoutineFor(stage) != nullptr &&
            std::ranges::all_of(stage.arguments, is_readable);
   });
 }
 
-Program::Program(const Call& call, int first, std::span<const Steps> steps)
+FusedElementwise::FusedElementwise(const Call& call, int first, std::span<const TileStrides> steps)
     : dtype_(call.outputs[0].type.dtype) {
   std::vector<int> results;
   for (const Stage& stage : std::span(call.stages).subspan(first)) {
-    Instruction instruction{RoutineFor(stage), Setting(stage, 0), Setting(stage, 1)};
+    Instruction instruction{RoutineFor(stage), NumericAttribute(stage, 0),
+                            NumericAttribute(stage, 1)};
     for (const auto [from, index] : stage.arguments) {
       Source& source = instruction.sources.emplace_back();
       if (from == Argument::From::kStage) {
-        source.given = index < first;
-        if (!source.given) source.scratch = results[index - first];
+        source.incoming = index < first;
+        if (!source.incoming) source.scratch = results[index - first];
       } else if (from == Argument::From::kInput) {
         source = {.input = index, .dtype = call.inputs[index]->type.dtype, .steps = steps[index]};
         const bool splat = source.steps.column == 0 && stage.arguments.size() > 1;
@@ -124,7 +129,7 @@ Program::Program(const Call& call, int first, std::span<const Steps> steps)
         if (source.converted) source.scratch = TakeScratch();
       }
     }
-    // All the readers of a result are one stage, so its scratch is free after that.
+    // Only one stage reads a result, so its scratch slot is free after that stage.
     for (const Source& source : instruction.sources) {
       if (source.scratch >= 0) scratch_in_use_ &= ~(1u << source.scratch);
     }
@@ -135,8 +140,9 @@ Program::Program(const Call& call, int first, std::span<const Steps> steps)
   }
 }
 
-// A product, a sum and a Relu in a row, as in a batch norm or a weighted sum, take one pass.
-bool Program::Merge(std::string_view op, const Instruction& next) {
+// Tries to merge `next` into the last instruction, so that a Mul, an Add and a Relu in a row, as in
+// a batch norm or a weighted sum, take one pass.
+bool FusedElementwise::Merge(std::string_view op, const Instruction& next) {
   if (instructions_.empty() || (op != "Add" && op != "Relu")) return false;
   Instruction& last = instructions_.back();
   const auto is_last = [&](const Source& each) {
@@ -148,7 +154,7 @@ bool Program::Merge(std::string_view op, const Instruction& next) {
     if (last.routine != merged) return false;
     last.alpha = 0;
   } else {
-    // A converted input might take scratch that the product still reads.
+    // A converted input might be given a scratch slot that the Mul still reads.
     const Source& addend = next.sources[is_last(next.sources[0]) ? 1 : 0];
     if (last.routine != FindMapRoutine("Mul") || addend.converted) return false;
     last.routine = merged;
@@ -159,15 +165,15 @@ bool Program::Merge(std::string_view op, const Instruction& next) {
   return true;
 }
 
-int Program::TakeScratch() {
+int FusedElementwise::TakeScratch() {
   const int slot = std::countr_one(scratch_in_use_);
   scratch_in_use_ |= 1u << slot;
   return slot;
 }
 
-inline Rows Program::Fetch(const Source& source, const Launch& launch, const Tile& tile,
-                           Scratch* scratch) const {
-  if (source.given) return tile.given;
+inline Rows FusedElementwise::Fetch(const Source& source, const Launch& launch, const Tile& tile,
+                                    Scratch* scratch) const {
+  if (source.incoming) return tile.incoming;
   if (source.input < 0) return {scratch[source.scratch], tile.columns};
   const std::byte* const input = launch.inputs[source.input];
   const int64_t offset = tile.offsets[source.input];
@@ -183,13 +189,13 @@ inline Rows Program::Fetch(const Source& source, const Launch& launch, const Til
   return {to, tile.columns};
 }
 
-void Program::Run(const Launch& launch, const Tile& tile) const {
+void FusedElementwise::Run(const Launch& launch, const Tile& tile) const {
   alignas(64) Scratch scratch[kMaxScratch];
   MapJob job{.output_stride = tile.columns, .rows = tile.rows, .columns = tile.columns};
   for (const Instruction& instruction : instructions_) {
     for (size_t i = 0; i < instruction.sources.size(); ++i) {
       const Source& source = instruction.sources[i];
-      job.inputs[i] = source.scratch < 0 && source.input < 0 && !source.given
+      job.inputs[i] = source.scratch < 0 && source.input < 0 && !source.incoming
                           ? Rows{&kClipDefaults[i], 0, true}
                           : Fetch(source, launch, tile, scratch);
     }

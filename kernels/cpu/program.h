@@ -1,4 +1,6 @@
-// The element-wise stages of a call, run on tiles so small that their results stay in L1.
+// An interpreter for the fused element-wise stages of a call, used by element-wise steps and by
+// epilogues. Each stage is one SIMD routine, run over a tile so small that intermediate results
+// stay in L1. All arithmetic is in float32.
 #ifndef MEMFIT_KERNELS_CPU_PROGRAM_H_
 #define MEMFIT_KERNELS_CPU_PROGRAM_H_
 
@@ -14,49 +16,50 @@
 
 namespace memfit::cpu {
 
-class Program {
+class FusedElementwise {
  public:
   static constexpr int64_t kTileElements = 1024;
   static constexpr int kMaxStages = 16;
   static constexpr int kMaxInputs = 2 * kMaxStages + 1;
 
-  // How an operand's elements follow each other in a tile.
-  struct Steps {
+  // An operand's strides within a tile, in elements.
+  struct TileStrides {
     int64_t row = 0, column = 0;
   };
 
   struct Tile {
     int64_t rows = 0, columns = 0;
-    const int64_t* offsets = nullptr;  // Where it starts in each input.
-    Rows given;                        // The result of the stage before the first.
-    std::byte* output = nullptr;       // Its columns are neighbours.
+    const int64_t* offsets = nullptr;  // The tile's offset in each input.
+    Rows incoming;                     // The result of the stage before `first`.
+    std::byte* output = nullptr;       // Its columns are contiguous.
     int64_t output_stride = 0;
   };
 
-  // Whether there can be a program for the stages from `first` on.
-  static bool Covers(const Call& call, int first);
+  // Whether the call's stages from `first` on can be run by this class.
+  static bool Supports(const Call& call, int first);
 
-  // `steps` are those of each input.
-  Program(const Call& call, int first, std::span<const Steps> steps);
+  // Compiles the call's stages from `first` on. `steps` has the strides of each input.
+  FusedElementwise(const Call& call, int first, std::span<const TileStrides> steps);
 
-  // The output may lie exactly on an input, or on what is given.
+  // The output may alias an input or `tile.incoming` exactly, but not overlap it otherwise.
   void Run(const Launch& launch, const Tile& tile) const;
 
-  // An estimate, in vector instructions, of the work on one vector.
+  // The estimated number of vector instructions for one vector of the output.
   int64_t operations() const { return operations_; }
 
  private:
   using Scratch = float[kTileElements];
 
-  // An input as it lies, an input that is converted into scratch, a result in scratch, what is
-  // given, or an argument that is left out.
+  // An instruction's operand. It is one of: an input read in place, an input converted into a
+  // scratch slot, an earlier result in a scratch slot, the tile's `incoming`, or an omitted
+  // argument.
   struct Source {
     int input = -1;
     int scratch = -1;
-    bool given = false;
+    bool incoming = false;
     bool converted = false;
     DType dtype = DType::kFloat32;
-    Steps steps;
+    TileStrides steps;
   };
 
   struct Instruction {
@@ -70,9 +73,9 @@ class Program {
   int TakeScratch();
   Rows Fetch(const Source& source, const Launch& launch, const Tile& tile, Scratch* scratch) const;
 
-  DType dtype_;  // Of the output.
+  DType dtype_;  // The output's element type.
   std::vector<Instruction> instructions_;
-  decltype(ProductRoutines::copy) copy_ = FindProductRoutines().copy;
+  decltype(GemmRoutines::copy) copy_ = FindGemmRoutines().copy;
   uint32_t scratch_in_use_ = 0;
   int64_t operations_ = 0;
 };

@@ -1,4 +1,5 @@
-// A strided tensor seen as a matrix: one axis gives the columns, and all the others the rows.
+// RowMap lets a kernel address a strided tensor as a matrix: one axis gives the columns, and all
+// the others together give the rows.
 #ifndef MEMFIT_KERNELS_CPU_ROW_MAP_H_
 #define MEMFIT_KERNELS_CPU_ROW_MAP_H_
 
@@ -9,7 +10,8 @@
 
 namespace memfit::cpu {
 
-// Rows count through their axes in row-major order. They come in runs that are evenly spaced.
+// Rows are numbered in row-major order over their axes. They come in runs of run() rows, within
+// which they are evenly spaced.
 class RowMap {
  public:
   RowMap() = default;
@@ -36,6 +38,7 @@ class RowMap {
   int64_t row_stride() const { return run_.stride; }  // Within a run.
   int64_t column_stride() const { return column_stride_; }
   bool is_one_run() const { return outer_.empty(); }
+  // Whether all rows lie at the same offset, as those of a broadcast bias do.
   bool is_one_row() const { return is_one_run() && run_.stride == 0; }
 
   int64_t Offset(int64_t row, int64_t column = 0) const {

@@ -1,5 +1,6 @@
-// Reductions, softmax and norms. Each asks for a layout in which the axes that it combines lie
-// together, so that a tensor is a list of rows or of matrices.
+// The CPU kernels for reductions, ArgMax, ArgMin, softmax and norms. Each asks for a layout in
+// which the reduced axes are adjacent in memory, so that a tensor is a list of rows or of matrices
+// for the row routines of simd/routines.h.
 #include <algorithm>
 #include <functional>
 #include <numeric>
@@ -14,21 +15,22 @@ namespace {
 
 constexpr int64_t kColumnsPerPart = 32, kRowsPerPart = 16;
 
-// The extents before, of and after the combined axes, in memory.
-struct Blocks {
+// A tensor viewed in memory order as [outer, length, inner], where `length` covers the reduced
+// axes. The view is valid only if those axes are `together`, that is, adjacent.
+struct ReductionExtents {
   int64_t outer = 1, length = 1, inner = 1;
   bool together = true;
 };
 
-Blocks BlocksOf(const Shape& shape, const AxisOrder& order, const Ints& axes) {
-  Blocks blocks;
+ReductionExtents ExtentsOf(const Shape& shape, const AxisOrder& order, const Ints& axes) {
+  ReductionExtents extents;
   for (const int axis : order) {
     if (shape[axis] == 1) continue;
     const bool combined = std::ranges::count(axes, axis) > 0;
-    if (combined && blocks.inner > 1) blocks.together = false;
-    (combined ? blocks.length : blocks.length > 1 ? blocks.inner : blocks.outer) *= shape[axis];
+    if (combined && extents.inner > 1) extents.together = false;
+    (combined ? extents.length : extents.length > 1 ? extents.inner : extents.outer) *= shape[axis];
   }
-  return blocks;
+  return extents;
 }
 
 AxisOrder WithInnermost(AxisOrder order, const Ints& axes) {
@@ -52,7 +54,8 @@ bool IsOneRow(const Operand& operand, const Shape& shape, int64_t axis) {
           ElementCount(std::span(operand.shape()).first(std::max(leading, 0))) == 1);
 }
 
-// The distance between an operand's rows. It is made dense unless they are evenly spaced runs.
+// Returns the stride between an operand's rows. The operand is first made dense, unless its rows
+// are contiguous and evenly spaced already.
 int64_t ArrangeRows(Operand& operand, int64_t rows, int64_t length) {
   const std::optional<Strides> strides =
       ReshapeStrides(operand.shape(), operand.strides, {rows, length});
@@ -61,25 +64,27 @@ int64_t ArrangeRows(Operand& operand, int64_t rows, int64_t length) {
   return length;
 }
 
-// For kernels that have read all they need of an element before they write over it.
+// Lets the output overwrite input 0. The kernel must have read all it needs of an element before it
+// writes over it.
 KernelChoice InPlace(KernelChoice choice) {
   choice.may_overwrite = {0};
   return choice;
 }
 
 // Gives a reduction's operands dense layouts in which `axes` lie together.
-Blocks ArrangeReduction(Call& call, const Ints& axes) {
+ReductionExtents ArrangeReduction(Call& call, const Ints& axes) {
   Operand &input = *call.inputs[0], &output = call.outputs[0];
   AxisOrder order = OrderOf(input.shape(), input.strides);
-  if (!BlocksOf(input.shape(), order, axes).together) order = WithInnermost(order, axes);
+  if (!ExtentsOf(input.shape(), order, axes).together) order = WithInnermost(order, axes);
   input.strides = DenseStrides(input.shape(), order);
   output.strides = ReducedStrides(input.shape(), order, axes, output.shape());
-  return BlocksOf(input.shape(), order, axes);
+  return ExtentsOf(input.shape(), order, axes);
 }
 
-// Each thread takes a band of the rows, which it most likely wrote itself, as in a global pool.
+// Reduces down the columns of one matrix, as a global pool does. Each thread reduces a band of the
+// rows, which it most likely wrote itself, and the partial results are then combined.
 KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float divisor,
-                           const Pool& pool) {
+                           const ThreadPoolPtr& pool) {
   const int parts = pool->PartsFor(rows * columns);
   KernelChoice choice =
       Ready("cpu/reduce", [=, reduce = FindRowRoutines().reduce_columns](const Launch& launch) {
@@ -98,7 +103,7 @@ KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float 
 
 }  // namespace
 
-Choice ChooseArg(Call& call, const Pool& pool) {
+Choice ChooseArg(Call& call, const ThreadPoolPtr& pool) {
   const int64_t axis = call.attributes().Int("axis");
   if (call.inputs[0]->shape()[axis] > INT32_MAX) return std::nullopt;
   const auto [outer, length, inner, together] = ArrangeReduction(call, {axis});
@@ -130,8 +135,8 @@ Choice ChooseArg(Call& call, const Pool& pool) {
   });
 }
 
-// Unsigned, so that it wraps.
-Choice ChooseIntegerSum(Call& call, const Pool& /*pool*/) {
+// The sum is unsigned, so that overflow wraps.
+Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& /*pool*/) {
   const auto [outer, length, inner, together] =
       ArrangeReduction(call, call.attributes().List("axes"));
   return Ready("cpu/reduce", [=](const Launch& launch) {
@@ -150,7 +155,7 @@ Choice ChooseIntegerSum(Call& call, const Pool& /*pool*/) {
   });
 }
 
-Choice ChooseReduce(Call& call, const Pool& pool) {
+Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool) {
   const std::string_view op = call.op().name;
   const Reduction kind = op == "ReduceMax"    ? Reduction::kMax
                          : op == "ReduceMin"  ? Reduction::kMin
@@ -182,26 +187,26 @@ Choice ChooseReduce(Call& call, const Pool& pool) {
   });
 }
 
-Choice ChooseSoftmax(Call& call, const Pool& pool) {
+Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool) {
   Operand& input = *call.inputs[0];
   const int64_t axis = call.attributes().Int("axis");
   const Ints axes =
       AxisRange(axis, call.attributes().Int("trailing") != 0 ? input.type.rank() : axis + 1);
   const AxisOrder order = WithInnermost(OrderOf(input.shape(), input.strides), axes);
   call.outputs[0].strides = input.strides = DenseStrides(input.shape(), order);
-  const Blocks blocks = BlocksOf(input.shape(), order, axes);
+  const ReductionExtents extents = ExtentsOf(input.shape(), order, axes);
   const bool logarithm = call.op().name == "LogSoftmax";
   return InPlace(Ready("cpu/softmax", [=,
                                        softmax = FindRowRoutines().softmax](const Launch& launch) {
-    pool->Split(blocks.outer, 4 * blocks.outer * blocks.length, [&](int64_t begin, int64_t end) {
-      softmax(logarithm, AsFloats(launch.inputs[0]) + begin * blocks.length, end - begin,
-              blocks.length, AsFloats(launch.outputs[0]) + begin * blocks.length);
+    pool->Split(extents.outer, 4 * extents.outer * extents.length, [&](int64_t begin, int64_t end) {
+      softmax(logarithm, AsFloats(launch.inputs[0]) + begin * extents.length, end - begin,
+              extents.length, AsFloats(launch.outputs[0]) + begin * extents.length);
     });
     return absl::OkStatus();
   }));
 }
 
-Choice ChooseRowNorm(Call& call, const Pool& pool) {
+Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool) {
   const Shape& shape = call.outputs[0].shape();
   const int64_t axis = call.attributes().Int("axis");
   const auto fits = [&](const std::optional<Operand>& operand) {

@@ -1,4 +1,4 @@
-// Kernels that go through the positions of an axis in order, on dense operands.
+// The CPU kernels for CumSum, TopK, Trilu and Range, which walk along an axis of dense operands.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -10,12 +10,12 @@
 namespace memfit::cpu {
 namespace {
 
-// The extents before, of and after an axis.
-struct Around {
+// A row-major tensor viewed as [outer, length, inner] around one axis.
+struct AxisExtents {
   int64_t outer, length, inner;
 };
 
-Around MakeRowMajor(Call& call, int64_t axis) {
+AxisExtents MakeRowMajor(Call& call, int64_t axis) {
   call.inputs[0]->strides = DenseStrides(call.inputs[0]->shape());
   for (Operand& output : call.outputs) output.strides = DenseStrides(output.shape());
   const std::span<const int64_t> shape = call.inputs[0]->shape();
@@ -23,25 +23,27 @@ Around MakeRowMajor(Call& call, int64_t axis) {
 }
 
 // A longer axis is summed in double, so that it does not drift.
-constexpr int64_t kMostFloatTerms = 64;
+constexpr int64_t kMaxFloatTerms = 64;
 
-// `step` leads from one position to the next.
+// Computes the cumulative sums of one [length, inner] block. `step` is the stride along the axis,
+// and is negative for a reverse sum.
 template <typename Sum>
-void SumUp(const float* x, const Around& around, int64_t step, bool exclusive, float* out) {
+void CumulativeSum(const float* x, const AxisExtents& extents, int64_t step, bool exclusive,
+                   float* out) {
   constexpr int64_t kColumns = 256;
-  if (around.inner == 1) {
+  if (extents.inner == 1) {
     Sum sum = 0;
-    for (int64_t i = 0, at = 0; i < around.length; ++i, at += step) {
+    for (int64_t i = 0, at = 0; i < extents.length; ++i, at += step) {
       const Sum before = std::exchange(sum, sum + x[at]);
       out[at] = exclusive ? before : sum;
     }
     return;
   }
   Sum sums[kColumns];
-  for (int64_t first = 0; first < around.inner; first += kColumns) {
-    const int64_t columns = std::min(kColumns, around.inner - first);
+  for (int64_t first = 0; first < extents.inner; first += kColumns) {
+    const int64_t columns = std::min(kColumns, extents.inner - first);
     std::fill_n(sums, columns, 0);
-    for (int64_t i = 0, at = first; i < around.length; ++i, at += step) {
+    for (int64_t i = 0, at = first; i < extents.length; ++i, at += step) {
       if (exclusive) std::copy_n(sums, columns, out + at);
       for (int64_t j = 0; exclusive && j < columns; ++j) sums[j] += x[at + j];
       for (int64_t j = 0; !exclusive && j < columns; ++j) out[at + j] = sums[j] += x[at + j];
@@ -49,18 +51,19 @@ void SumUp(const float* x, const Around& around, int64_t step, bool exclusive, f
   }
 }
 
-// Integers in the order of the floats, with NaN as the largest and one zero.
+// Maps floats to integers of the same order. NaN is the largest, and both zeros are equal.
 uint32_t RankOf(float x) {
   const uint32_t bits = std::bit_cast<uint32_t>(x + 0.f);
   return std::isnan(x) ? ~0u : bits ^ (-(bits >> 31) | 1u << 31);
 }
 
-// Puts the `k` best first in `keys`, best first. A key is a rank and then a position. Those that
-// cannot beat the k-th best so far are dropped as they come.
-void SelectBest(const float* x, const Around& around, int64_t k, bool largest,
+// Leaves the `k` best elements at the front of `keys`, best first. A key has the element's rank in
+// its high half and its position in the low half. Elements that cannot beat the k-th best so far
+// are dropped at once, and a full `keys` is cut back to `k` by nth_element.
+void SelectBest(const float* x, const AxisExtents& extents, int64_t k, bool largest,
                 std::span<uint64_t> keys) {
   auto end = keys.begin();
-  const int64_t step = around.inner, length = around.length;
+  const int64_t step = extents.inner, length = extents.length;
   float bar = NAN;
   const auto keep_best = [&] {
     std::nth_element(keys.begin(), keys.begin() + k - 1, end);
@@ -78,9 +81,10 @@ void SelectBest(const float* x, const Around& around, int64_t k, bool largest,
   std::sort(keys.begin(), end);
 }
 
-// Each element is computed from its index, in the type `Wide`, so that errors do not add up.
+// The kernel for Range. Each element is computed from its index, in the type `Wide`, so that errors
+// do not add up.
 template <typename T, typename Wide>
-KernelChoice CountUp(const Call& call) {
+KernelChoice RangeKernel(const Call& call) {
   const auto number = [&](std::string_view name) {
     T element;
     LoadInto(*call.attributes().Get<ConstantPtr>(name), reinterpret_cast<std::byte*>(&element));
@@ -96,45 +100,48 @@ KernelChoice CountUp(const Call& call) {
 
 }  // namespace
 
-Choice ChooseRange(Call& call, const Pool& /*pool*/) {
+Choice ChooseRange(Call& call, const ThreadPoolPtr& /*pool*/) {
   const DType dtype = call.outputs[0].type.dtype;
   if (dtype != DType::kFloat32 && dtype != DType::kInt64) return std::nullopt;
   call.outputs[0].strides = {1};
-  return dtype == DType::kFloat32 ? CountUp<float, double>(call) : CountUp<int64_t, uint64_t>(call);
+  return dtype == DType::kFloat32 ? RangeKernel<float, double>(call)
+                                  : RangeKernel<int64_t, uint64_t>(call);
 }
 
-Choice ChooseCumSum(Call& call, const Pool& pool) {
-  const Around around = MakeRowMajor(call, call.attributes().Int("axis"));
+Choice ChooseCumSum(Call& call, const ThreadPoolPtr& pool) {
+  const AxisExtents extents = MakeRowMajor(call, call.attributes().Int("axis"));
   const bool reverse = call.attributes().Int("reverse") != 0;
   const bool exclusive = call.attributes().Int("exclusive") != 0;
-  const int64_t block = around.length * around.inner, start = reverse ? block - around.inner : 0;
-  const auto sum_up = around.length <= kMostFloatTerms ? SumUp<float> : SumUp<double>;
+  const int64_t block = extents.length * extents.inner, start = reverse ? block - extents.inner : 0;
+  const auto cumulative_sum =
+      extents.length <= kMaxFloatTerms ? CumulativeSum<float> : CumulativeSum<double>;
   return Ready("cpu/cumsum", [=](const Launch& launch) {
-    pool->Split(around.outer, around.outer * block, [&](int64_t begin, int64_t end) {
+    pool->Split(extents.outer, extents.outer * block, [&](int64_t begin, int64_t end) {
       for (int64_t at = begin * block + start; begin < end; ++begin, at += block) {
-        sum_up(AsFloats(launch.inputs[0]) + at, around, reverse ? -around.inner : around.inner,
-               exclusive, AsFloats(launch.outputs[0]) + at);
+        cumulative_sum(AsFloats(launch.inputs[0]) + at, extents,
+                       reverse ? -extents.inner : extents.inner, exclusive,
+                       AsFloats(launch.outputs[0]) + at);
       }
     });
     return absl::OkStatus();
   });
 }
 
-Choice ChooseTopK(Call& call, const Pool& /*pool*/) {
+Choice ChooseTopK(Call& call, const ThreadPoolPtr& /*pool*/) {
   const int64_t axis = call.attributes().Int("axis"), k = call.attributes().Int("k");
   if (call.inputs[0]->shape()[axis] > UINT32_MAX) return std::nullopt;
-  const Around around = MakeRowMajor(call, axis);
+  const AxisExtents extents = MakeRowMajor(call, axis);
   const bool largest = call.attributes().Int("largest") != 0;
-  const size_t kept = std::min(around.length + 1, 2 * k + 8);
+  const size_t kept = std::min(extents.length + 1, 2 * k + 8);
   KernelChoice choice = Ready("cpu/topk", [=](const Launch& launch) {
     const std::span keys(reinterpret_cast<uint64_t*>(launch.workspaces[0]), kept);
-    for (int64_t line = 0; line < around.outer * around.inner; ++line) {
-      const int64_t block = line / around.inner * around.inner, column = line % around.inner;
-      const float* const x = AsFloats(launch.inputs[0]) + block * around.length + column;
-      SelectBest(x, around, k, largest, keys);
-      for (int64_t i = 0, at = block * k + column; i < k; ++i, at += around.inner) {
+    for (int64_t line = 0; line < extents.outer * extents.inner; ++line) {
+      const int64_t block = line / extents.inner * extents.inner, column = line % extents.inner;
+      const float* const x = AsFloats(launch.inputs[0]) + block * extents.length + column;
+      SelectBest(x, extents, k, largest, keys);
+      for (int64_t i = 0, at = block * k + column; i < k; ++i, at += extents.inner) {
         const int64_t position = keys[i] & UINT32_MAX;
-        AsFloats(launch.outputs[0])[at] = x[position * around.inner];
+        AsFloats(launch.outputs[0])[at] = x[position * extents.inner];
         if (launch.outputs.size() > 1) reinterpret_cast<int64_t*>(launch.outputs[1])[at] = position;
       }
     }
@@ -144,13 +151,13 @@ Choice ChooseTopK(Call& call, const Pool& /*pool*/) {
   return choice;
 }
 
-Choice ChooseTrilu(Call& call, const Pool& /*pool*/) {
+Choice ChooseTrilu(Call& call, const ThreadPoolPtr& /*pool*/) {
   if (call.inputs[1] && call.inputs[1]->type.dtype != DType::kInt64) return std::nullopt;
-  const Around around = MakeRowMajor(call, call.inputs[0]->type.rank() - 2);
+  const AxisExtents extents = MakeRowMajor(call, call.inputs[0]->type.rank() - 2);
   const int64_t width = ByteWidth(call.outputs[0].type.dtype);
   const bool upper = call.attributes().Int("upper") != 0;
   return Ready("cpu/trilu", [=](const Launch& launch) {
-    const auto [matrices, rows, columns] = around;
+    const auto [matrices, rows, columns] = extents;
     const auto* const given = reinterpret_cast<const int64_t*>(launch.inputs[1]);
     const int64_t diagonal = given != nullptr ? std::clamp(*given, -rows, columns) : 0;
     for (int64_t row = 0; row < matrices * rows; ++row) {

@@ -1,7 +1,9 @@
-// Kernels that read or write wherever a tensor of indices says, on dense operands.
+// The CPU kernels for GatherElements, GatherND, ScatterElements and ScatterND, which read or write
+// where a tensor of indices says, and for FindTrue, which gives NonZero's indices. All operands are
+// dense.
 #include <algorithm>
-#include <cmath>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <functional>
 
@@ -13,12 +15,13 @@
 namespace memfit::cpu {
 namespace {
 
-// Input 1 picks slices of input 0. Each takes one index for each of some neighbouring axes, and its
-// place along the others from where its indices lie.
+// The addressing that the gathers and scatters share. Input 1 picks slices of input 0. Each pick
+// has one index for each of some adjacent axes. Its position along the other axes is that of its
+// indices within input 1.
 class Selection {
  public:
-  // Tuples of int32 are left to the reference kernels.
-  static bool Covers(const Call& call) {
+  // GatherND and ScatterND with int32 indices are left to the reference kernels.
+  static bool Supports(const Call& call) {
     return call.attributes().Has("axis") || call.inputs[1]->type.dtype == DType::kInt64;
   }
 
@@ -49,7 +52,8 @@ class Selection {
 
   int64_t slice() const { return slice_; }
 
-  // Calls `visit(pick, offset)`, with the offsets of a slice among the picks and in the data.
+  // Calls `visit(pick, offset)` for each slice, with its offset among the picked elements and in
+  // the data. Stops with an error at an index that is out of range.
   template <typename Visit>
   absl::Status ForEach(const Launch& launch, Visit visit) const {
     const auto* const wide = reinterpret_cast<const int64_t*>(launch.inputs[1]);
@@ -64,7 +68,9 @@ class Selection {
     int64_t extent, stride;
   };
 
-  static absl::Status Refuse(int64_t index, int64_t extent) { return SettleIndex(index, extent); }
+  static absl::Status Refuse(int64_t index, int64_t extent) {
+    return NormalizeIndex(index, extent);
+  }
 
   template <typename Index, typename Axes, typename Visit>
   absl::Status Walk(const Index* indices, const Axes axes, const Visit visit) const {
@@ -113,8 +119,8 @@ Combine CombineFor(std::string_view reduction) {
 
 }  // namespace
 
-Choice ChooseGatherByIndices(Call& call, const Pool& /*pool*/) {
-  if (!Selection::Covers(call)) return std::nullopt;
+Choice ChooseGatherByIndices(Call& call, const ThreadPoolPtr& /*pool*/) {
+  if (!Selection::Supports(call)) return std::nullopt;
   const int64_t width = ByteWidth(call.outputs[0].type.dtype);
   return Ready("cpu/select", [=, selection = Selection(call)](const Launch& launch) {
     if (width == kFloatBytes && selection.slice() == 1) {
@@ -129,11 +135,11 @@ Choice ChooseGatherByIndices(Call& call, const Pool& /*pool*/) {
   });
 }
 
-Choice ChooseScatter(Call& call, const Pool& /*pool*/) {
+Choice ChooseScatter(Call& call, const ThreadPoolPtr& /*pool*/) {
   if (call.attributes().String("reduction") == "mean") return std::nullopt;
   const TensorType& type = call.outputs[0].type;
   const Combine combine = CombineFor(call.attributes().String("reduction"));
-  if (!Selection::Covers(call) || (combine != nullptr && type.dtype != DType::kFloat32))
+  if (!Selection::Supports(call) || (combine != nullptr && type.dtype != DType::kFloat32))
     return std::nullopt;
   const int64_t width = ByteWidth(type.dtype), bytes = type.bytes();
   return Ready("cpu/scatter", [=, selection = Selection(call)](const Launch& launch) {
@@ -147,7 +153,7 @@ Choice ChooseScatter(Call& call, const Pool& /*pool*/) {
   });
 }
 
-Choice ChooseFindTrue(Call& call, const Pool& /*pool*/) {
+Choice ChooseFindTrue(Call& call, const ThreadPoolPtr& /*pool*/) {
   Operand &input = *call.inputs[0], &output = call.outputs[0];
   if (input.type.rank() == 0) return std::nullopt;
   input.strides = DenseStrides(input.shape());

@@ -9,12 +9,14 @@
 namespace memfit::cpu {
 namespace {
 
-// Few enough that the cache lines of a transposed operand are still there for the next row.
+// Columns per tile if an operand is transposed: few enough that its cache lines are still cached
+// for the next row.
 constexpr int64_t kTransposedColumns = 32;
 
 }  // namespace
 
-Tiling::Tiling(const Shape& shape, std::span<const Strides> operands, int64_t tile_elements) {
+LoopTiling::LoopTiling(const Shape& shape, std::span<const Strides> operands,
+                       int64_t tile_elements) {
   const AxisOrder order = OrderOf(shape, operands[0]);
   for (const int index : order | std::views::reverse) {
     if (shape[index] == 1) continue;
@@ -46,7 +48,7 @@ Tiling::Tiling(const Shape& shape, std::span<const Strides> operands, int64_t ti
   for (Axis& axis : axes_) tiles_ *= axis.count = CeilDiv(axis.extent, axis.step);
 }
 
-Tiling::Tile Tiling::Locate(int64_t tile, int64_t* offsets) const {
+LoopTiling::Tile LoopTiling::Locate(int64_t tile, int64_t* offsets) const {
   const size_t operands = axes_[0].strides.size();
   std::fill_n(offsets, operands, 0);
   int64_t starts[2] = {};

@@ -1,4 +1,5 @@
-// Cuts the index space of strided operands into small two-dimensional tiles.
+// Loop tiling for the element-wise and copy kernels: cuts the index space of strided operands into
+// cache-sized 2-D tiles. It works within one step, unlike the planner's tiling of a graph.
 #ifndef MEMFIT_KERNELS_CPU_TILING_H_
 #define MEMFIT_KERNELS_CPU_TILING_H_
 
@@ -10,9 +11,9 @@
 
 namespace memfit::cpu {
 
-// Columns run along the first operand's innermost axis. Axes that every operand steps through
-// evenly are merged. Where another operand is transposed, rows run along its innermost axis.
-class Tiling {
+// Columns run along the first operand's innermost axis. Adjacent axes are merged where every
+// operand's strides allow it. If another operand is transposed, rows run along its innermost axis.
+class LoopTiling {
  public:
   struct Tile {
     int64_t rows = 0;
@@ -20,20 +21,20 @@ class Tiling {
   };
 
   // Each operand has strides for `shape`. A tile has at most `tile_elements`.
-  Tiling(const Shape& shape, std::span<const Strides> operands, int64_t tile_elements);
+  LoopTiling(const Shape& shape, std::span<const Strides> operands, int64_t tile_elements);
 
   int64_t tiles() const { return tiles_; }
   int64_t row_stride(int operand) const { return axes_[1].strides[operand]; }
   int64_t column_stride(int operand) const { return axes_[0].strides[operand]; }
 
-  // Writes where the tile starts in each operand, in elements.
+  // Returns a tile's size, and writes its offset in each operand, in elements, to `offsets`.
   Tile Locate(int64_t tile, int64_t* offsets) const;
 
  private:
   struct Axis {
     int64_t extent = 1;
     Strides strides;   // By operand.
-    int64_t step = 1;  // Of one tile.
+    int64_t step = 1;  // The extent of one tile.
     int64_t count = 1;
   };
 

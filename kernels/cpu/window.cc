@@ -8,7 +8,7 @@
 namespace memfit::cpu {
 namespace {
 
-// Each tap of each axis has a bit of a word.
+// The limit on the taps of both axes together, since each has a bit in RowStart::missing.
 constexpr int64_t kMaxTaps = 64;
 
 WindowAxis AxisOf(const Call& call, int axis) {
@@ -33,7 +33,7 @@ uint64_t WindowAxis::Missing(int64_t output) const {
   return missing;
 }
 
-// Output o meets input i with tap t where o = i * stride + start + t * dilation.
+// In a ConvTranspose, tap t adds input i to output o = i * stride + start + t * dilation.
 WindowAxis WindowAxis::Phase(int64_t phase) const {
   const auto distance = [&](int64_t tap) { return phase - start - tap * dilation; };
   int64_t first = 0;
@@ -50,7 +50,7 @@ WindowAxis WindowAxis::Phase(int64_t phase) const {
           .weight_step = stride / common};
 }
 
-bool Window::Covers(const Call& call) {
+bool Window::Supports(const Call& call) {
   const Ints& kernel = call.attributes().List("kernel_shape");
   return kernel.size() <= 2 && (kernel.size() == 2 ? kernel[0] : 1) + kernel.back() <= kMaxTaps;
 }

@@ -1,4 +1,6 @@
-// The geometry of a window that slides over images of one or two dimensions.
+// The geometry of the sliding window of a 1-D or 2-D convolution or pool. In the CPU kernels a tap
+// is one position of the filter, and a line is one row of an image, since "row" means a row of a
+// GEMM.
 #ifndef MEMFIT_KERNELS_CPU_WINDOW_H_
 #define MEMFIT_KERNELS_CPU_WINDOW_H_
 
@@ -12,15 +14,15 @@
 namespace memfit::cpu {
 
 struct WindowAxis {
-  // The input's position under a tap, which may lie outside.
+  // Returns the input position under a tap of an output's window. It may lie in the padding.
   int64_t At(int64_t output, int64_t tap) const { return output * stride + start + tap * dilation; }
   bool IsInside(int64_t at) const { return at >= 0 && at < inputs; }
 
-  // A bit for each tap that lies outside.
+  // Returns a bit for each tap of an output's window that lies in the padding.
   uint64_t Missing(int64_t output) const;
 
-  // Of a transposed window, the outputs from `phase` on that are a stride apart. They all meet the
-  // same taps, as those of a plain window do.
+  // For a ConvTranspose, returns the axis of an ordinary convolution that computes the outputs
+  // phase, phase + stride, and so on. Those outputs all use the same taps.
   WindowAxis Phase(int64_t phase) const;
 
   int64_t inputs = 1, outputs = 1;
@@ -31,26 +33,26 @@ struct WindowAxis {
   int64_t weights = 1, first_weight = 0, weight_step = 1;
 };
 
-// The output's pixels are numbered in row-major order. A line is an image of one row.
+// The output's pixels are numbered in row-major order. A 1-D input is an image of one line.
 struct Window {
   // Whether the call's window has few enough dimensions and taps.
-  static bool Covers(const Call& call);
+  static bool Supports(const Call& call);
 
-  // For input 0, with its present strides.
+  // Describes the window over input 0, with that input's current strides.
   explicit Window(const Call& call);
 
-  // For each tap, its `channels` elements of a row of the product and its rows of the weights.
+  // Returns a GEMM segment for each tap: its `channels` elements of a row of A, and its rows of B.
   std::vector<Segment> Taps(int64_t channels) const;
 
-  // Where the windows of the pixels from `first` on start.
+  // Writes where the windows of the output pixels from `first` on start in the input.
   void Locate(int64_t first, std::span<RowStart> starts) const;
 
   int64_t images, image_stride;
   WindowAxis y, x;
 };
 
-// Asks for a layout in which the channels are neighbours, unless the operand has one. An output
-// keeps its own only if it is pinned.
+// Gives the operand a channels-last layout, unless its channels are contiguous already. An output
+// keeps such a layout of its own only if it is pinned.
 void WantChannelsLast(Operand& operand, bool is_output);
 
 }  // namespace memfit::cpu

@@ -1,4 +1,5 @@
-// Convolutions by Winograd's minimal filtering, on the weights as the direct kernel packs them.
+// The CPU kernel for convolutions by Winograd's minimal filtering (Lavin and Gray, 2016), which
+// convolution.cc tries before the direct kernel. Both read the same packed weights.
 #ifndef MEMFIT_KERNELS_CPU_WINOGRAD_H_
 #define MEMFIT_KERNELS_CPU_WINOGRAD_H_
 
@@ -6,13 +7,13 @@
 
 namespace memfit::cpu {
 
-// Whether Winograd could serve the convolution for an input of some size. If so, its panels need
-// their filter surveys, whichever kernel runs: plans for all sizes share them.
-bool SuitsWinograd(const Call& call, const Panels& panels);
+// Whether Winograd could run the convolution for an input of some size. If so, its panels need
+// filter statistics whichever kernel is chosen, since plans for all sizes share the packed weights.
+bool IsWinogradEligible(const Call& call, const Panels& panels);
 
-// For a convolution that suits, and whose layouts are settled. It declines unless it can beat the
-// `direct` kernel, to which it leaves the tiles that it would not compute accurately.
-Choice ChooseWinograd(const Call& call, const Product& direct, const Pool& pool);
+// Chooses Winograd for an eligible convolution whose layouts are already set. It declines unless it
+// can beat the `direct` kernel, to which it leaves the tiles that it would not compute accurately.
+Choice ChooseWinograd(const Call& call, const Gemm& direct, const ThreadPoolPtr& pool);
 
 }  // namespace memfit::cpu
 

@@ -10,18 +10,18 @@
 namespace memfit {
 namespace {
 
-// A guess for PCI Express 4.
+// The latency and bandwidth of a copy between host and device: a guess for PCI Express 4.
 constexpr double kTransferNanoseconds = 8000;
 constexpr double kTransferBytesPerNanosecond = 25;
 
-struct Chooser {
+struct KernelEntry {
   std::string_view op;
   cuda::Choice (*choose)(Call&, const cuda::Settings&);
-  bool fuses = false;
-  bool any_type = false;
+  bool fuses = false;     // Whether the kernel takes fused element-wise stages.
+  bool any_type = false;  // Otherwise the first input must be float32 or float16.
 };
 
-constexpr Chooser kChoosers[] = {
+constexpr KernelEntry kKernels[] = {
     {"ArgMax", cuda::ChooseRows},
     {"ArgMin", cuda::ChooseRows},
     {"Attend", cuda::ChooseAttend},
@@ -31,7 +31,8 @@ constexpr Chooser kChoosers[] = {
     {"ConvTranspose", cuda::ChooseConvolution, true},
     {"Gather", cuda::ChooseGather, false, true},
     {"GatherElements", cuda::ChooseGather, false, true},
-    {"Gemm", cuda::ChooseProduct, true},  // Expanded, one of float16 would be computed in float32.
+    // Gemm has its own entry because its expansion would compute float16 in float32.
+    {"Gemm", cuda::ChooseProduct, true},
     {"LayerNormalization", cuda::ChooseRows},
     {"LogSoftmax", cuda::ChooseRows},
     {"MatMul", cuda::ChooseProduct, true},
@@ -46,14 +47,14 @@ constexpr Chooser kChoosers[] = {
     {"Resample", cuda::ChooseResample},
     {"Softmax", cuda::ChooseRows},
 };
-constexpr Chooser kElementwise = {"", cuda::ChooseElementwise, true, true};
-constexpr Chooser kView = {"", cuda::ChooseViewCopy, false, true};
+constexpr KernelEntry kElementwise = {"", cuda::ChooseElementwise, true, true};
+constexpr KernelEntry kView = {"", cuda::ChooseViewCopy, false, true};
 
-const Chooser* FindChooser(const Op& op) {
+const KernelEntry* FindKernel(const Op& op) {
   if (op.elementwise) return &kElementwise;
   if (op.view != nullptr) return &kView;
-  const Chooser* found = std::ranges::find(kChoosers, op.name, &Chooser::op);
-  return found != std::end(kChoosers) ? found : nullptr;
+  const KernelEntry* found = std::ranges::find(kKernels, op.name, &KernelEntry::op);
+  return found != std::end(kKernels) ? found : nullptr;
 }
 
 bool IsTransfer(const Call& call) {
@@ -74,7 +75,7 @@ KernelChoice ChooseTransfer(Call& call) {
 
 }  // namespace
 
-bool CudaTarget::HasKernel(const Op& op) const { return FindChooser(op) != nullptr; }
+bool CudaTarget::HasKernel(const Op& op) const { return FindKernel(op) != nullptr; }
 
 bool CudaTarget::RunsOnDevice(const Call& call) const {
   Call trial = call;
@@ -93,9 +94,9 @@ absl::StatusOr<KernelChoice> CudaTarget::Choose(Call& call) const {
 }
 
 std::optional<KernelChoice> CudaTarget::ChooseOnDevice(Call& call) const {
-  const Chooser* chooser = FindChooser(call.op());
-  if (chooser == nullptr || (call.stages.size() > 1 && !chooser->fuses) ||
-      !(chooser->any_type || cuda::IsReal(call.inputs[0]->type.dtype))) {
+  const KernelEntry* entry = FindKernel(call.op());
+  if (entry == nullptr || (call.stages.size() > 1 && !entry->fuses) ||
+      !(entry->any_type || cuda::IsReal(call.inputs[0]->type.dtype))) {
     return std::nullopt;
   }
   const auto is_empty = [](const Operand& output) { return output.type.elements() == 0; };
@@ -103,7 +104,7 @@ std::optional<KernelChoice> CudaTarget::ChooseOnDevice(Call& call) const {
     if (call.stages.size() > 1) return std::nullopt;
     return cuda::ChoiceOf({.name = "cuda/nothing"}, call);
   }
-  return chooser->choose(call, {.tf32 = tf32_});
+  return entry->choose(call, {.tf32 = tf32_});
 }
 
 }  // namespace memfit

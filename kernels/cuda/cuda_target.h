@@ -1,5 +1,6 @@
-// The target for one NVIDIA GPU and the CPU beside it. It needs neither the toolkit nor a driver:
-// its choices depend on the call alone, and its kernels find their GPU through the launch's stream.
+// The planner's Target for one NVIDIA GPU and its host CPU. It needs neither the CUDA Toolkit nor a
+// driver: its choice of a kernel depends only on the Call, and a kernel finds its GPU at run time,
+// through the stream that it is launched on.
 #ifndef MEMFIT_KERNELS_CUDA_CUDA_TARGET_H_
 #define MEMFIT_KERNELS_CUDA_CUDA_TARGET_H_
 

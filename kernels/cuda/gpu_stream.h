@@ -1,5 +1,6 @@
-// What the CUDA kernels need of a device beyond Stream. The driver's library implements it, and so
-// does the simulated GPU, so everything above this line runs without hardware.
+// The interface through which the CUDA kernels enqueue work: our own kernels, cuBLASLt products and
+// cuDNN convolutions. The code in driver/ implements it, and so does the simulated GPU of the
+// tests, so all code that uses it can run without a GPU.
 #ifndef MEMFIT_KERNELS_CUDA_GPU_STREAM_H_
 #define MEMFIT_KERNELS_CUDA_GPU_STREAM_H_
 
@@ -14,10 +15,10 @@
 
 namespace memfit::cuda {
 
-// Of every storage on the device. The libraries want it of their workspaces.
+// The alignment of every storage on the device. The libraries require it of their workspaces.
 inline constexpr int64_t kAlignment = 256;
 
-enum class Precision : uint8_t { kFloat32, kTf32, kFloat16 };  // All sum in float32.
+enum class Precision : uint8_t { kFloat32, kTf32, kFloat16 };  // All accumulate in float32.
 
 // D = alpha op(A) op(B) + bias, in cuBLAS's terms: matrices are column-major, D is m by n, and the
 // bias has one element for each of its rows. Addresses: D, A, B, the workspace, and the bias.
@@ -26,7 +27,7 @@ struct Product {
     friend auto operator<=>(const Matrix&, const Matrix&) = default;
 
     bool transposed = false;
-    int64_t leading = 1;  // From one stored column to the next.
+    int64_t leading = 1;  // The leading dimension: the stride between stored columns.
     int64_t batch_stride = 0;
   };
 
@@ -62,19 +63,20 @@ class GpuStream : public Stream {
  public:
   virtual absl::Status Enqueue(const Grid& grid, Addresses at) = 0;
 
-  // Unimplemented, with nothing enqueued, if the library has no algorithm within the workspace.
+  // These return Unimplemented, and enqueue nothing, if the library has no algorithm that fits the
+  // workspace.
   virtual absl::Status Enqueue(const Product& product, Addresses at) = 0;
   virtual absl::Status Enqueue(const Convolution& convolution, Addresses at) = 0;
 
   // Calls `work` with the cudaStream_t, while the device is the current one.
   virtual absl::Status EnqueueCustom(absl::FunctionRef<absl::Status(void* stream)> work) = 0;
 
-  // Both the host and the device can address it.
+  // The record in which kernels report a bad index. Both the host and the device can address it.
   virtual Fault& fault() = 0;
 
   absl::Status TakeFault() final {
     Fault taken = std::exchange(fault(), {});
-    return taken.raised == 0 ? absl::OkStatus() : SettleIndex(taken.index, taken.extent);
+    return taken.raised == 0 ? absl::OkStatus() : NormalizeIndex(taken.index, taken.extent);
   }
 };
 

@@ -1,5 +1,7 @@
-// The choosers of the GPU's kernels. Each sets the strides that it wants, or declines the call for
-// its types, attributes or sizes, never for its strides. Not all of the call's outputs are empty.
+// The functions with which CudaTarget chooses a GPU kernel for a Call, one for each family of ops.
+// Each sets the strides that it wants of the operands. It may return nullopt because of the call's
+// types, attributes or sizes, but never because of its strides. It can assume that at least one
+// output is not empty.
 #ifndef MEMFIT_KERNELS_CUDA_KERNELS_H_
 #define MEMFIT_KERNELS_CUDA_KERNELS_H_
 
@@ -10,7 +12,8 @@
 
 namespace memfit::cuda {
 
-// Those of an H100. Planning asks the GPU nothing, so work is cut for so many on any.
+// The number of multiprocessors of an H100. Planning does not query the GPU, so work is divided for
+// this many on every GPU.
 inline constexpr int64_t kProcessors = 132;
 
 struct Settings {
@@ -20,7 +23,7 @@ struct Settings {
 
 using Choice = std::optional<KernelChoice>;
 
-// Any element type.
+// These take any element type.
 Choice ChooseViewCopy(Call& call, const Settings& settings);
 Choice ChooseConcat(Call& call, const Settings& settings);
 Choice ChoosePad(Call& call, const Settings& settings);
@@ -28,7 +31,7 @@ Choice ChooseGather(Call& call, const Settings& settings);
 
 Choice ChooseElementwise(Call& call, const Settings& settings);
 
-// The first input and the first stage are float32 or float16.
+// These require that the first input and the first stage are float32 or float16.
 Choice ChooseResample(Call& call, const Settings& settings);
 Choice ChooseRows(Call& call, const Settings& settings);
 Choice ChooseAttend(Call& call, const Settings& settings);
@@ -36,7 +39,8 @@ Choice ChoosePooling(Call& call, const Settings& settings);
 Choice ChooseConvolution(Call& call, const Settings& settings);
 Choice ChooseProduct(Call& call, const Settings& settings);
 
-// Fills `padded` from the one element in `filler`, or with zeros, and copies the first input in.
+// Appends the launches that fill `padded`, at `to`, with the one element at `filler` (or zeros if
+// that is null), and then copy the step's first input into it.
 void AddPadding(const Operand& input, const Ints& pads, Slot filler, const Operand& padded, Slot to,
                 std::vector<Piece>& pieces);
 
@@ -45,7 +49,8 @@ inline Precision PrecisionOf(const Call& call, const Settings& settings) {
   return settings.tf32 ? Precision::kTf32 : Precision::kFloat32;
 }
 
-// The workspace to reserve for a library: what it could use, if the call has room for that.
+// The bytes of workspace to give a library: `wanted`, limited to the call's `room`, and rounded
+// down to kAlignment.
 inline int64_t Afford(int64_t wanted, int64_t room) {
   return std::clamp<int64_t>(room, 0, wanted) / kAlignment * kAlignment;
 }

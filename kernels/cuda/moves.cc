@@ -1,4 +1,5 @@
-// Kernels that only move elements.
+// Chooses the CUDA kernels (see kernels.h) for the ops that move elements: copies of views, Concat,
+// Pad, gathers and resampling. Their device code is in grids/move.h.
 #include <algorithm>
 
 #include "memfit/graph/op.h"
@@ -20,10 +21,11 @@ void AddCopy(const TensorType& type, Slot to, const Strides& to_strides, Slot fr
                     {to, from}});
 }
 
-// Gathers a concat's inputs, in order, into as few launches as their strides allow.
-class Joiner {
+// Batches a Concat's inputs, in order, into as few launches as their strides allow. An input that
+// is not evenly spaced rows of contiguous elements gets a strided copy of its own.
+class ConcatBatcher {
  public:
-  Joiner(const Operand& output, const AxisOrder& order, int axis)
+  ConcatBatcher(const Operand& output, const AxisOrder& order, int axis)
       : output_(output),
         order_(order),
         outer_(order.begin(), std::ranges::find(order, axis)),
@@ -38,14 +40,14 @@ class Joiner {
                       (run.axes[0].stride == 1 || run.axes[0].extent.value == 1);
     if (!even || batch_.parts == Join::kParts) Flush();
     if (!even) {
-      AddCopy(part.type, Slab(), output_.strides, InputSlot(index), part.strides, pieces_);
+      AddCopy(part.type, OutputSlice(), output_.strides, InputSlot(index), part.strides, pieces_);
       start_ += part.shape()[axis_];
       return;
     }
     batch_.starts[batch_.parts] = row_length_;
     batch_.pitches[batch_.parts++] = rows.axes[0].stride;
     row_length_ += run.axes[0].extent.value;
-    thickness_ += part.shape()[axis_];
+    extent_ += part.shape()[axis_];
     slots_.push_back(InputSlot(index));
   }
 
@@ -55,21 +57,21 @@ class Joiner {
   }
 
  private:
-  Slot Slab() const {
+  Slot OutputSlice() const {
     return OutputSlot().Plus(start_ * output_.strides[axis_], output_.type.dtype);
   }
 
   void Flush() {
     if (batch_.parts == 0) return;
-    Shape slab = output_.shape();
-    slab[axis_] = thickness_;
-    batch_.count = ElementCount(slab);
+    Shape slice = output_.shape();
+    slice[axis_] = extent_;
+    batch_.count = ElementCount(slice);
     batch_.width = ByteWidth(output_.type.dtype);
     batch_.row_length = Divisor::Of(std::exchange(row_length_, 0));
-    batch_.to = ViewOf(slab, output_.strides, order_);
-    slots_.insert(slots_.begin(), Slab());
+    batch_.to = ViewOf(slice, output_.strides, order_);
+    slots_.insert(slots_.begin(), OutputSlice());
     pieces_.push_back({std::exchange(batch_, {}), std::exchange(slots_, {})});
-    start_ += std::exchange(thickness_, 0);
+    start_ += std::exchange(extent_, 0);
   }
 
   const Operand& output_;
@@ -78,11 +80,12 @@ class Joiner {
   std::vector<Piece> pieces_;
   Join batch_;
   std::vector<Slot> slots_;
-  int64_t start_ = 0, thickness_ = 0;  // Of the batch, along the axis.
+  // The start and the extent of the current batch along the axis.
+  int64_t start_ = 0, extent_ = 0;
   int64_t row_length_ = 0;
 };
 
-// The data and the indices have strides along the output's axes.
+// `data` and `indices` are the strides of those operands along the output's axes.
 Selection SelectionOf(const Call& call, const AxisOrder& order, const Strides& data,
                       const Strides& indices) {
   const Operand &input = *call.inputs[0], &output = call.outputs[0];
@@ -114,9 +117,9 @@ Choice ChooseViewCopy(Call& call, const Settings& /*settings*/) {
 
 Choice ChooseConcat(Call& call, const Settings& /*settings*/) {
   const AxisOrder order = LayOutput(call, cpu::OrderOfInputs(call));
-  Joiner joiner(call.outputs[0], order, call.attributes().Int("axis"));
-  for (int i = 0; i < call.inputs.size(); ++i) joiner.Add(*call.inputs[i], i);
-  return ChoiceOf({.name = "cuda/concat", .pieces = std::move(joiner).Finish()}, call);
+  ConcatBatcher batcher(call.outputs[0], order, call.attributes().Int("axis"));
+  for (int i = 0; i < call.inputs.size(); ++i) batcher.Add(*call.inputs[i], i);
+  return ChoiceOf({.name = "cuda/concat", .pieces = std::move(batcher).Finish()}, call);
 }
 
 void AddPadding(const Operand& input, const Ints& pads, Slot filler, const Operand& padded, Slot to,

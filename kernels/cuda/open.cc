@@ -8,7 +8,8 @@ namespace memfit {
 
 absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int32_t number) {
   const std::string name = ToString(Place{DeviceKind::kCuda, number});
-  // Never closed: blocks that outlive their device are freed by its code.
+  // The library is never closed, because its code frees the memory blocks that outlive their
+  // device.
   void* const library = dlopen("libmemfit_cuda.so", RTLD_NOW | RTLD_LOCAL);
   void* const open = library != nullptr ? dlsym(library, "MemfitOpenCudaDevice") : nullptr;
   if (open == nullptr) {

@@ -1,5 +1,5 @@
-// Opens a GPU. Everything that calls NVIDIA's libraries is in libmemfit_cuda.so, which is loaded
-// only now, so a program starts without them.
+// Opens a CUDA device. All code that calls NVIDIA's libraries is in libmemfit_cuda.so, which
+// OpenCudaDevice loads on first use, so a program can start on a machine without them.
 #ifndef MEMFIT_KERNELS_CUDA_OPEN_H_
 #define MEMFIT_KERNELS_CUDA_OPEN_H_
 
@@ -11,10 +11,12 @@
 
 namespace memfit {
 
-// Unavailable, with what is missing, on a machine that has no such GPU or cannot drive it.
+// Returns an Unavailable error that says what is missing if the machine has no such GPU, or lacks
+// the software to use it.
 absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int32_t number);
 
-// The one function that the library exports. It must come from the same build as the program.
+// The only function that libmemfit_cuda.so exports. The library must come from the same build as
+// the program.
 extern "C" void MemfitOpenCudaDevice(int32_t number,
                                      absl::StatusOr<std::shared_ptr<Device>>* device);
 

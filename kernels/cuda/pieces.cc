@@ -13,7 +13,7 @@ namespace {
 
 static_assert(kMaxAxes == kMaxRank);
 
-// Round guesses from data sheets. They only weigh one plan against another.
+// The cost model: round figures from data sheets. They serve only to compare one plan with another.
 constexpr double kLaunchNanoseconds = 3000;
 constexpr double kBytesPerNanosecond = 1500;
 constexpr double kOperationsPerNanosecond = 15000;

@@ -226,7 +226,7 @@ bool AddLibrary(const Call& call, const Nest& nest, Precision precision, Pieces&
                   .b = {b->transposed, b->leading, batch.left},
                   .alpha = Setting(call, "alpha"),
                   .has_bias = bias.has_value(),
-                  .workspace_bytes = Afford(std::min(wanted, kMaxWorkspace), call.room)};
+                  .workspace_bytes = Afford(std::min(wanted, kMaxWorkspace), call.workspace_limit)};
   const Slot workspace = AddWorkspace(product.workspace_bytes, step);
   for (int64_t turn = 0; turn < turns; ++turn) {
     for (int64_t first = 0; first < batch.extent; first += kMaxBatches) {

@@ -8,38 +8,39 @@
 namespace memfit::cuda {
 namespace {
 
-// So many results keep a GPU at work in a library's tiles, which are then faster than ours. cuDNN
-// needs more, and a second launch for the bias.
+// With this many output elements, a library's tiles keep the whole GPU busy, and are faster than
+// ours. The limit is higher for cuDNN, which needs more, and a second launch for the bias.
 constexpr int64_t kFillsTheGpu = kProcessors * 64 * 64;
 constexpr int64_t kMaxOfProduct = kFillsTheGpu, kMaxOfConvolution = 8 * kFillsTheGpu;
 constexpr int64_t kMaxInner = int64_t{1} << 24;
 constexpr int64_t kMaxSplits = 32;
 constexpr int64_t kMaxWorkspace = kFillsTheGpu * sizeof(float);
 
-// Times are in nanoseconds, fitted to the layers of eight networks on an H100.
-struct Time {
+// A time that is linear in the number of tiles fetched along the inner dimension. All times here
+// are in nanoseconds, fitted to the layers of eight networks on an H100.
+struct LinearCost {
   double Of(int64_t fetches) const { return start + fetches * each_fetch; }
 
   double start, each_fetch;
 };
-constexpr double kAddingSplits = 2900;
+constexpr double kAddSplitsNanoseconds = 2900;
 constexpr double kSplitBytesPerNanosecond = 6000;
 
-struct Size {
+struct TileSize {
   int rows, columns;
-  Time launch, block;  // The latter for each block of the busiest processor.
+  LinearCost launch, block;  // `block` is paid for each block of the busiest multiprocessor.
   Grid (*make)(const TiledProduct&);
 };
 
 template <int kRows, int kColumns>
-constexpr Size SizeOf(Time launch, Time block) {
+constexpr TileSize MakeTileSize(LinearCost launch, LinearCost block) {
   return {kRows, kColumns, launch, block,
           [](const TiledProduct& product) -> Grid { return Tiled<kRows, kColumns>{product}; }};
 }
 
-constexpr Size kSizes[] = {SizeOf<32, 32>({2200, 290}, {520, 310}),
-                           SizeOf<32, 64>({2350, 310}, {890, 530}),
-                           SizeOf<64, 64>({1490, 160}, {2640, 1030})};
+constexpr TileSize kTileSizes[] = {MakeTileSize<32, 32>({2200, 290}, {520, 310}),
+                                   MakeTileSize<32, 64>({2350, 310}, {890, 530}),
+                                   MakeTileSize<64, 64>({1490, 160}, {2640, 1030})};
 
 int64_t ElementsOf(const TiledProduct& product) {
   return product.batches.value * product.rows * product.columns;
@@ -49,36 +50,37 @@ int64_t SplitBytes(const TiledProduct& product) {
   return AlignUp(ElementsOf(product), kQuad) * sizeof(float);
 }
 
-int64_t TilesOf(const TiledProduct& product, const Size& size) {
+int64_t TilesOf(const TiledProduct& product, const TileSize& size) {
   return product.batches.value * CeilDiv(product.rows, size.rows) *
          CeilDiv(product.columns, size.columns);
 }
 
-struct Cut {
-  const Size* size = nullptr;
+// A tile size and a number of split-K parts, with the estimated time.
+struct TileConfig {
+  const TileSize* size = nullptr;
   int64_t splits = 1, fetches = 0;
   double nanoseconds = INFINITY;
 };
 
-Cut QuickestCut(const TiledProduct& product, int64_t room) {
+TileConfig FastestConfig(const TiledProduct& product, int64_t room) {
   const int64_t all_fetches = CeilDiv(product.inner, TiledProduct::kDepth);
   const int64_t most =
       std::clamp<int64_t>(std::min(room, kMaxWorkspace) / SplitBytes(product), 1, kMaxSplits);
-  Cut best;
-  for (const Size& size : kSizes) {
+  TileConfig best;
+  for (const TileSize& size : kTileSizes) {
     for (int64_t wanted = 1; wanted <= most; ++wanted) {
       const int64_t fetches = CeilDiv(all_fetches, wanted), splits = CeilDiv(all_fetches, fetches);
       double time = size.launch.Of(fetches) +
                     CeilDiv(TilesOf(product, size) * splits, kProcessors) * size.block.Of(fetches);
       if (splits > 1)
-        time += kAddingSplits + splits * SplitBytes(product) / kSplitBytesPerNanosecond;
+        time += kAddSplitsNanoseconds + splits * SplitBytes(product) / kSplitBytesPerNanosecond;
       if (time < best.nanoseconds) best = {&size, splits, fetches, time};
     }
   }
   return best;
 }
 
-std::vector<Slot> Joined(std::vector<Slot> first, const std::vector<Slot>& second) {
+std::vector<Slot> Concatenated(std::vector<Slot> first, const std::vector<Slot>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -93,25 +95,26 @@ std::optional<Pieces> TiledPieces(const Call& call, const Settings& settings, Ti
       ElementsOf(product) > (convolves ? kMaxOfConvolution : kMaxOfProduct)) {
     return std::nullopt;
   }
-  const Cut cut = QuickestCut(product, call.room);
+  const TileConfig config = FastestConfig(product, call.workspace_limit);
   const int64_t elements = ElementsOf(product);
-  product.blocks = TilesOf(product, *cut.size) * cut.splits;
-  product.terms = cut.fetches * TiledProduct::kDepth;
+  product.blocks = TilesOf(product, *config.size) * config.splits;
+  product.terms = config.fetches * TiledProduct::kDepth;
   product.split_stride = AlignUp(elements, kQuad);
-  product.row_tiles = Divisor::Of(CeilDiv(product.rows, cut.size->rows));
-  product.column_tiles = Divisor::Of(CeilDiv(product.columns, cut.size->columns));
+  product.row_tiles = Divisor::Of(CeilDiv(product.rows, config.size->rows));
+  product.column_tiles = Divisor::Of(CeilDiv(product.columns, config.size->columns));
   const std::vector<Slot> operands = {InputSlot(convolves ? 1 : 0), InputSlot(convolves ? 0 : 1)};
-  Pieces step{.name = "cuda/tiles", .nanoseconds = cut.nanoseconds};
-  if (cut.splits == 1) {
+  Pieces step{.name = "cuda/tiles", .nanoseconds = config.nanoseconds};
+  if (config.splits == 1) {
     product.formula = finish.formula;
-    step.pieces = {{cut.size->make(product), Joined(operands, finish.slots)}};
+    step.pieces = {{config.size->make(product), Concatenated(operands, finish.slots)}};
   } else {
-    const Slot splits = AddWorkspace(cut.splits * SplitBytes(product), step);
-    product.formula = {.output = {.view = ViewOf({cut.splits * product.split_stride}, {1}, {0})}};
+    const Slot splits = AddWorkspace(config.splits * SplitBytes(product), step);
+    product.formula = {
+        .output = {.view = ViewOf({config.splits * product.split_stride}, {1}, {0})}};
     step.pieces = {
-        {cut.size->make(product), Joined(operands, {splits})},
-        {AddSplits{product.split_stride / kQuad, elements, int(cut.splits), finish.formula},
-         Joined({splits}, finish.slots)}};
+        {config.size->make(product), Concatenated(operands, {splits})},
+        {AddSplits{product.split_stride / kQuad, elements, int(config.splits), finish.formula},
+         Concatenated({splits}, finish.slots)}};
   }
   for (int i = 2; i < call.inputs.size(); ++i) {
     if (call.inputs[i]) step.may_overwrite.push_back(i);

@@ -1,5 +1,6 @@
-// Our own float32 products and convolutions: whether they serve, their size of tile, and how far
-// their sums are split.
+// Plans the launches of memfit's own float32 matrix products and convolutions (grids/tiled.h). It
+// decides whether to use them instead of a library, and picks the tile size and the number of
+// split-K parts by a cost model.
 #ifndef MEMFIT_KERNELS_CUDA_TILES_H_
 #define MEMFIT_KERNELS_CUDA_TILES_H_
 
@@ -10,17 +11,20 @@
 
 namespace memfit::cuda {
 
-// A convolution's left operand is its second input.
+// Tells the order of the operands: a convolution's left operand is its second input, the filters.
 enum class TiledOp : uint8_t { kProduct, kConvolution };
 
-// `product` comes with its extents, batches and operands, which are the call's first two inputs.
-// `finish` walks the batches, the rows and the columns. Nothing if it is so large, or of such a
-// precision, that a library is faster.
+// Returns the launches for a product of the call's first two inputs. The caller sets the extents,
+// batches and operands of `product`. `finish` is the epilogue, compiled to iterate over the
+// batches, the rows and the columns. Returns nullopt if the inner dimension is empty or too long,
+// or if the size or the precision is one at which a library is faster.
 std::optional<Pieces> TiledPieces(const Call& call, const Settings& settings, TiledProduct product,
                                   TiledOp op, const CompiledFormula& finish);
 
-// For a dense, row-major input and filters over one or two axes. Nothing also for a window that is
-// too large, or a transposed one that overlaps.
+// Returns the launches for a convolution over one or two axes, whose input and filters are dense
+// and row-major. Returns nullopt where TiledPieces does, for a window or an image that is too
+// large, and for a transposed convolution that has groups or whose windows do not exactly tile its
+// output.
 std::optional<Pieces> ConvolutionInTiles(const Call& call, const Window& window, const Head& head,
                                          const Settings& settings);
 

@@ -1,4 +1,5 @@
-// Convolutions as the matrix products of grids/tiled.h.
+// Implements ConvolutionInTiles of tiles.h: expresses a convolution as an implicit GEMM for the
+// kernel of grids/tiled.h.
 #include <limits>
 
 #include "memfit/kernels/cuda/tiles.h"
@@ -6,7 +7,8 @@
 namespace memfit::cuda {
 namespace {
 
-// Whether the window's taps on this axis go through the larger image once, with no gap.
+// Whether the windows along this axis cover the larger image exactly once, with no overlap, gap or
+// padding. The larger image is the input, or the output if `transposed`.
 bool Partitions(const Window::Axis& axis, bool transposed) {
   const int64_t small = transposed ? axis.inputs : axis.outputs.value,
                 large = transposed ? axis.outputs.value : axis.inputs;
@@ -14,7 +16,7 @@ bool Partitions(const Window::Axis& axis, bool transposed) {
          large == small * axis.taps;
 }
 
-// A row-major convolution over two axes at most, as a product for each group of each image.
+// Lowers a row-major convolution over at most two axes to a product for each group of each image.
 std::optional<Pieces> ForwardInTiles(const Call& call, const Window& window, const Head& head,
                                      const Settings& settings) {
   const Shape &x = call.inputs[0]->shape(), &w = call.inputs[1]->shape();
@@ -23,7 +25,7 @@ std::optional<Pieces> ForwardInTiles(const Call& call, const Window& window, con
     return 1.0 * axis.outputs.value * axis.stride + 1.0 * axis.taps * axis.dilation + axis.before +
            axis.inputs;
   };
-  if (down.taps + across.taps > Unfolding::kMaxTaps ||
+  if (down.taps + across.taps > Im2Col::kMaxTaps ||
       x[1] * padded(down) * padded(across) > std::numeric_limits<int>::max()) {
     return std::nullopt;
   }
@@ -37,18 +39,19 @@ std::optional<Pieces> ForwardInTiles(const Call& call, const Window& window, con
       .columns = down.outputs.value * across.outputs.value,
       .inner = inner,
       .batches = Divisor::Of(x[0] * groups),
-      .unfolds = inner > w[1] || !Partitions(down, false) || !Partitions(across, false),
+      .uses_im2col = inner > w[1] || !Partitions(down, false) || !Partitions(across, false),
       .image = {static_cast<int>(window.channel_stride),
                 {Divisor::Of(down.taps), Divisor::Of(across.taps)},
                 {down, across}},
       .left = {inner, 1, batches({0, rows * inner})},
       .right = {.batch = batches({window.image_stride, w[1] * window.channel_stride})}};
-  if (!product.unfolds) product.right = {window.channel_stride, 1, product.right.batch};
+  if (!product.uses_im2col) product.right = {window.channel_stride, 1, product.right.batch};
   return TiledPieces(call, settings, product, TiledOp::kConvolution,
                      *Compile(call, RowMajor(x.size()), head));
 }
 
-// A transposed one whose windows do not overlap is a product for each tap of each image.
+// Lowers a transposed convolution whose windows do not overlap to a product for each tap of each
+// image.
 std::optional<Pieces> BackwardInTiles(const Call& call, const Window& window, const Head& head,
                                       const Settings& settings) {
   const Shape &x = call.inputs[0]->shape(), &w = call.inputs[1]->shape();

@@ -1,5 +1,6 @@
-// Pools and convolutions. cuDNN convolves, but for depthwise filters and what suits our own tiles.
-// Those add the bias and the activation in the same launch.
+// Chooses the CUDA kernels (see kernels.h) for pooling and convolution. Convolutions go to cuDNN,
+// except for depthwise ones and any that cuDNN cannot take (grids/direct.h), and small float32 ones
+// (tiles.h). Our own kernels apply the bias and the activation without a further launch.
 #include <algorithm>
 #include <cstring>
 
@@ -22,7 +23,8 @@ AxisOrder ImageOrder(int rank, bool channels_last) {
   return channels_last ? ChannelsLast(rank) : RowMajor(rank);
 }
 
-// Nothing if a coordinate might not fit an int.
+// Returns the geometry of the call's sliding window, or nullopt if it has more than three spatial
+// axes or a coordinate might not fit an int.
 std::optional<Window> WindowOf(const Call& call, bool channels_last) {
   const Operand &input = *call.inputs[0], &output = call.outputs[0];
   const int spatial = input.type.rank() - 2;
@@ -59,6 +61,8 @@ Head HeadOf(const Call& call) {
   return head;
 }
 
+// The launch of our direct convolution, with the epilogue fused. `weights` are the filters'
+// strides.
 std::optional<Piece> Direct(const Call& call, const Strides& weights, bool channels_last) {
   const std::optional<Window> window = WindowOf(call, channels_last);
   const TensorType& output = call.outputs[0].type;
@@ -79,8 +83,9 @@ std::optional<Piece> Direct(const Call& call, const Strides& weights, bool chann
   return Piece{grid, finish->slots};
 }
 
-// For an input of `read`, with `pads` on both sides. Nothing if those do not give the output's
-// shape.
+// Fills in the shapes of the cuDNN convolution `result`, for an input of shape `read` with `pads`
+// on both sides. Returns nullopt if that does not give the output's shape, or a tensor is too large
+// for cuDNN.
 std::optional<Convolution> ForLibrary(const Call& call, Convolution result, const Shape& read,
                                       const Ints& pads) {
   const Shape &written = call.outputs[0].shape(), &w = call.inputs[1]->shape();
@@ -110,9 +115,10 @@ std::optional<Convolution> ForLibrary(const Call& call, Convolution result, cons
   return result;
 }
 
-// A guess that needs no GPU. Winograd's transformed filters are up to four times the plain ones,
-// and are not worth more than the images take. The implicit GEMM keeps a table of offsets, and the
-// tensor cores want channels in multiples of eight.
+// Estimates, without a GPU, how much workspace cuDNN could use. Winograd's transformed filters are
+// up to four times the size of the plain ones, and are not worth more memory than the images take.
+// The implicit GEMM keeps a table of offsets, and the tensor cores want channels in multiples of
+// eight.
 int64_t UsefulWorkspace(const Call& call, const Convolution& kind) {
   const int64_t read = call.inputs[0]->type.bytes(), written = call.outputs[0].type.bytes();
   int64_t bytes =
@@ -125,13 +131,14 @@ int64_t UsefulWorkspace(const Call& call, const Convolution& kind) {
   return std::min(bytes, kMaxWorkspace);
 }
 
-// cuDNN pads both sides alike. Where that will not do, the input is first padded into a workspace.
+// Adds the cuDNN launch and its epilogue to `step`, or returns false if cuDNN cannot be used. cuDNN
+// pads both sides of an axis equally, so for other pads the input is first padded into a workspace.
 bool AddLibrary(const Call& call, const Convolution& kind, Pieces& step) {
   const Operand& input = *call.inputs[0];
   const Ints& pads = call.attributes().List("pads");
   std::optional<Convolution> convolution = ForLibrary(call, kind, input.shape(), pads);
   Slot source = InputSlot(0);
-  int64_t room = call.room;
+  int64_t room = call.workspace_limit;
   if (!convolution && !kind.backward) {
     const int rank = input.type.rank();
     Operand padded = input;
@@ -158,7 +165,8 @@ bool AddLibrary(const Call& call, const Convolution& kind, Pieces& step) {
   return true;
 }
 
-// Has a constant filter repacked once, on the host, in place of a copy in every run.
+// Arranges for constant filters to be repacked as channels-last once, on the host, instead of being
+// copied in every run.
 void PackChannelsLast(const TensorType& weights, KernelChoice& choice) {
   choice.packed = {1, "cuda/channels-last", weights.bytes()};
   auto recipe = std::make_shared<KernelRecipe>(*choice.recipe);

@@ -43,7 +43,7 @@ class Selector {
   bool Choose(const Index& where, int axis, Index& result) {
     if (!status_.ok()) return false;
     result[axis] = static_cast<int64_t>(indices_[where]);
-    status_ = SettleIndex(result[axis], data_.shape()[axis]);
+    status_ = NormalizeIndex(result[axis], data_.shape()[axis]);
     return status_.ok();
   }
 
@@ -153,7 +153,7 @@ absl::Status Resample(const Job& job) {
     Index from = index;
     for (Index tap = {index[axis]}; tap[1] < indices.shape()[1] && status.ok(); ++tap[1]) {
       from[axis] = static_cast<int64_t>(indices[tap]);
-      status = SettleIndex(from[axis], x.shape()[axis]);
+      status = NormalizeIndex(from[axis], x.shape()[axis]);
       if (status.ok() && weights[tap] != 0) sum += weights[tap] * x[from];
     }
     job.out().Set(index, sum);

@@ -8,10 +8,11 @@
 namespace memfit {
 namespace {
 
-// Takes the elements of a storage, which one dense tensor fills, to where a copy puts them.
-class Move {
+// Maps positions in a copy's source storage, which one dense tensor fills, to the positions that
+// the copy writes them to.
+class LayoutMap {
  public:
-  Move(const Shape& shape, const Strides& from, const Layout& to) : offset_(to.offset) {
+  LayoutMap(const Shape& shape, const Strides& from, const Layout& to) : offset_(to.offset) {
     const AxisOrder order = OrderOf(shape, from);
     for (const int axis : order | std::views::reverse) {
       if (shape[axis] == 1) continue;
@@ -23,15 +24,16 @@ class Move {
     }
   }
 
-  // The layout that a tensor in that storage then has. Nothing if no strides describe it.
+  // Returns the layout in the destination of a tensor that has `layout` in the source storage, or
+  // nothing if no strides can describe it.
   std::optional<Layout> Apply(const Shape& shape, Layout layout) const {
     const bool empty = ElementCount(shape) == 0;
     if (empty || runs_.empty() || (runs_.size() == 1 && runs_[0].stride == 1)) {
       layout.offset = offset_ + (empty ? 0 : layout.offset);
       return layout;
     }
-    // A position is a number with a digit for each run. Strides keep their meaning if adding them
-    // up never carries.
+    // A position is a mixed-radix number with one digit for each run. Strides can be mapped one by
+    // one if summing them over the tensor never carries from one digit to the next.
     Shape reached(runs_.size());
     const auto moved = [&](int64_t position, int64_t times) {
       int64_t address = 0;
@@ -52,6 +54,7 @@ class Move {
   }
 
  private:
+  // Adjacent axes that are contiguous in both the source and the destination, merged into one.
   struct Run {
     int64_t extent, stride;
   };
@@ -68,25 +71,25 @@ Call Pinned(Call call) {
   return call;
 }
 
-// The removal of one copy.
-class Removal {
+// One attempt to remove one copy. It changes the plan only if every check passes.
+class CopyElision {
  public:
-  Removal(Tenancy& tenancy, StepId copy)
-      : tenancy_(tenancy),
+  CopyElision(AliasAnalysis& analysis, StepId copy)
+      : analysis_(analysis),
         copy_(copy),
         source_(plan_.steps[copy].inputs[0]),
         result_(plan_.steps[copy].outputs[0]),
         from_(plan_.placements[source_].storage),
         into_(plan_.placements[result_].storage) {}
 
-  void Try(Chooser& chooser, int64_t limit) {
-    if (!tenancy_.CanMerge(from_, into_) || !FillsItsStorage() || !StaysIntact()) return;
-    const auto [apart, merged] = tenancy_.Weigh(from_, into_);
-    if (merged > std::max(apart, limit) || !MoveValues() || !ChooseKernels(chooser)) return;
+  void Try(KernelCache& kernel_cache, int64_t limit) {
+    if (!analysis_.CanMerge(from_, into_) || !FillsItsStorage() || !StaysIntact()) return;
+    const auto [apart, merged] = analysis_.PeaksIfMerged(from_, into_);
+    if (merged > std::max(apart, limit) || !MoveValues() || !ChooseKernels(kernel_cache)) return;
     for (auto& [value, layout] : layouts_) plan_.placements[value].layout = std::move(layout);
-    for (auto& [step, chosen] : kernels_) tenancy_.Equip(step, std::move(chosen));
-    tenancy_.Drop(copy_);
-    tenancy_.Merge(from_, into_);
+    for (auto& [step, kernel] : kernels_) analysis_.SetKernel(step, std::move(kernel));
+    analysis_.RemoveCopy(copy_);
+    analysis_.Merge(from_, into_);
   }
 
  private:
@@ -96,80 +99,84 @@ class Removal {
            IsDense(type.shape, plan_.placements[source_].layout.strides);
   }
 
-  // Whether neither the source's storage nor the copy's place is used for anything else while the
-  // other needs it. An opaque kernel counts on the alignment of a storage of its own.
+  // Whether the source and the destination can share bytes: the source's storage is not written
+  // after the copy, and the destination's bytes are not otherwise in use while the source is live.
+  // No Opaque node may use the source, because it relies on the alignment of a storage of its own.
   bool StaysIntact() const {
-    const auto disturbs_copy = [&](const Tenancy::Access& access) {
+    const auto disturbs_copy = [&](const AliasAnalysis::Access& access) {
       return (access.writes() && access.step > copy_) ||
              plan_.graph.nodes[plan_.steps[access.step].nodes[0]].op == &OpaqueOp();
     };
-    const Lifetime lifetime = tenancy_.lifetime(from_);
-    const Region place = tenancy_.RegionOf(result_);
-    const auto disturbs_source = [&](const Tenancy::Access& access) {
+    const Lifetime lifetime = analysis_.lifetime(from_);
+    const Region place = analysis_.RegionOf(result_);
+    const auto disturbs_source = [&](const AliasAnalysis::Access& access) {
       const int32_t step = access.step.index();
       return step >= lifetime.begin && step < lifetime.end &&
              (access.step < copy_ || (access.step > copy_ && access.writes())) &&
-             place.MayOverlap(tenancy_.RegionOf(access.value));
+             place.MayOverlap(analysis_.RegionOf(access.value));
     };
-    return std::ranges::none_of(tenancy_.accesses(from_), disturbs_copy) &&
-           std::ranges::none_of(tenancy_.accesses(into_), disturbs_source);
+    return std::ranges::none_of(analysis_.accesses(from_), disturbs_copy) &&
+           std::ranges::none_of(analysis_.accesses(into_), disturbs_source);
   }
 
   bool MoveValues() {
-    const Move move(plan_.graph.values[source_].type.shape,
-                    plan_.placements[source_].layout.strides, plan_.placements[result_].layout);
-    for (const ValueId value : tenancy_.values(from_)) {
+    const LayoutMap layout_map(plan_.graph.values[source_].type.shape,
+                               plan_.placements[source_].layout.strides,
+                               plan_.placements[result_].layout);
+    for (const ValueId value : analysis_.values(from_)) {
       std::optional<Layout> layout =
-          move.Apply(plan_.graph.values[value].type.shape, plan_.placements[value].layout);
+          layout_map.Apply(plan_.graph.values[value].type.shape, plan_.placements[value].layout);
       if (!layout) return false;
       layouts_[value] = *std::move(layout);
     }
     return true;
   }
 
-  bool ChooseKernels(Chooser& chooser) {
-    const IdVector<StepId, Sketch::Note>& notes = tenancy_.sketch().notes;
+  bool ChooseKernels(KernelCache& kernel_cache) {
+    const IdVector<StepId, BufferAssignment::StepInfo>& step_info =
+        analysis_.assignment().step_info;
     std::map<StepId, Call> calls;
-    for (const Tenancy::Access& access : tenancy_.accesses(from_)) {
+    for (const AliasAnalysis::Access& access : analysis_.accesses(from_)) {
       const Strides& strides = layouts_[access.value].strides;
       if (access.step == copy_ || strides == plan_.placements[access.value].layout.strides)
         continue;
-      Call& call = calls.try_emplace(access.step, notes[access.step].chosen->call).first->second;
+      Call& call =
+          calls.try_emplace(access.step, step_info[access.step].kernel->call).first->second;
       const Values& outputs = plan_.steps[access.step].outputs;
       Operand& operand =
           access.writes() ? call.outputs[std::ranges::find(outputs, access.value) - outputs.begin()]
                           : *call.inputs[access.input];
       operand.strides = strides;
     }
-    double gain = notes[copy_].chosen->nanoseconds;
+    double gain = step_info[copy_].kernel->nanoseconds;
     for (auto& [step, call] : calls) {
-      const Chosen& old = *notes[step].chosen;
-      const ChosenPtr chosen = chooser.Instead(old, Pinned(std::move(call)));
-      if (!chosen || chosen->workspace_bytes() > old.workspace_bytes()) return false;
-      gain += old.nanoseconds - chosen->nanoseconds;
-      kernels_[step] = chosen;
+      const SelectedKernel& old = *step_info[step].kernel;
+      const SelectedKernelPtr kernel = kernel_cache.ChooseReplacement(old, Pinned(std::move(call)));
+      if (!kernel || kernel->workspace_bytes() > old.workspace_bytes()) return false;
+      gain += old.nanoseconds - kernel->nanoseconds;
+      kernels_[step] = kernel;
     }
     return gain >= 0;
   }
 
-  Tenancy& tenancy_;
-  Plan& plan_ = tenancy_.sketch().plan;
+  AliasAnalysis& analysis_;
+  Plan& plan_ = analysis_.assignment().plan;
   const StepId copy_;
   const ValueId source_, result_;
   const StorageId from_, into_;
   std::map<ValueId, Layout> layouts_;
-  std::map<StepId, ChosenPtr> kernels_;
+  std::map<StepId, SelectedKernelPtr> kernels_;
 };
 
 }  // namespace
 
-void Coalesce(Tenancy& tenancy, Chooser& chooser, int64_t limit) {
-  const Plan& plan = tenancy.sketch().plan;
-  // Backwards, so that a join inside a join moves before its own parts are in it.
+void Coalesce(AliasAnalysis& analysis, KernelCache& kernel_cache, int64_t limit) {
+  const Plan& plan = analysis.assignment().plan;
+  // Backwards, so that a nested Concat moves into the outer one before its own inputs move into it.
   for (const StepId id : plan.steps.ids() | std::views::reverse) {
     const std::vector<NodeId>& nodes = plan.steps[id].nodes;
     if (nodes.size() == 1 && plan.graph.nodes[nodes[0]].op == &CopyOp())
-      Removal(tenancy, id).Try(chooser, limit);
+      CopyElision(analysis, id).Try(kernel_cache, limit);
   }
 }
 

@@ -1,4 +1,5 @@
-// Removes copies, by having the source's producer write where the copy would have.
+// Copy elision, a pass of buffer assignment: removes a copy by having the producer of its source
+// write directly to its destination.
 #ifndef MEMFIT_PLANNER_ALIAS_COALESCE_H_
 #define MEMFIT_PLANNER_ALIAS_COALESCE_H_
 
@@ -6,11 +7,14 @@
 
 namespace memfit {
 
-// This is how a result goes straight into its slice of a join, and how a transposition becomes a
-// producer's strides. Every kernel that touches the source must take its new strides, in no more
-// time than the copy took. The destination is then needed earlier: that may raise the load up to
-// `limit`, or up to the highest that it was while either was live.
-void Coalesce(Tenancy& tenancy, Chooser& chooser, int64_t limit);
+// Removes the copies that it can. This is how a result is written directly into its slice of a
+// Concat, and how a transposition becomes its producer's output strides.
+//
+// Every kernel that reads or writes the source must accept the new strides with no more workspace,
+// and together they may lose no more time than the copy took. The destination becomes live earlier.
+// That may raise the live bytes up to `limit`, or up to their previous peak while either storage
+// was live.
+void Coalesce(AliasAnalysis& analysis, KernelCache& kernel_cache, int64_t limit);
 
 }  // namespace memfit
 

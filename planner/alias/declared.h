@@ -1,4 +1,4 @@
-// Takes up the aliases that opaque nodes allow.
+// A pass of buffer assignment that applies the input-output aliases which Opaque nodes declare.
 #ifndef MEMFIT_PLANNER_ALIAS_DECLARED_H_
 #define MEMFIT_PLANNER_ALIAS_DECLARED_H_
 
@@ -6,9 +6,9 @@
 
 namespace memfit {
 
-// An output starts where its input did if that input's storage is not read again, and if the load
-// is then no higher.
-void ShareDeclared(Tenancy& tenancy);
+// Places an output at the start of its aliased input's storage, if that storage is not used after
+// the step and merging does not raise the peak.
+void ShareDeclared(AliasAnalysis& analysis);
 
 }  // namespace memfit
 

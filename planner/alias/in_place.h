@@ -1,4 +1,5 @@
-// Lets a result overwrite an input that nothing reads afterwards.
+// In-place execution, the first aliasing pass of buffer assignment: lets a result overwrite an
+// input that nothing reads afterwards.
 #ifndef MEMFIT_PLANNER_ALIAS_IN_PLACE_H_
 #define MEMFIT_PLANNER_ALIAS_IN_PLACE_H_
 
@@ -6,12 +7,13 @@
 
 namespace memfit {
 
-// Whether the kernel tolerates its output on that input, and each element would lie on its own if
-// the two shared a storage.
-bool LiesInPlace(const Sketch& sketch, StepId step, int input);
+// Whether the step's kernel may overwrite that input, and the input has the output's type and
+// layout, so that in a shared storage each element would replace the one with the same index.
+bool LiesInPlace(const BufferAssignment& assignment, StepId step, int input);
 
-// Merges the storages of equal size for which that holds. Linear in the plan.
-void ShareInPlace(Sketch& sketch);
+// Merges a step's output storage with an input storage of the same size that the step uses last,
+// where LiesInPlace holds. Linear in the plan.
+void ShareInPlace(BufferAssignment& assignment);
 
 }  // namespace memfit
 

@@ -1,4 +1,5 @@
-// Lets a value that is written tile by tile replace one that is used up tile by tile.
+// A pass of buffer assignment that lets a value which is written tile by tile overwrite one which
+// is consumed tile by tile, although their lifetimes overlap.
 #ifndef MEMFIT_PLANNER_ALIAS_OVERLAY_H_
 #define MEMFIT_PLANNER_ALIAS_OVERLAY_H_
 
@@ -6,9 +7,9 @@
 
 namespace memfit {
 
-// Two storages become one if each write to the later lands on bytes of the earlier that have been
-// read for the last time, and if that lowers the load.
-void Overlay(Tenancy& tenancy);
+// Merges two storages if each write to the later one lands only on bytes of the earlier one that
+// are not read again, and if their sizes are equal or merging lowers the peak.
+void ShareTileByTile(AliasAnalysis& analysis);
 
 }  // namespace memfit
 

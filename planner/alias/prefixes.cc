@@ -4,20 +4,22 @@
 
 namespace memfit {
 
-void NestJoins(Draft& draft) {
-  absl::flat_hash_map<ValueId, Node> latest;  // As they were written, by their first input.
-  for (const Group& group : draft.groups) {
-    Node& join = draft.graph.nodes[group[0]];
-    if (join.op != &JoinOp() || group.size() > 1) continue;
-    const Node earlier = std::exchange(latest[join.inputs[0]], join);
+void NestConcats(Schedule& schedule) {
+  // The latest Concat with each first input, as it was before rewriting.
+  absl::flat_hash_map<ValueId, Node> latest;
+  for (const Group& group : schedule.groups) {
+    Node& concat = schedule.graph.nodes[group[0]];
+    if (concat.op != &JoinOp() || group.size() > 1) continue;
+    const Node earlier = std::exchange(latest[concat.inputs[0]], concat);
     const size_t shared = earlier.inputs.size();
-    if (shared == 0 || shared >= join.inputs.size() || earlier.attributes != join.attributes ||
-        !std::equal(earlier.inputs.begin(), earlier.inputs.end(), join.inputs.begin()) ||
-        draft.graph.values[earlier.outputs[0]].space != draft.graph.values[join.outputs[0]].space) {
+    if (shared == 0 || shared >= concat.inputs.size() || earlier.attributes != concat.attributes ||
+        !std::equal(earlier.inputs.begin(), earlier.inputs.end(), concat.inputs.begin()) ||
+        schedule.graph.values[earlier.outputs[0]].space !=
+            schedule.graph.values[concat.outputs[0]].space) {
       continue;
     }
-    join.inputs.erase(join.inputs.begin() + 1, join.inputs.begin() + shared);
-    join.inputs[0] = earlier.outputs[0];
+    concat.inputs.erase(concat.inputs.begin() + 1, concat.inputs.begin() + shared);
+    concat.inputs[0] = earlier.outputs[0];
   }
 }
 

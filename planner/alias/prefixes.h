@@ -1,4 +1,5 @@
-// Lets a join that extends an earlier one hold it, so that the parts need not be copied again.
+// Rewrites a Concat that extends an earlier Concat to take that one's result as an input, as in
+// DenseNet, so that the shared inputs are not copied again. It runs before buffer assignment.
 #ifndef MEMFIT_PLANNER_ALIAS_PREFIXES_H_
 #define MEMFIT_PLANNER_ALIAS_PREFIXES_H_
 
@@ -6,8 +7,8 @@
 
 namespace memfit {
 
-// After (a, b), the join (a, b, c) becomes ((a, b), c).
-void NestJoins(Draft& draft);
+// After Concat(a, b), rewrites Concat(a, b, c) to Concat(Concat(a, b), c).
+void NestConcats(Schedule& schedule);
 
 }  // namespace memfit
 

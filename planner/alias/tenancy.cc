@@ -15,10 +15,10 @@ void MoveAll(std::vector<T>& from, std::vector<T>& into) {
 
 }  // namespace
 
-Tenancy::Tenancy(Sketch& sketch)
-    : sketch_(sketch),
-      plan_(sketch.plan),
-      load_(ArenaLoad(plan_)),
+AliasAnalysis::AliasAnalysis(BufferAssignment& assignment)
+    : assignment_(assignment),
+      plan_(assignment.plan),
+      profile_(ArenaProfile(plan_)),
       lifetimes_(Lifetimes(plan_)),
       values_(plan_.storages.size()),
       accesses_(plan_.storages.size()) {
@@ -36,11 +36,11 @@ Tenancy::Tenancy(Sketch& sketch)
   }
 }
 
-Region Tenancy::RegionOf(ValueId value) const {
+Region AliasAnalysis::RegionOf(ValueId value) const {
   return {plan_.graph.values[value].type, plan_.placements[value].layout};
 }
 
-bool Tenancy::CanMerge(StorageId from, StorageId into) const {
+bool AliasAnalysis::CanMerge(StorageId from, StorageId into) const {
   const Storage &a = plan_.storages[from], &b = plan_.storages[into];
   if (from == into || a.kind != StorageKind::kArena || a.space != b.space) return false;
   if (b.kind != StorageKind::kOutput) return b.kind == StorageKind::kArena;
@@ -48,57 +48,57 @@ bool Tenancy::CanMerge(StorageId from, StorageId into) const {
   const auto is_wider = [&](ValueId value) {
     return ByteWidth(plan_.graph.values[value].type.dtype) > b.alignment;
   };
-  return a.bytes <= b.bytes && !sketch_.aligned.contains(from) &&
+  return a.bytes <= b.bytes && !assignment_.aligned.contains(from) &&
          std::ranges::none_of(values_[from], is_wider);
 }
 
-Tenancy::Peaks Tenancy::Weigh(StorageId from, StorageId into) {
+AliasAnalysis::Peaks AliasAnalysis::PeaksIfMerged(StorageId from, StorageId into) {
   const int32_t begin = std::min(lifetimes_[from].begin, lifetimes_[into].begin);
   const int32_t end = std::max(lifetimes_[from].end, lifetimes_[into].end);
   const Storage &a = plan_.storages[from], &b = plan_.storages[into];
-  Peaks peaks{.apart = load_.Peak(begin, end)};
-  for (const StorageId id : {from, into}) Hold(id, -1);
+  Peaks peaks{.apart = profile_.Peak(begin, end)};
+  for (const StorageId id : {from, into}) AddToProfile(id, -1);
   peaks.merged =
-      load_.Peak(begin, end) + (b.kind == StorageKind::kArena ? std::max(a.bytes, b.bytes) : 0);
-  for (const StorageId id : {from, into}) Hold(id, 1);
+      profile_.Peak(begin, end) + (b.kind == StorageKind::kArena ? std::max(a.bytes, b.bytes) : 0);
+  for (const StorageId id : {from, into}) AddToProfile(id, 1);
   return peaks;
 }
 
-void Tenancy::Merge(StorageId from, StorageId into) {
-  for (const StorageId id : {from, into}) Hold(id, -1);
+void AliasAnalysis::Merge(StorageId from, StorageId into) {
+  for (const StorageId id : {from, into}) AddToProfile(id, -1);
   Storage& storage = plan_.storages[into];
   storage.bytes = std::max(storage.bytes, plan_.storages[from].bytes);
   if (storage.kind == StorageKind::kArena)
     storage.alignment = std::max(storage.alignment, plan_.storages[from].alignment);
-  if (sketch_.aligned.contains(from)) sketch_.aligned.insert(into);
+  if (assignment_.aligned.contains(from)) assignment_.aligned.insert(into);
   const Lifetime old = std::exchange(lifetimes_[from], {});
   Lifetime& lifetime = lifetimes_[into];
   lifetime = {std::min(lifetime.begin, old.begin), std::max(lifetime.end, old.end)};
-  Hold(into, 1);
+  AddToProfile(into, 1);
   for (const ValueId value : values_[from]) plan_.placements[value].storage = into;
   MoveAll(values_[from], values_[into]);
   MoveAll(accesses_[from], accesses_[into]);
 }
 
-void Tenancy::Drop(StepId id) {
+void AliasAnalysis::RemoveCopy(StepId id) {
   for (const StorageId storage : StoragesOf(plan_, plan_.steps[id])) {
     if (accesses_.contains(storage))
       std::erase_if(accesses_[storage], [&](const Access& access) { return access.step == id; });
   }
-  load_.Add(id.index(), id.index() + 1, -sketch_.notes[id].chosen->workspace_bytes());
+  profile_.Add(id.index(), id.index() + 1, -assignment_.step_info[id].kernel->workspace_bytes());
   plan_.steps[id] = {};
 }
 
-void Tenancy::Equip(StepId id, ChosenPtr chosen) {
-  load_.Add(id.index(), id.index() + 1,
-            chosen->workspace_bytes() - sketch_.notes[id].chosen->workspace_bytes());
-  sketch_.Equip(id, std::move(chosen));
+void AliasAnalysis::SetKernel(StepId id, SelectedKernelPtr kernel) {
+  profile_.Add(id.index(), id.index() + 1,
+               kernel->workspace_bytes() - assignment_.step_info[id].kernel->workspace_bytes());
+  assignment_.SetKernel(id, std::move(kernel));
 }
 
-void Tenancy::Hold(StorageId id, int sign) {
+void AliasAnalysis::AddToProfile(StorageId id, int sign) {
   const Storage& storage = plan_.storages[id];
   if (storage.kind == StorageKind::kArena)
-    load_.Add(lifetimes_[id].begin, lifetimes_[id].end, sign * storage.bytes);
+    profile_.Add(lifetimes_[id].begin, lifetimes_[id].end, sign * storage.bytes);
 }
 
 }  // namespace memfit

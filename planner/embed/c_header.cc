@@ -28,7 +28,7 @@ constexpr std::string_view kPreamble = R"(/* Written by memfit. Sizes and offset
 
 )";
 
-// Gives each thing an identifier of its own.
+// Turns names into unique C identifiers.
 class Identifiers {
  public:
   std::string Next(std::string_view name) {
@@ -85,7 +85,8 @@ class HeaderWriter {
     return identifier;
   }
 
-  // Returns its identifier, if it has any bytes.
+  // Defines the macros of a value, and returns its identifier. That is empty if it has no bytes or
+  // no storage.
   std::string AddValue(const Value& value, const Placement& placement) {
     const auto& [id, layout] = placement;
     if (!id || value.type.elements() == 0) return "";
@@ -132,7 +133,8 @@ class HeaderWriter {
   std::string prefix_, text_;
   Identifiers values_;
   IdVector<ValueId, std::string> value_names_;
-  absl::flat_hash_map<StorageId, size_t> numbers_;  // Of the inputs and the outputs.
+  // The position of each graph input and output among its kind.
+  absl::flat_hash_map<StorageId, size_t> numbers_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// A plan as C macros, for a target that has no runtime.
+// Writes a finished plan as a header of C macros, for a machine that does not run memfit's
+// executor.
 #ifndef MEMFIT_PLANNER_EMBED_C_HEADER_H_
 #define MEMFIT_PLANNER_EMBED_C_HEADER_H_
 

@@ -1,3 +1,4 @@
+// Tests OpaqueGraph against an interpreter of its assignments, and the C header of a plan.
 #include <algorithm>
 #include <numeric>
 

@@ -10,7 +10,8 @@
 namespace memfit {
 namespace {
 
-// The steps come in the order of adding, between those for the inputs and the outputs.
+// Returns `steps` with the order and the waits of `given`. `steps` has the operators in the order
+// in which they were added, between the step for the inputs and the step for the outputs.
 IdVector<StepId, Step> Scheduled(const IdVector<StepId, Step>& steps, const Assignment& given) {
   IdVector<OperatorId, StepId> places(given.order.size());
   for (size_t i = 0; i < given.order.size(); ++i) places[given.order[i]] = StepId(i + 1);

@@ -1,5 +1,5 @@
-// Translates an OpaqueGraph into a graph of Opaque nodes, and plans for that to and from
-// Assignments.
+// Connects OpaqueGraph to the planner: translates it into a Graph of Opaque nodes, and converts
+// between that graph's Plans and Assignments.
 #ifndef MEMFIT_PLANNER_EMBED_LOWERING_H_
 #define MEMFIT_PLANNER_EMBED_LOWERING_H_
 
@@ -13,11 +13,13 @@
 
 namespace memfit {
 
-// The first node makes the inputs, and the last reads the outputs. A workspace is an output that
-// nothing reads, and a control edge is a token: a value of no use but to be read.
+// In the lowered graph, an extra first node produces the inputs and an extra last node reads the
+// outputs. A workspace becomes an output that nothing reads. A control edge becomes a token: an
+// empty value that one node produces and the other reads.
 class Lowering {
  public:
-  // `source` must have no mistake, and must outlive this.
+  // `source` must have recorded no error, and must outlive this. If `movable`, the planner may
+  // reorder its operators.
   Lowering(const OpaqueGraph& source, bool movable) : Lowering(source, movable, nullptr) {}
 
   absl::StatusOr<Plan> MakePlan(bool aliases) const;
@@ -25,18 +27,18 @@ class Lowering {
   // `plan` comes from MakePlan.
   Assignment AssignmentOf(const Plan& plan) const;
 
-  // A plan that says what `given` does, right or wrong, for the verifier. `given` must have an
-  // entry for each of the source's values, spaces and operators.
+  // Returns a plan with the order, waits and addresses of `given`, valid or not, for the verifier.
+  // `given` must have an entry for each of the source's values, spaces and operators.
   static absl::StatusOr<Plan> PlanOf(const OpaqueGraph& source, const Assignment& given);
 
  private:
-  // What a node stands for. The first and the last have no operator.
+  // The operator and the values that a node stands for. The first and last nodes have no operator.
   struct Origin {
     OperatorId op;
     Values outputs;
   };
 
-  // With `given`, values lie in the spaces that it says, whatever their capacity.
+  // If `given` is not null, values are put in the spaces that it names, and capacities are ignored.
   Lowering(const OpaqueGraph& source, bool movable, const Assignment* given);
 
   ValueId AddValue(std::string name, int64_t bytes, SpaceId space);
@@ -48,7 +50,7 @@ class Lowering {
   absl::StatusOr<Plan> RunPlanner(PlanOptions options) const;
   const Origin& OriginOf(const Plan& plan, const Step& step) const;
 
-  // None for a view.
+  // Returns the storage of each of the source's values, or a null id for a view.
   IdVector<ValueId, StorageId> StoragesIn(const Plan& plan) const;
 
   const OpaqueGraph& source_;

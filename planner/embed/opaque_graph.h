@@ -21,11 +21,11 @@ namespace memfit {
 
 using OperatorId = Id<struct OperatorTag>;
 
-// Bytes that need a place. Leave out what has one already, such as weights.
+// A buffer for the planner to place. Leave out those that have an address already, such as weights.
 struct OpaqueValue {
   std::string name = {};  // For messages.
   int64_t bytes = 0;
-  int64_t alignment = 1;  // A power of two. The space's holds as well.
+  int64_t alignment = 1;  // A power of two. The space's alignment applies as well.
   SpaceId space{0};
   // If above 0, the value may move to a space that has a capacity, and gains this much there, in a
   // unit of your choice. Otherwise it is pinned to `space`.
@@ -36,8 +36,8 @@ struct Operator {
   std::string name = {};
   std::vector<ValueId> inputs = {};
   std::vector<OpaqueValue> outputs = {};
-  std::vector<OpaqueValue> workspaces = {};  // Needed only while it runs.
-  std::vector<Alias> aliases = {};           // Those that its kernel tolerates.
+  std::vector<OpaqueValue> workspaces = {};  // Needed only while the operator runs.
+  std::vector<Alias> aliases = {};           // The inputs that its outputs may overwrite.
   int32_t stream = 0;                        // From 0 to 63.
   std::vector<OperatorId> after = {};        // Control edges.
 };
@@ -51,7 +51,7 @@ struct Address {
 
 // A plan, in the caller's terms.
 struct Assignment {
-  std::vector<OperatorId> order;  // In which they are launched.
+  std::vector<OperatorId> order;  // The order in which the operators are launched.
   IdVector<ValueId, Address> addresses;
   // The operators of other streams that each must wait for. May be empty if there are none.
   IdVector<OperatorId, std::vector<OperatorId>> waits;
@@ -93,8 +93,8 @@ class OpaqueGraph {
   // from 1, and the bytes. The address of a view is not read.
   absl::Status Verify(const Assignment& assignment) const;
 
-  // What Assign makes, as memfit's own kind of plan: for saving, a report or a C header. Its first
-  // step stands for the inputs, and its last for the outputs.
+  // Returns the result of Assign as a Plan, for saving, a report or a C header. Its first step
+  // stands for the inputs, and its last for the outputs.
   absl::StatusOr<Plan> MakePlan(const AssignOptions& options = {}) const;
 
  private:
@@ -102,7 +102,7 @@ class OpaqueGraph {
 
   struct Entry {
     OpaqueValue value;
-    ValueId base;  // Of a view: the value that is not one.
+    ValueId base;  // For a view, the underlying value, which is not itself a view.
     int64_t offset = 0;
   };
 

@@ -13,12 +13,13 @@ namespace {
 constexpr size_t kWindow = 128;
 constexpr size_t kMostWidth = 256, kMostStates = 100'000;
 
-using TaskSet = absl::uint128;  // By position in the window.
+using TaskSet = absl::uint128;  // A bit set, indexed by position in the window.
 
 TaskSet Only(size_t position) { return TaskSet(1) << position; }
 
-// Each task as late as it can be: just before the first that needs it. Of what a task needs, the
-// longest chain comes first, so that nothing short waits for it.
+// Returns an order in which each task runs as late as possible, just before its first consumer. A
+// task's deepest predecessor runs first, so that the results of shallow ones are not held
+// meanwhile.
 std::vector<int> DepthFirst(const Tasks& tasks) {
   std::vector<bool> needed(tasks.tasks.size()), seen(tasks.tasks.size());
   std::vector<int> depths;
@@ -48,14 +49,14 @@ std::vector<int> DepthFirst(const Tasks& tasks) {
 }
 
 // For each group, whether it views an input or a constant with no need for a copy.
-std::vector<bool> FreeViewsOfSources(const Draft& draft) {
-  const Graph& graph = draft.graph;
+std::vector<bool> FreeViewsOfSources(const Schedule& schedule) {
+  const Graph& graph = schedule.graph;
   IdVector<ValueId, bool> made(graph.values.size());
   absl::flat_hash_map<ValueId, Layout> layouts;
-  std::vector<bool> free(draft.size());
-  for (int group = 0; group < draft.size(); ++group) {
-    const Node& node = draft.head(group);
-    if (draft.IsView(group) && node.outputs.size() == 1 && !made[node.inputs[0]]) {
+  std::vector<bool> free(schedule.size());
+  for (int group = 0; group < schedule.size(); ++group) {
+    const Node& node = schedule.head(group);
+    if (schedule.IsView(group) && node.outputs.size() == 1 && !made[node.inputs[0]]) {
       const Value &base = graph.values[node.inputs[0]], &result = graph.values[node.outputs[0]];
       const Layout layout =
           layouts.try_emplace(node.inputs[0], Layout{DenseStrides(base.type.shape)}).first->second;
@@ -64,12 +65,12 @@ std::vector<bool> FreeViewsOfSources(const Draft& draft) {
       free[group] = viewed && base.space == result.space;
       if (free[group]) layouts[node.outputs[0]] = viewed->front();
     }
-    for (const ValueId result : draft.results(group)) made[result] = !free[group];
+    for (const ValueId result : schedule.results(group)) made[result] = !free[group];
   }
   return free;
 }
 
-// Bytes are counted from what is live when the window starts.
+// Reorders one window of tasks in place. Live bytes are relative to those at the window's start.
 class WindowSearch {
  public:
   // `reads_done` says how often the tasks before the window have read each block.
@@ -90,7 +91,9 @@ class WindowSearch {
     }
   }
 
-  // Wherever all orders meet, the best so far replaces the given one if its peak is lower.
+  // Keeps at most `width` states of each size. Whenever only one state is left, and it has run the
+  // same tasks as the given order, its order replaces that part of the given one if its peak is
+  // lower.
   void Run(size_t width) {
     std::vector<std::vector<State>> layers = {{State()}};
     State given;
@@ -113,9 +116,11 @@ class WindowSearch {
   struct Readers {
     TaskSet set = 0;
     int count = 0;
-    bool all = false;  // Whether no later window has one.
+    bool all = false;  // Whether the block has no reader after this window.
   };
 
+  // A set of finished tasks, and the best order found for it: `last` is that order's last task, and
+  // `parent` is the index of the state before it in the previous layer.
   struct State {
     TaskSet done = 0;
     int64_t live = 0, peak = INT64_MIN;
@@ -146,7 +151,7 @@ class WindowSearch {
       }
     }
     if (next.size() > width) {
-      // What is live counts for as much as the peak so far, since it decides the peaks to come.
+      // The live bytes weigh as much as the peak so far, since they decide the peaks to come.
       std::ranges::nth_element(next, next.begin() + width, {}, [](const State& state) {
         return std::tuple(state.peak + state.live, state.done);
       });
@@ -168,14 +173,14 @@ std::vector<int> BestOrder(const Tasks& tasks) {
   std::vector<int> order = tasks.GivenOrder();
   if (std::vector<int> deep = DepthFirst(tasks); tasks.PeakOf(deep) < tasks.PeakOf(order))
     order = std::move(deep);
-  const std::vector<int64_t> load = tasks.LoadOf(order);
+  const std::vector<int64_t> live_bytes = tasks.LiveBytesOf(order);
   const size_t width = std::min(kMostStates / (order.size() + 1), kMostWidth);
   std::vector<int> reads_done(tasks.blocks.size());
   for (size_t begin = 0, end = 0; width > 1 && begin < order.size(); begin = end) {
     end = order.size();
-    if (end - begin > kWindow) {  // It ends where little is live.
+    if (end - begin > kWindow) {  // End the window where the fewest bytes are live.
       const auto half =
-          std::span(load).subspan(begin + kWindow / 2, kWindow / 2) | std::views::reverse;
+          std::span(live_bytes).subspan(begin + kWindow / 2, kWindow / 2) | std::views::reverse;
       end = begin + kWindow - (std::ranges::min_element(half) - half.begin());
     }
     const std::span<int> window = std::span(order).subspan(begin, end - begin);
@@ -187,16 +192,16 @@ std::vector<int> BestOrder(const Tasks& tasks) {
   return order;
 }
 
-std::vector<Group> Reorder(const Draft& draft) {
-  const Tasks tasks(draft, /*aliases=*/true);
-  const std::vector<bool> early = FreeViewsOfSources(draft);
+std::vector<Group> Reorder(const Schedule& schedule) {
+  const Tasks tasks(schedule, /*aliases=*/true);
+  const std::vector<bool> early = FreeViewsOfSources(schedule);
   std::vector<Group> groups;
-  for (int group = 0; group < draft.size(); ++group) {
-    if (early[group]) groups.push_back(draft.groups[group]);
+  for (int group = 0; group < schedule.size(); ++group) {
+    if (early[group]) groups.push_back(schedule.groups[group]);
   }
   for (const int task : BestOrder(tasks)) {
     for (const int group : tasks.tasks[task].groups) {
-      if (!early[group]) groups.push_back(draft.groups[group]);
+      if (!early[group]) groups.push_back(schedule.groups[group]);
     }
   }
   return groups;

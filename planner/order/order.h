@@ -1,4 +1,5 @@
-// Orders a draft's groups for the least peak.
+// Memory-aware scheduling: reorders a Schedule's groups to lower the peak of live bytes. It runs
+// after fusion and before tiling.
 #ifndef MEMFIT_PLANNER_ORDER_ORDER_H_
 #define MEMFIT_PLANNER_ORDER_ORDER_H_
 
@@ -8,17 +9,19 @@
 
 namespace memfit {
 
-// An order whose peak is never above that of the given one.
+// Returns a topological order of the tasks whose peak is never above that of their given order.
 //
-// It starts from the given order or from a depth-first one, whichever is better, and goes through
-// that in windows of 128 tasks. In each it searches the sets of tasks that can have run, one size
-// after the other, keeping the lowest peak for each set. That is exact while there are few sets of
-// a size, and a beam search beyond. The beam narrows as the graph grows, to keep the time linear.
+// It starts from the given order or a depth-first one, whichever is better, and improves that in
+// windows of up to 128 tasks. In each window it runs a dynamic program over the sets of tasks that
+// can have finished, by increasing size, and keeps the lowest peak for each set. That is exact
+// while there are few sets of each size, and a beam search otherwise. The beam narrows as the graph
+// grows, to keep the time linear.
 std::vector<int> BestOrder(const Tasks& tasks);
 
-// The draft's groups in that order, with each view right behind the group whose result it reads, or
-// else first. No view then comes between steps that could be tiled together.
-std::vector<Group> Reorder(const Draft& draft);
+// Returns the schedule's groups in BestOrder. Each view directly follows the group whose result it
+// reads, and views of inputs and constants that need no copy come first. So no view separates steps
+// that could be tiled together.
+std::vector<Group> Reorder(const Schedule& schedule);
 
 }  // namespace memfit
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kNone = -1;
 
-// With its first output.
+// Whether `node` may overwrite `input` with its first output.
 bool MayOverwrite(const Graph& graph, const Node& node, ValueId input) {
   if (node.op->elementwise || (node.op->in_place && input == node.inputs[0])) {
     return graph.values[input].type == graph.values[node.outputs[0]].type;
@@ -27,13 +27,13 @@ void SortUnique(std::vector<int>& numbers) {
 
 }  // namespace
 
-Tasks::Tasks(const Draft& draft, bool aliases) {
-  const Graph& graph = draft.graph;
+Tasks::Tasks(const Schedule& schedule, bool aliases) {
+  const Graph& graph = schedule.graph;
   IdVector<ValueId, int> task_of(graph.values.size(), kNone), block_of(graph.values.size(), kNone);
-  for (int index = 0; index < draft.size(); ++index) {
-    const Values& results = draft.results(index);
-    const bool view = aliases && draft.IsView(index);
-    if (const ValueId base = view ? draft.head(index).inputs[0] : ValueId();
+  for (int index = 0; index < schedule.size(); ++index) {
+    const Values& results = schedule.results(index);
+    const bool view = aliases && schedule.IsView(index);
+    if (const ValueId base = view ? schedule.head(index).inputs[0] : ValueId();
         base && task_of[base] != kNone) {
       tasks[task_of[base]].groups.push_back(index);
       for (const ValueId result : results) {
@@ -43,7 +43,7 @@ Tasks::Tasks(const Draft& draft, bool aliases) {
       continue;
     }
     Task task{.groups = {index}};
-    for (const NodeId id : draft.groups[index]) {
+    for (const NodeId id : schedule.groups[index]) {
       const Node& node = graph.nodes[id];
       for (const ValueId input : node.inputs) {
         if (!input || task_of[input] == kNone) continue;
@@ -66,7 +66,7 @@ Tasks::Tasks(const Draft& draft, bool aliases) {
       task.makes.push_back(block_of[result] = blocks.size());
       blocks.push_back({graph.values[result].type.bytes()});
     }
-    for (const Workspace& workspace : draft.head(index).workspaces) {
+    for (const Workspace& workspace : schedule.head(index).workspaces) {
       task.makes.push_back(blocks.size());
       blocks.push_back({workspace.bytes});
     }
@@ -83,18 +83,18 @@ std::vector<int> Tasks::GivenOrder() const {
   return order;
 }
 
-std::vector<int64_t> Tasks::LoadOf(std::span<const int> order) const {
+std::vector<int64_t> Tasks::LiveBytesOf(std::span<const int> order) const {
   std::vector<int> done(blocks.size());
-  std::vector<int64_t> load;
+  std::vector<int64_t> live_bytes;
   int64_t live = 0;
   for (const int task : order) {
     for (const int block : tasks[task].reads) ++done[block];
     const auto [needs, change] =
         EffectOf(task, [&](int block) { return done[block] == blocks[block].readers; });
-    load.push_back(live + needs);
+    live_bytes.push_back(live + needs);
     live += change;
   }
-  return load;
+  return live_bytes;
 }
 
 }  // namespace memfit

@@ -1,4 +1,5 @@
-// A draft as ordering sees it: tasks that take and free bytes.
+// The model of a Schedule that ordering (order.h) searches over: tasks that allocate, read and free
+// blocks of bytes. It leaves out layout copies and the workspaces of the target's kernels.
 #ifndef MEMFIT_PLANNER_ORDER_TASKS_H_
 #define MEMFIT_PLANNER_ORDER_TASKS_H_
 
@@ -12,34 +13,36 @@
 namespace memfit {
 
 struct Tasks {
-  // A group, with the views of its results behind it.
+  // A group, followed by the groups that are views of its results.
   struct Task {
     std::vector<int> groups;
     std::vector<int> after;     // The tasks whose results it reads.
-    std::vector<int> reads;     // Blocks, each once.
-    std::vector<int> makes;     // Blocks.
-    std::vector<int> replaces;  // Those that it can overwrite if it reads them last.
+    std::vector<int> reads;     // The blocks that it reads, each once.
+    std::vector<int> makes;     // The blocks that it allocates.
+    std::vector<int> replaces;  // The blocks that it can overwrite if it is their last reader.
   };
 
-  // The bytes of a result and of its views. An output has none, since it is held all along.
+  // The memory of one result and its views, or of a declared workspace. A graph output counts as 0
+  // bytes, since it is held throughout the run.
   struct Block {
     int64_t bytes = 0;
     int readers = 0;
   };
 
   // Without `aliases`, a view is a task with a block of its own, and nothing is overwritten.
-  Tasks(const Draft& draft, bool aliases);
+  Tasks(const Schedule& schedule, bool aliases);
 
-  // Each task in turn.
+  // Returns the schedule's own order: 0, 1, 2 and so on.
   std::vector<int> GivenOrder() const;
 
   // The bytes that are live while each task of `order` runs.
-  std::vector<int64_t> LoadOf(std::span<const int> order) const;
+  std::vector<int64_t> LiveBytesOf(std::span<const int> order) const;
   int64_t PeakOf(std::span<const int> order) const {
-    return order.empty() ? 0 : std::ranges::max(LoadOf(order));
+    return order.empty() ? 0 : std::ranges::max(LiveBytesOf(order));
   }
 
-  // What a task needs beyond the bytes that are live before it, and how it changes them.
+  // `needs` is the bytes that a task takes while it runs, beyond those live before it. `change` is
+  // the net change in live bytes once it has finished.
   struct Effect {
     int64_t needs = 0, change = 0;
   };

@@ -9,7 +9,7 @@ memfit_library(
     deps = ["//base"],
 )
 
-# The packer. Its interface is pack.h; the other headers are its own.
+# The packer. Its interface is pack.h; the other headers are internal.
 memfit_library(
     name = "packing",
     srcs = [

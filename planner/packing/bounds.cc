@@ -15,14 +15,15 @@ struct Padding {
   int64_t bytes;
 };
 
-// In order of `begin`.
+// Lists the padding that Problem added to each segment, in order of `begin`.
 std::vector<Padding> ListPadding(std::span<const Buffer> buffers, const Problem& problem) {
   std::vector<Padding> paddings;
   for (const Item& item : problem.items()) {
-    const Piece* piece = problem.pieces(item).data();
-    ForEachStretch(buffers[item.buffer], [&](int64_t, int64_t, int64_t, int64_t high) {
-      if (piece->high > high) paddings.push_back({piece->begin, piece->end, piece->high - high});
-      ++piece;
+    const Segment* segment = problem.segments(item).data();
+    ForEachSegment(buffers[item.buffer], [&](int64_t, int64_t, int64_t, int64_t high) {
+      if (segment->high > high)
+        paddings.push_back({segment->begin, segment->end, segment->high - high});
+      ++segment;
     });
   }
   std::ranges::sort(paddings, {}, &Padding::begin);
@@ -35,18 +36,18 @@ void SortLargestFirst(std::span<const Buffer> buffers, std::vector<size_t>& indi
 
 }  // namespace
 
-LoadBound FindLoadBound(std::span<const Buffer> buffers, const Problem& problem) {
-  const std::span<const int64_t> loads = problem.loads();
-  if (const auto full = std::ranges::find(loads, kTooHigh); full != loads.end()) {
-    return {kTooHigh, kTooHigh, problem.time(full - loads.begin())};
+PeakBound FindPeakBound(std::span<const Buffer> buffers, const Problem& problem) {
+  const std::span<const int64_t> live_bytes = problem.live_bytes();
+  if (const auto full = std::ranges::find(live_bytes, kInfinity); full != live_bytes.end()) {
+    return {kInfinity, kInfinity, problem.time(full - live_bytes.begin())};
   }
   const std::vector<Padding> paddings = ListPadding(buffers, problem);
   auto next = paddings.begin();
-  std::priority_queue<std::pair<int64_t, int32_t>> widest;  // Bytes and end.
-  std::vector<int64_t> ending(loads.size() + 1);
+  std::priority_queue<std::pair<int64_t, int32_t>> widest;  // Each padding's bytes and end.
+  std::vector<int64_t> ending(live_bytes.size() + 1);
   int64_t padding = 0;
-  LoadBound bound;
-  for (int32_t s = 0; s < loads.size(); ++s) {
+  PeakBound bound;
+  for (int32_t s = 0; s < live_bytes.size(); ++s) {
     padding -= ending[s];
     for (; next != paddings.end() && next->begin == s; ++next) {
       padding += next->bytes;
@@ -54,8 +55,8 @@ LoadBound FindLoadBound(std::span<const Buffer> buffers, const Problem& problem)
       widest.emplace(next->bytes, next->end);
     }
     while (!widest.empty() && widest.top().second <= s) widest.pop();
-    bound.max_load = std::max(bound.max_load, loads[s] - padding);
-    const int64_t bytes = loads[s] - (widest.empty() ? 0 : widest.top().first);
+    bound.max_load = std::max(bound.max_load, live_bytes[s] - padding);
+    const int64_t bytes = live_bytes[s] - (widest.empty() ? 0 : widest.top().first);
     if (bytes > bound.bytes) {
       bound.bytes = bytes;
       bound.time = problem.time(s);
@@ -64,10 +65,10 @@ LoadBound FindLoadBound(std::span<const Buffer> buffers, const Problem& problem)
   return bound;
 }
 
-PackConflict ExplainLoad(std::span<const Buffer> buffers, const LoadBound& bound) {
+PackConflict ExplainPeak(std::span<const Buffer> buffers, const PeakBound& bound) {
   PackConflict conflict = {PackConflict::Kind::kLoad, bound.time, bound.bytes};
   for (size_t i = 0; i < buffers.size(); ++i) {
-    ForEachStretch(buffers[i], [&](int64_t lower, int64_t upper, int64_t, int64_t) {
+    ForEachSegment(buffers[i], [&](int64_t lower, int64_t upper, int64_t, int64_t) {
       if (lower <= bound.time && bound.time < upper) conflict.buffers.push_back(i);
     });
   }
@@ -84,13 +85,14 @@ std::optional<PackConflict> FindPinClash(std::span<const Buffer> buffers) {
   for (size_t i = 0; i < buffers.size(); ++i) {
     const std::optional<int64_t> pin = buffers[i].offset;
     if (!pin) continue;
-    ForEachStretch(buffers[i], [&](int64_t lower, int64_t upper, int64_t low, int64_t high) {
+    ForEachSegment(buffers[i], [&](int64_t lower, int64_t upper, int64_t low, int64_t high) {
       rectangles.push_back({lower, upper, *pin + low, *pin + high, i});
     });
   }
   std::ranges::sort(rectangles, {},
                     [](const Rectangle& r) { return std::pair(r.lower, r.buffer); });
-  // Disjoint, by their tops. One whose time has passed stays until another needs its addresses.
+  // Rectangles with disjoint addresses, keyed by `high`. One whose lifetime has ended is removed
+  // only when another needs its addresses.
   std::map<int64_t, const Rectangle*> last;
   for (const Rectangle& next : rectangles) {
     auto at = last.upper_bound(next.low);

@@ -1,4 +1,5 @@
-// What can be said of a problem without packing it.
+// Lower bounds and proofs of infeasibility that need no search. Pack computes them first, so that
+// it can stop when a packing meets the bound, and explain why a problem does not fit.
 #ifndef MEMFIT_PLANNER_PACKING_BOUNDS_H_
 #define MEMFIT_PLANNER_PACKING_BOUNDS_H_
 
@@ -11,19 +12,22 @@
 
 namespace memfit::packing {
 
-struct LoadBound {
-  int64_t max_load = 0;  // Without padding.
-  int64_t bytes = 0;     // With the padding of all but the topmost buffer. kTooHigh on overflow.
-  int64_t time = 0;      // When `bytes` are needed.
+// The lower bound on the height that follows from the peak of the live bytes.
+struct PeakBound {
+  int64_t max_load = 0;  // The peak of the live bytes, without padding.
+  // The bound: the peak of the live bytes plus their alignment padding, less the largest padding,
+  // since that buffer could go on top. kInfinity on overflow.
+  int64_t bytes = 0;
+  int64_t time = 0;  // A time at which `bytes` are needed.
 };
 
 // `problem` must have been made from `buffers`.
-LoadBound FindLoadBound(std::span<const Buffer> buffers, const Problem& problem);
+PeakBound FindPeakBound(std::span<const Buffer> buffers, const Problem& problem);
 
-// The buffers that hold something at the time of `bound`.
-PackConflict ExplainLoad(std::span<const Buffer> buffers, const LoadBound& bound);
+// Lists the buffers that occupy memory at `bound.time`.
+PackConflict ExplainPeak(std::span<const Buffer> buffers, const PeakBound& bound);
 
-// The earliest clash between two pinned buffers.
+// Finds the earliest overlap of two pinned buffers, if there is one.
 std::optional<PackConflict> FindPinClash(std::span<const Buffer> buffers);
 
 }  // namespace memfit::packing

@@ -1,4 +1,5 @@
-// How much an algorithm may do before it pauses.
+// Deterministic limits on the work of the packer's algorithms. They count work instead of time, so
+// that a result is the same on every machine.
 #ifndef MEMFIT_PLANNER_PACKING_BUDGET_H_
 #define MEMFIT_PLANNER_PACKING_BUDGET_H_
 
@@ -8,17 +9,17 @@
 
 namespace memfit::packing {
 
-// Work is counted in steps of the algorithms, weighted so that a unit takes about a nanosecond on a
-// current core. The count never depends on a clock.
+// The work that an algorithm may do before it pauses. Work is counted in steps of the algorithms,
+// weighted so that a unit takes about a nanosecond on a current core.
 class Budget {
  public:
-  // `interrupted` must outlive it. It is asked about ten thousand times a second.
+  // `interrupted` must outlive the budget. It is polled about ten thousand times a second.
   Budget(int64_t work, absl::FunctionRef<bool()> interrupted)
       : allowed_(work), interrupted_(interrupted) {}
 
   void Spend(int64_t work) { spent_ += work; }
-  // Ends the slice, for want of anything useful to do.
-  void Forgo() { allowed_ = 0; }
+  // Gives up the rest of the budget. For an algorithm that has nothing useful to do.
+  void Yield() { allowed_ = 0; }
   int64_t spent() const { return spent_; }
 
   bool Remains() {
@@ -38,11 +39,11 @@ class Budget {
   int64_t next_poll_ = 0;
 };
 
-// How a stretch of a search ended.
+// Why a call that continues a search returned.
 enum class Outcome {
-  kFound,      // A packing.
+  kFound,      // It found a packing.
   kExhausted,  // Every branch failed.
-  kAbandoned,  // It is time to start again.
+  kAbandoned,  // It reached its limit of failures, and should be restarted.
   kPaused,     // The budget is spent.
 };
 

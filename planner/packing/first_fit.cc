@@ -4,38 +4,38 @@
 
 namespace memfit::packing {
 
-void FirstFit::Start(std::span<const int64_t> urgency, Offsets wishes) {
+void FirstFit::Start(std::span<const int64_t> priority, Offsets hints) {
   occupancy_.Reset();
-  wishes_ = std::move(wishes);
+  hints_ = std::move(hints);
   offsets_.clear();
-  turns_.clear();
+  attempts_.clear();
   for (int32_t i = 0; i < problem_.item_count(); ++i) {
     const Item& item = problem_.item(i);
     offsets_.push_back(item.pin);
     if (item.pinned()) continue;
-    turns_.push_back({urgency[i], i, false});
-    if (!wishes_.empty() && wishes_[i] >= 0) turns_.push_back({-wishes_[i], i, true});
+    attempts_.push_back({priority[i], i, false});
+    if (!hints_.empty() && hints_[i] >= 0) attempts_.push_back({-hints_[i], i, true});
   }
-  std::ranges::sort(turns_, [](const Turn& a, const Turn& b) {
-    if (a.wish != b.wish) return b.wish;
+  std::ranges::sort(attempts_, [](const Attempt& a, const Attempt& b) {
+    if (a.at_hint != b.at_hint) return b.at_hint;
     return a.rank != b.rank ? a.rank < b.rank : a.item > b.item;
   });
 }
 
 bool FirstFit::Continue(Budget& budget) {
-  for (; !turns_.empty() && budget.Remains(); turns_.pop_back()) {
-    const Turn turn = turns_.back();
-    if (offsets_[turn.item] >= 0) continue;
-    const Item& item = problem_.item(turn.item);
-    const int64_t from = turn.wish ? wishes_[turn.item] : 0;
+  for (; !attempts_.empty() && budget.Remains(); attempts_.pop_back()) {
+    const Attempt attempt = attempts_.back();
+    if (offsets_[attempt.item] >= 0) continue;
+    const Item& item = problem_.item(attempt.item);
+    const int64_t from = attempt.at_hint ? hints_[attempt.item] : 0;
     const int64_t offset = occupancy_.LowestFit(item, from);
-    if (!turn.wish || offset == from) {
-      offsets_[turn.item] = offset;
+    if (!attempt.at_hint || offset == from) {
+      offsets_[attempt.item] = offset;
       occupancy_.Add(item, offset);
     }
     budget.Spend(100 + occupancy_.TakeWork());
   }
-  return turns_.empty();
+  return attempts_.empty();
 }
 
 }  // namespace memfit::packing

@@ -1,7 +1,9 @@
 // First fit: puts the items, in a given order, each at the lowest offset where it fits.
 //
-// In order of size this is the greedy rule of most planners. In order of the offsets of a packing
-// without windows, it gives one that is no higher. It uses gaps, and the holes between pins.
+// In order of size, this is the "greedy by size" rule of most memory planners. In order of the
+// offsets of an existing packing whose gaps have no windows, it gives a packing that is no higher.
+// Unlike the skyline heuristic, it places items in the gaps of others. Each item costs one query
+// and one update of an Occupancy.
 #ifndef MEMFIT_PLANNER_PACKING_FIRST_FIT_H_
 #define MEMFIT_PLANNER_PACKING_FIRST_FIT_H_
 
@@ -21,26 +23,27 @@ class FirstFit {
   // `problem` must outlive it.
   explicit FirstFit(const Problem& problem) : problem_(problem), occupancy_(problem) {}
 
-  // Begins a pass in descending order of `urgency`. Before that, each item whose entry in `wishes`
-  // is not negative gets that offset, if it is aligned and free.
-  void Start(std::span<const int64_t> urgency, Offsets wishes = {});
+  // Begins a pass that places the items in descending order of `priority`. Before that, each item
+  // whose entry in `hints` is not negative gets that offset, if it is aligned and free.
+  void Start(std::span<const int64_t> priority, Offsets hints = {});
 
-  // Goes on with the pass, and says whether it is complete.
+  // Continues the pass while the budget lasts, and returns whether the pass is complete.
   bool Continue(Budget& budget);
 
   const Offsets& offsets() const { return offsets_; }
 
  private:
-  struct Turn {
+  // One attempt to place an item: at its hint, or else at the lowest offset that is free.
+  struct Attempt {
     int64_t rank;
     int32_t item;
-    bool wish;
+    bool at_hint;
   };
 
   const Problem& problem_;
   Occupancy occupancy_;
-  std::vector<Turn> turns_;  // The next one is last.
-  Offsets wishes_;
+  std::vector<Attempt> attempts_;  // The next one is last.
+  Offsets hints_;
   Offsets offsets_;  // Negative until placed.
 };
 

@@ -1,4 +1,5 @@
-// Seeded problems, for tests and benchmarks. A seed gives the same problem on every machine.
+// Generators of random packing problems, for tests, benchmarks and the fuzzer. A seed gives the
+// same problem on every machine.
 #ifndef MEMFIT_PLANNER_PACKING_GENERATE_H_
 #define MEMFIT_PLANNER_PACKING_GENERATE_H_
 
@@ -13,14 +14,16 @@ namespace memfit::packing {
 inline constexpr int64_t kPerfectHeight = 1 << 20;
 
 struct PerfectShape {
-  int count = 0;  // Roughly.
+  int count = 0;  // The approximate number of buffers.
   uint64_t seed = 0;
-  bool guillotine = false;  // Cut right through, again and again. Otherwise the pieces interlock.
-  bool aligned = false;     // With alignments of up to 16 KiB that the perfect packing meets.
-  bool hinted = false;      // With the perfect packing as hints.
+  // Whether every cut goes right through a rectangle. Otherwise the buffers interlock.
+  bool guillotine = false;
+  bool aligned = false;  // Adds alignments of up to 16 KiB that the perfect packing meets.
+  bool hinted = false;   // Gives the offsets of the perfect packing as hints.
 };
 
-// A rectangle of height kPerfectHeight, cut into buffers and shuffled.
+// Cuts a rectangle of height kPerfectHeight into buffers, and shuffles them. The problem therefore
+// has a perfect packing: one with no unused byte.
 std::vector<Buffer> PerfectProblem(const PerfectShape& shape);
 
 // Buffers that start at random among `count` times and last up to `max_duration`. Sizes are
@@ -30,12 +33,12 @@ std::vector<Buffer> RandomProblem(int64_t count, int64_t max_duration, uint64_t 
 struct TinyShape {
   int count = 0;
   bool alignments = false;
-  bool pins = false;  // They may clash.
+  bool pins = false;  // Pinned buffers may overlap each other.
   bool gaps = false;
   bool windows = false;
 };
 
-// Times from 0 to kTinyTimes, and sizes of a few bytes.
+// A problem small enough for brute force, with times from 0 to kTinyTimes and sizes of a few bytes.
 inline constexpr int kTinyTimes = 8;
 std::vector<Buffer> TinyProblem(uint64_t seed, const TinyShape& shape);
 

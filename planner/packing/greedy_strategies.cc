@@ -1,4 +1,5 @@
-// The strategies that repeat a greedy pass, and learn from where it overflows.
+// The greedy strategies of strategy.h. Each repeats a skyline or first-fit pass, and adapts the
+// order of the items to where the last pass was too high.
 #include <algorithm>
 #include <numeric>
 #include <span>
@@ -13,24 +14,26 @@
 namespace memfit::packing {
 namespace {
 
-// The order for each pass of a greedy rule. An episode starts from some taste; after each pass the
-// sections that overflowed gain weight, so that what crosses them is placed sooner.
-class Coach {
+// Chooses the items' priorities for each pass of a greedy heuristic. Passes come in episodes, each
+// with a random PriorityFormula. After a pass, the sections in which the packing exceeded the
+// target gain weight, so that the items that are live in them are placed sooner in the next pass.
+class PriorityLearner {
  public:
-  struct Opening {
+  struct Preset {
     int sharpness;
-    Taste taste;
+    PriorityFormula formula;
   };
 
-  // The first passes are the `openings`, which must outlive it, as they are.
-  Coach(const Problem& problem, std::span<const Opening> openings, uint64_t seed)
-      : problem_(problem), openings_(openings), noise_(seed) {}
+  // The first passes use the `presets`, one each and without learning. They must outlive the
+  // learner.
+  PriorityLearner(const Problem& problem, std::span<const Preset> presets, uint64_t seed)
+      : problem_(problem), presets_(presets), rng_(seed) {}
 
-  std::vector<int64_t> NextUrgencies(Budget& budget) {
+  std::vector<int64_t> NextPriorities(Budget& budget) {
     if (passes_left_ == 0) StartEpisode();
     --passes_left_;
     budget.Spend(15 * problem_.item_count());
-    return Urgencies(problem_, weights_, taste_, noise_);
+    return Priorities(problem_, weights_, formula_, rng_);
   }
 
   void Learn(const Offsets& offsets, int64_t target) {
@@ -46,84 +49,87 @@ class Coach {
     std::partial_sum(overflows.begin(), overflows.end(), overflows.begin());
     const int64_t sections = overflows.size() - std::ranges::count(overflows, 0);
     const int64_t gain =
-        std::reduce(weights_.begin(), weights_.end()) / std::max<int64_t>(sections, 1) / slowness_;
+        std::reduce(weights_.begin(), weights_.end()) / std::max<int64_t>(sections, 1) / damping_;
     for (size_t s = 0; s < weights_.size(); ++s) weights_[s] += overflows[s] > 0 ? gain : 0;
   }
 
  private:
   void StartEpisode() {
-    if (!openings_.empty()) {
-      weights_ = TightnessWeights(problem_, openings_[0].sharpness);
-      taste_ = openings_[0].taste;
-      openings_ = openings_.subspan(1);
+    if (!presets_.empty()) {
+      weights_ = TightnessWeights(problem_, presets_[0].sharpness);
+      formula_ = presets_[0].formula;
+      presets_ = presets_.subspan(1);
       passes_left_ = 1;
       return;
     }
     constexpr int kSharpness[] = {0, 7, 8, 9, 10, 11, 12, 13, 14};
     constexpr int64_t kSizeExponents[] = {1, 16, 32, 64};
-    weights_ = TightnessWeights(problem_, kSharpness[noise_.Below(std::size(kSharpness))]);
-    taste_ = {.size = kSizeExponents[noise_.Below(std::size(kSizeExponents))],
-              .alignment = 16 * noise_.Below(3),
-              .noise = 2 << noise_.Below(4)};
-    slowness_ = 2 << noise_.Below(2);
-    passes_left_ = 4 * slowness_;
+    weights_ = TightnessWeights(problem_, kSharpness[rng_.Below(std::size(kSharpness))]);
+    formula_ = {.size = kSizeExponents[rng_.Below(std::size(kSizeExponents))],
+                .alignment = 16 * rng_.Below(3),
+                .noise = 2 << rng_.Below(4)};
+    damping_ = 2 << rng_.Below(2);
+    passes_left_ = 4 * damping_;
   }
 
   const Problem& problem_;
-  std::span<const Opening> openings_;
-  Noise noise_;
+  std::span<const Preset> presets_;
+  Rng rng_;
   Weights weights_;
-  Taste taste_;
-  int64_t slowness_ = 1;  // The total weight grows by 1 / slowness_ after a pass.
+  PriorityFormula formula_;
+  int64_t damping_ = 1;  // The total weight grows by 1 / slowness_ after a pass.
   int64_t passes_left_ = 0;
 };
 
 class SkylineStrategy : public Strategy {
  public:
-  SkylineStrategy(const Problem& problem, std::span<const Coach::Opening> openings, uint64_t seed)
-      : problem_(problem), skyline_(problem), coach_(problem, openings, seed) {}
+  SkylineStrategy(const Problem& problem, std::span<const PriorityLearner::Preset> presets,
+                  uint64_t seed)
+      : problem_(problem), skyline_(problem), learner_(problem, presets, seed) {}
 
-  void Advance(Standing& standing, Budget& budget) override {
-    const Offsets offsets = skyline_.Pack(coach_.NextUrgencies(budget), budget);
-    standing.Offer(problem_, offsets);
-    coach_.Learn(offsets, standing.goal());
+  void Advance(SolverState& state, Budget& budget) override {
+    const Offsets offsets = skyline_.Pack(learner_.NextPriorities(budget), budget);
+    state.Offer(problem_, offsets);
+    learner_.Learn(offsets, state.goal());
   }
 
  private:
   const Problem& problem_;
   Skyline skyline_;
-  Coach coach_;
+  PriorityLearner learner_;
 };
 
 class FitStrategy : public Strategy {
  public:
-  FitStrategy(const Problem& problem, std::span<const Coach::Opening> openings, uint64_t seed)
-      : problem_(problem), fit_(problem), coach_(problem, openings, seed) {}
+  FitStrategy(const Problem& problem, std::span<const PriorityLearner::Preset> presets,
+              uint64_t seed)
+      : problem_(problem), fit_(problem), learner_(problem, presets, seed) {}
 
-  void Advance(Standing& standing, Budget& budget) override {
-    if (!running_) Start(standing, budget);
+  void Advance(SolverState& state, Budget& budget) override {
+    if (!running_) Start(state, budget);
     running_ = !fit_.Continue(budget);
     if (running_) return;
-    standing.Offer(problem_, fit_.offsets());
-    if (!refitting_) coach_.Learn(fit_.offsets(), standing.goal());
+    state.Offer(problem_, fit_.offsets());
+    if (!refitting_) learner_.Learn(fit_.offsets(), state.goal());
   }
 
  private:
-  // Alternates between a fresh order and, if it has changed, the best packing from the bottom up:
-  // that drops items into the holes which the skyline left.
-  void Start(const Standing& standing, Budget& budget) {
-    refitting_ = !refitting_ && standing.height < refitted_height_;
-    if (!refitting_) return fit_.Start(coach_.NextUrgencies(budget));
-    refitted_height_ = standing.height;
-    std::vector<int64_t> urgency = standing.offsets;
-    for (int64_t& offset : urgency) offset = -offset;
-    fit_.Start(urgency);
+  // Alternates between two kinds of pass. One uses new priorities. The other, which runs only if
+  // the best packing has improved, places its items again from the bottom up, which drops them into
+  // the holes that the skyline left.
+  void Start(const SolverState& state, Budget& budget) {
+    refitting_ = !refitting_ && state.height < refitted_height_;
+    if (!refitting_) return fit_.Start(learner_.NextPriorities(budget));
+    refitted_height_ = state.height;
+    std::vector<int64_t> priority = state.offsets;
+    for (int64_t& offset : priority) offset = -offset;
+    fit_.Start(priority);
   }
 
   const Problem& problem_;
   FirstFit fit_;
-  Coach coach_;
-  int64_t refitted_height_ = kTooHigh;
+  PriorityLearner learner_;
+  int64_t refitted_height_ = kInfinity;
   bool running_ = false;
   bool refitting_ = false;
 };
@@ -131,21 +137,21 @@ class FitStrategy : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> MakeSkylineStrategy(const Problem& problem, int variant) {
-  static constexpr Coach::Opening kOpenings[][2] = {
+  static constexpr PriorityLearner::Preset kPresets[][2] = {
       {{10, {.size = 1}}, {0, {.size = 1}}},
       {{7, {.size = 8}}, {10, {.size = 64}}},
       {{0, {.size = 64}}, {0, {.weight = 1}}},
       {{5, {.size = 32}}, {20, {.size = 64}}},
   };
-  return std::make_unique<SkylineStrategy>(problem, kOpenings[variant % std::size(kOpenings)],
+  return std::make_unique<SkylineStrategy>(problem, kPresets[variant % std::size(kPresets)],
                                            variant);
 }
 
 std::unique_ptr<Strategy> MakeFitStrategy(const Problem& problem, int variant) {
-  // By size, by area, and by duration.
-  static constexpr Coach::Opening kOpenings[] = {
+  // The classic greedy orders: by size, by area, and by duration.
+  static constexpr PriorityLearner::Preset kPresets[] = {
       {0, {.weight = 1, .size = 1 << 14}}, {0, {}}, {10, {.size = 1}}};
-  return std::make_unique<FitStrategy>(problem, std::span(kOpenings).first(variant == 0 ? 3 : 0),
+  return std::make_unique<FitStrategy>(problem, std::span(kPresets).first(variant == 0 ? 3 : 0),
                                        variant);
 }
 

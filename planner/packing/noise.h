@@ -1,4 +1,5 @@
-// Random numbers that are the same with every compiler and on every machine.
+// Random numbers and fixed-point logarithms for the packer's heuristics. Both use only integers, so
+// they are the same with every compiler and on every machine.
 #ifndef MEMFIT_PLANNER_PACKING_NOISE_H_
 #define MEMFIT_PLANNER_PACKING_NOISE_H_
 
@@ -7,20 +8,21 @@
 
 namespace memfit::packing {
 
-// Priorities are logarithms in fixed point, so that products and noise are sums of integers.
-inline constexpr int64_t kDoubling = 1 << 16;
+// The fixed-point representation of 1 in a base-2 logarithm. Priorities are such logarithms, so
+// that multiplying factors, random ones included, is adding integers.
+inline constexpr int64_t kLog2Scale = 1 << 16;
 
-// About log2(value) * kDoubling, and never falling as `value` grows. For value >= 0.
-constexpr int64_t Log(int64_t value) {
+// Approximates log2(value) * kLog2Scale, monotonically. `value` must not be negative.
+constexpr int64_t FixedLog2(int64_t value) {
   const uint64_t bits = value | (value == 0 ? 1 : 0);
   const int zeros = std::countl_zero(bits);
-  return (62 - zeros) * kDoubling + static_cast<int64_t>(bits << zeros >> 47);
+  return (62 - zeros) * kLog2Scale + static_cast<int64_t>(bits << zeros >> 47);
 }
 
 // The SplitMix64 generator.
-class Noise {
+class Rng {
  public:
-  explicit Noise(uint64_t seed) : state_(seed) { state_ = Next(); }
+  explicit Rng(uint64_t seed) : state_(seed) { state_ = Next(); }
 
   uint64_t Next() {
     uint64_t bits = state_ += 0x9e3779b97f4a7c15;
@@ -29,11 +31,11 @@ class Noise {
     return bits ^ (bits >> 31);
   }
 
-  // From 0 to below `limit`.
+  // A number in [0, limit).
   int64_t Below(int64_t limit) { return Next() % limit; }
 
-  // Bell-shaped around 0, with about this standard deviation.
-  int64_t Bell(int64_t deviation) {
+  // An approximately normal number, with a mean of 0 and about this standard deviation.
+  int64_t Normal(int64_t deviation) {
     const uint64_t bits = Next();
     const int64_t sum = (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff);
     return (sum - 0x18000) * deviation / 0x8000;

@@ -7,10 +7,12 @@
 namespace memfit::packing {
 namespace {
 
-// A piece adds at most three runs for each block that it crosses; most of them merge.
+// Bounds the index's memory. A segment adds at most three ranges for each block that it crosses,
+// and most of them merge.
 constexpr int64_t kMaxBlockCrossings = 4'000'000;
 
-// Balances the blocks that a piece crosses against the pieces that end in a block.
+// Returns log2 of the sections in a block. It balances the number of blocks that a segment crosses
+// against the number of segments that end in a block.
 int BlockShift(const Problem& problem) {
   const int64_t items = std::max(problem.item_count(), 1);
   const uint64_t mean_length = problem.total_length() / items;
@@ -40,8 +42,8 @@ Occupancy::Occupancy(const Problem& problem)
 }
 
 void Occupancy::Reset() {
-  for (std::vector<Runs>* lists : {&touching_, &covering_, &partial_}) {
-    for (Runs& runs : *lists) runs.clear();
+  for (std::vector<Ranges>* lists : {&touching_, &covering_, &partial_}) {
+    for (Ranges& ranges : *lists) ranges.clear();
   }
   if (!problem_.has_pins()) return;
   std::vector<const Item*> pinned;
@@ -53,16 +55,17 @@ void Occupancy::Reset() {
 }
 
 void Occupancy::Add(const Item& item, int64_t offset) {
-  for (const Piece& piece : problem_.pieces(item)) {
-    const Run run = {piece.begin, piece.end, Above(offset, piece.low), Above(offset, piece.high)};
-    const Run timeless = {0, std::numeric_limits<int32_t>::max(), run.low, run.high};
-    const int32_t first = piece.begin >> shift_;
-    const int32_t last = (piece.end - 1) >> shift_;
+  for (const Segment& segment : problem_.segments(item)) {
+    const Range range = {segment.begin, segment.end, SaturatingAdd(offset, segment.low),
+                         SaturatingAdd(offset, segment.high)};
+    const Range timeless = {0, std::numeric_limits<int32_t>::max(), range.low, range.high};
+    const int32_t first = segment.begin >> shift_;
+    const int32_t last = (segment.end - 1) >> shift_;
     for (int32_t block = first; block <= last; ++block) {
-      if (piece.begin <= block << shift_ && piece.end >> shift_ > block) {
+      if (segment.begin <= block << shift_ && segment.end >> shift_ > block) {
         Merge(covering_[block], timeless);
       } else {
-        Insert(partial_[block], run);
+        Insert(partial_[block], range);
       }
     }
     for (int32_t from = leaves_ + first, to = leaves_ + last; from > 0; from /= 2, to /= 2) {
@@ -71,49 +74,50 @@ void Occupancy::Add(const Item& item, int64_t offset) {
   }
 }
 
-void Occupancy::Merge(Runs& runs, const Run& run) {
+void Occupancy::Merge(Ranges& ranges, const Range& range) {
   work_ += 4;
-  if (!runs.empty() && runs.back().low <= run.low && run.low <= runs.back().high) {
-    runs.back().high = std::max(runs.back().high, run.high);
+  if (!ranges.empty() && ranges.back().low <= range.low && range.low <= ranges.back().high) {
+    ranges.back().high = std::max(ranges.back().high, range.high);
     return;
   }
-  const auto first = std::ranges::lower_bound(runs, run.low, {}, &Run::high);
+  const auto first = std::ranges::lower_bound(ranges, range.low, {}, &Range::high);
   auto last = first;
-  while (last != runs.end() && last->low <= run.high) ++last;
-  work_ += 12 + (runs.end() - last) / 8;
+  while (last != ranges.end() && last->low <= range.high) ++last;
+  work_ += 12 + (ranges.end() - last) / 8;
   if (first == last) {
-    runs.insert(first, run);
+    ranges.insert(first, range);
     return;
   }
-  first->low = std::min(first->low, run.low);
-  first->high = std::max(last[-1].high, run.high);
-  runs.erase(first + 1, last);
+  first->low = std::min(first->low, range.low);
+  first->high = std::max(last[-1].high, range.high);
+  ranges.erase(first + 1, last);
 }
 
-void Occupancy::Insert(Runs& runs, const Run& run) {
-  const auto place = std::ranges::upper_bound(runs, run.low, {}, &Run::low);
-  work_ += 20 + (runs.end() - place) / 8;
-  runs.insert(place, run);
+void Occupancy::Insert(Ranges& ranges, const Range& range) {
+  const auto place = std::ranges::upper_bound(ranges, range.low, {}, &Range::low);
+  work_ += 20 + (ranges.end() - place) / 8;
+  ranges.insert(place, range);
 }
 
-void Occupancy::OpenCursors(const Piece& piece, int64_t offset) {
-  const auto open_all = [&](std::span<const Run> runs) {
-    if (!runs.empty()) cursors_.push_back({runs.data(), runs.data() + runs.size(), piece});
+void Occupancy::OpenCursors(const Segment& segment, int64_t offset) {
+  const auto open_all = [&](std::span<const Range> ranges) {
+    if (!ranges.empty())
+      cursors_.push_back({ranges.data(), ranges.data() + ranges.size(), segment});
   };
-  const auto open = [&](const Runs& merged) {
+  const auto open = [&](const Ranges& merged) {
     open_all(
-        {offset == 0 ? merged.begin() : std::ranges::upper_bound(merged, offset, {}, &Run::high),
+        {offset == 0 ? merged.begin() : std::ranges::upper_bound(merged, offset, {}, &Range::high),
          merged.end()});
   };
   const auto open_block = [&](int32_t block) {
     open(covering_[block]);
     open_all(partial_[block]);
   };
-  // The blocks `from` to `to` lie wholly inside the piece.
-  int32_t from = ((piece.begin - 1) >> shift_) + 1;
-  int32_t to = piece.end >> shift_;
-  if (from << shift_ != piece.begin) open_block(from - 1);
-  if (to << shift_ != piece.end && to >= from) open_block(to);
+  // The blocks `from` to `to` lie wholly inside the segment.
+  int32_t from = ((segment.begin - 1) >> shift_) + 1;
+  int32_t to = segment.end >> shift_;
+  if (from << shift_ != segment.begin) open_block(from - 1);
+  if (to << shift_ != segment.end && to >= from) open_block(to);
   for (from += leaves_, to += leaves_; from < to; from /= 2, to /= 2) {
     if (from % 2 == 1) open(touching_[from++]);
     if (to % 2 == 1) open(touching_[--to]);
@@ -122,22 +126,22 @@ void Occupancy::OpenCursors(const Piece& piece, int64_t offset) {
 
 int64_t Occupancy::LowestFit(const Item& item, int64_t from) {
   cursors_.clear();
-  for (const Piece& piece : problem_.pieces(item)) OpenCursors(piece, from);
-  int64_t offset = Aligned(from, item.alignment);
-  // Each list in turn lifts the item, until all of them have let it be.
+  for (const Segment& segment : problem_.segments(item)) OpenCursors(segment, from);
+  int64_t offset = SaturatingAlignUp(from, item.alignment);
+  // Each list in turn lifts the item above the ranges that it overlaps, until no list moves it.
   for (int64_t before = -1; before != offset;) {
     before = offset;
     for (Cursor& cursor : cursors_) {
-      const Piece piece = cursor.piece;
-      const Run* run = cursor.next;
-      for (; run != cursor.end && run->low - piece.high < offset; ++run) {
-        const bool together = (run->begin < piece.end) & (piece.begin < run->end);
-        offset = std::max(offset, (run->high - piece.low) * together);
+      const Segment segment = cursor.segment;
+      const Range* range = cursor.next;
+      for (; range != cursor.end && range->low - segment.high < offset; ++range) {
+        const bool together = (range->begin < segment.end) & (segment.begin < range->end);
+        offset = std::max(offset, (range->high - segment.low) * together);
       }
-      work_ += 3 + run - cursor.next;
-      cursor.next = run;
+      work_ += 3 + range - cursor.next;
+      cursor.next = range;
     }
-    offset = Aligned(offset, item.alignment);
+    offset = SaturatingAlignUp(offset, item.alignment);
   }
   return offset;
 }

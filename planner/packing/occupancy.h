@@ -1,4 +1,5 @@
-// The addresses that placed items hold, for finding the lowest place where another one fits.
+// An index of the addresses that placed items occupy over time. It finds the lowest offset where
+// another item fits, for first fit, and for the algorithms that must avoid pinned items.
 #ifndef MEMFIT_PLANNER_PACKING_OCCUPANCY_H_
 #define MEMFIT_PLANNER_PACKING_OCCUPANCY_H_
 
@@ -11,53 +12,58 @@
 
 namespace memfit::packing {
 
-// Sections are grouped into blocks, and blocks into a binary tree. Each node lists the addresses
-// that are held at any of its times, merged, so a solid stack of any height is one entry. Pieces
-// that cover only a part of a block are also kept singly. An operation costs about the square root
-// of the mean lifetime, and no pair of overlapping items is ever stored.
+// Sections are grouped into blocks, and the blocks are the leaves of a binary tree. Each node lists
+// the address ranges that are occupied in any of its sections, with adjacent ranges merged, so a
+// stack of any height without holes is one entry. Segments that cover only a part of a block are
+// also listed one by one. An operation costs about the square root of the mean lifetime, and pairs
+// of overlapping items are never stored.
 class Occupancy {
  public:
-  // Whether the pinned items, or all of them, will fit some hundreds of megabytes. Only
-  // about a hundred thousand items that are live together do not.
+  // Whether an index of the pinned items, or of all items, stays within some hundreds of megabytes.
+  // It does unless about a hundred thousand items are live together.
   static bool CanHoldPins(const Problem& problem);
   static bool CanHoldAll(const Problem& problem);
 
   // Starts with the pinned items. `problem` must outlive it.
   explicit Occupancy(const Problem& problem);
 
-  // Leaves only the pinned items.
+  // Removes all but the pinned items.
   void Reset();
 
   void Add(const Item& item, int64_t offset);
 
-  // The lowest aligned offset from `from` up at which `item` clashes with nothing, or kTooHigh.
+  // The lowest aligned offset, not below `from`, at which `item` overlaps nothing, or kInfinity.
   int64_t LowestFit(const Item& item, int64_t from = 0);
 
-  // The work done since the last call.
+  // The work done since the last call, in the units of Budget.
   int64_t TakeWork() { return std::exchange(work_, 0); }
 
  private:
-  // The addresses `low` to `high`, held in the sections `begin` to `end`.
-  using Run = Piece;
-  using Runs = std::vector<Run>;  // Ordered by `low`.
+  // The absolute addresses `low` to `high`, occupied in the sections `begin` to `end`.
+  using Range = Segment;
+  using Ranges = std::vector<Range>;  // Ordered by `low`.
 
-  // The runs that a piece has yet to clear.
+  // The rest of one list of ranges, which a segment of the queried item has yet to be checked
+  // against.
   struct Cursor {
-    const Run* next;
-    const Run* end;
-    Piece piece;
+    const Range* next;
+    const Range* end;
+    Segment segment;
   };
 
-  void Merge(Runs& runs, const Run& run);
-  void Insert(Runs& runs, const Run& run);
-  void OpenCursors(const Piece& piece, int64_t offset);
+  void Merge(Ranges& ranges, const Range& range);
+  void Insert(Ranges& ranges, const Range& range);
+  void OpenCursors(const Segment& segment, int64_t offset);
 
   const Problem& problem_;
-  int shift_;                   // A block is 2^shift_ sections.
-  int32_t leaves_;              // A power of two.
-  std::vector<Runs> touching_;  // For each node, with the root at 1: merged.
-  std::vector<Runs> covering_;  // For each block, what is held throughout: merged.
-  std::vector<Runs> partial_;   // For each block, the rest.
+  int shift_;       // A block is 2^shift_ sections.
+  int32_t leaves_;  // A power of two.
+  // For each tree node, with the root at 1: the merged ranges that are occupied in any of its
+  // sections.
+  std::vector<Ranges> touching_;
+  // For each block: the merged ranges of the segments that span it.
+  std::vector<Ranges> covering_;
+  std::vector<Ranges> partial_;  // For each block: the ranges of its other segments, unmerged.
   std::vector<Cursor> cursors_;
   int64_t work_ = 0;
 };

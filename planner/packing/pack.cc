@@ -18,30 +18,33 @@ namespace memfit {
 namespace packing {
 namespace {
 
-// The work at an effort of 1. Giving up on a capacity is a failure, and so comes later.
+// The work, in the units of Budget, at an effort of 1. Giving up before anything fits the capacity
+// is a failure, so the limit is kPatienceWithoutFit times higher until something does.
 constexpr int64_t kDefaultWork = 2'500'000'000;
 constexpr int64_t kPatienceWithoutFit = 5;
 
-// Keeps the counts of items, pieces and tree nodes within 32 bits.
-constexpr int64_t kMaxPieces = int64_t{1} << 28;
+// Keeps the counts of items, segments and tree nodes within 32 bits.
+constexpr int64_t kMaxSegments = int64_t{1} << 28;
 
-// Packs the parts of a problem, always working on the one that is highest.
+// Splits a problem into independent parts and gives each one a skyline pass. It then runs a
+// Portfolio, a round at a time, on whichever part is highest, until that part cannot or need not
+// get lower, or the work runs out.
 class Packer {
  public:
   Packer(const Problem& problem, int64_t lower_bound, const PackOptions& options,
          absl::FunctionRef<bool()> interrupted)
       : problem_(problem), options_(options), interrupted_(interrupted) {
     whole_.lower_bound = lower_bound;
-    whole_.capacity = options.capacity.value_or(kTooHigh);
-    whole_.enough = options.minimize ? 0 : options.capacity.value_or(0);
+    whole_.capacity = options.capacity.value_or(kInfinity);
+    whole_.good_enough = options.minimize ? 0 : options.capacity.value_or(0);
   }
 
-  Standing Run(const Offsets& hints) && {
+  SolverState Run(const Offsets& hints) && {
     const Offsets hinted = FollowHints(hints);
-    Division division = Divide(problem_, /*peel=*/hinted.empty());
-    whole_.offsets = std::move(division.offsets);
+    Partition partition = PartitionProblem(problem_, /*peel=*/hinted.empty());
+    whole_.offsets = std::move(partition.offsets);
     whole_.lower_bound = std::max(whole_.lower_bound, problem_.Height(whole_.offsets));
-    for (Part& part : division.parts) Open(std::move(part), hinted);
+    for (Part& part : partition.parts) StartPart(std::move(part), hinted);
     while (!unfinished_.empty() && ImproveHighest()) {
     }
     whole_.height = problem_.Height(whole_.offsets);
@@ -49,17 +52,18 @@ class Packer {
   }
 
  private:
-  // A part that was too high after its first pass.
+  // A part that was still too high after its first pass, with the state of its search.
   struct Job {
     Part part;
     Problem problem;
-    Standing standing;  // Above the part's base.
+    SolverState state;  // Its offsets and heights are relative to the part's base.
     std::optional<Portfolio> portfolio;
 
-    int64_t top() const { return Above(part.base, standing.height); }
+    int64_t top() const { return SaturatingAdd(part.base, state.height); }
   };
 
-  // A packing with as many items at their hints as can be; empty without hints.
+  // Returns a first-fit packing that keeps each hint whose place is free. The result is empty if
+  // there are no hints, if there are too many pins to index, or if the pass is cut short.
   Offsets FollowHints(const Offsets& hints) {
     if (std::ranges::none_of(hints, [](int64_t hint) { return hint >= 0; })) return {};
     if (!Occupancy::CanHoldPins(problem_)) return {};
@@ -67,44 +71,44 @@ class Packer {
     for (const Item& item : problem_.items()) sizes.push_back(item.size);
     FirstFit fit(problem_);
     fit.Start(sizes, hints);
-    Budget budget(std::max(Allowance(kTooHigh), kDefaultWork), interrupted_);
+    Budget budget(std::max(WorkLimit(kInfinity), kDefaultWork), interrupted_);
     return fit.Continue(budget) ? fit.offsets() : Offsets();
   }
 
-  void Open(Part part, const Offsets& hinted) {
+  void StartPart(Part part, const Offsets& hinted) {
     Problem problem(problem_, part.items);
     auto job = std::make_unique<Job>(Job{std::move(part), std::move(problem)});
-    Standing& standing = Aim(*job);
+    SolverState& state = UpdateBounds(*job);
     if (!hinted.empty()) {
       Offsets own;
       for (const int32_t item : job->part.items) own.push_back(hinted[item]);
-      standing.Offer(job->problem, own);
+      state.Offer(job->problem, own);
     }
-    if (standing.height > standing.goal() || standing.offsets.empty()) {
+    if (state.height > state.goal() || state.offsets.empty()) {
       Budget budget(0, interrupted_);
-      MakeSkylineStrategy(job->problem, 0)->Advance(standing, budget);
+      MakeSkylineStrategy(job->problem, 0)->Advance(state, budget);
       work_ += budget.spent();
     }
     Record(*job);
-    if (standing.settled()) return;
+    if (state.done()) return;
     unfinished_.emplace(job->top(), jobs_.size());
     jobs_.push_back(std::move(job));
   }
 
-  // Runs a round, and says whether there may be a point in another.
+  // Runs one round on the highest part. Returns false if the search should end instead.
   bool ImproveHighest() {
     const auto [height, index] = unfinished_.top();
     Job& job = *jobs_[index];
     if (options_.progress) options_.progress({whole_.lower_bound, height});
-    if (Aim(job).settled() || interrupted_() || work_ >= Allowance(height)) return false;
+    if (UpdateBounds(job).done() || interrupted_() || work_ >= WorkLimit(height)) return false;
     if (!job.portfolio) job.portfolio.emplace(job.problem);
-    work_ += job.portfolio->RunRound(job.standing, Allowance(height) - work_, options_.threads,
+    work_ += job.portfolio->RunRound(job.state, WorkLimit(height) - work_, options_.threads,
                                      interrupted_);
     if (job.top() < height) Record(job);
     whole_.lower_bound =
-        std::max(whole_.lower_bound, Above(job.part.base, job.standing.lower_bound));
+        std::max(whole_.lower_bound, SaturatingAdd(job.part.base, job.state.lower_bound));
     unfinished_.pop();
-    if (job.standing.settled()) {
+    if (job.state.done()) {
       jobs_[index].reset();
     } else {
       unfinished_.emplace(job.top(), index);
@@ -112,22 +116,23 @@ class Packer {
     return true;
   }
 
-  // No part has to be lower than what another is known to need.
-  Standing& Aim(Job& job) const {
-    job.standing.lower_bound = whole_.lower_bound - job.part.base;
-    job.standing.enough = whole_.enough - job.part.base;
-    job.standing.capacity = whole_.capacity - job.part.base;
-    return job.standing;
+  // Gives a part the bounds of the whole problem, since no part has to be lower than another is
+  // known to need.
+  SolverState& UpdateBounds(Job& job) const {
+    job.state.lower_bound = whole_.lower_bound - job.part.base;
+    job.state.good_enough = whole_.good_enough - job.part.base;
+    job.state.capacity = whole_.capacity - job.part.base;
+    return job.state;
   }
 
   void Record(const Job& job) {
     for (size_t i = 0; i < job.part.items.size(); ++i) {
-      whole_.offsets[job.part.items[i]] = Above(job.part.base, job.standing.offsets[i]);
+      whole_.offsets[job.part.items[i]] = SaturatingAdd(job.part.base, job.state.offsets[i]);
     }
   }
 
-  // All the work that may be done while the packing has this height.
-  int64_t Allowance(int64_t height) const {
+  // The limit on the total work while the best packing has this height.
+  int64_t WorkLimit(int64_t height) const {
     constexpr double kEndless = 1e18;
     const int64_t work = kDefaultWork * (height > whole_.capacity ? kPatienceWithoutFit : 1);
     return options_.timeout ? kEndless : std::min(options_.effort * work, kEndless);
@@ -136,7 +141,7 @@ class Packer {
   const Problem& problem_;
   const PackOptions& options_;
   absl::FunctionRef<bool()> interrupted_;
-  Standing whole_;
+  SolverState whole_;
   std::vector<std::unique_ptr<Job>> jobs_;
   std::priority_queue<std::pair<int64_t, size_t>> unfinished_;  // The top and the index of a job.
   int64_t work_ = 0;
@@ -147,14 +152,14 @@ absl::Status CheckInput(std::span<const Buffer> buffers, const PackOptions& opti
     return Invalid("the capacity ", *options.capacity, " is negative");
   if (!(options.effort >= 0)) return Invalid("the effort must be 0 or more, not ", options.effort);
   if (options.threads < 1) return Invalid("there must be a thread at least, not ", options.threads);
-  int64_t pieces = 0;
+  int64_t segments = 0;
   for (size_t i = 0; i < buffers.size(); ++i) {
     MEMFIT_RETURN_IF_ERROR(At(CheckBuffer(buffers[i]), "buffer ", i));
-    pieces += 1 + 2 * buffers[i].gaps.size();
+    segments += 1 + 2 * buffers[i].gaps.size();
   }
-  if (pieces > kMaxPieces) {
-    return Invalid("the buffers and twice their gaps number ", pieces, "; the limit is ",
-                   kMaxPieces);
+  if (segments > kMaxSegments) {
+    return Invalid("the buffers and twice their gaps number ", segments, "; the limit is ",
+                   kMaxSegments);
   }
   return absl::OkStatus();
 }
@@ -165,7 +170,8 @@ PackStatus StatusOf(const Packing& packing, int64_t capacity) {
   return packing.height == packing.lower_bound ? PackStatus::kOptimal : PackStatus::kFeasible;
 }
 
-// Every buffer as low as it could be if it were alone, which is final for those that hold nothing.
+// Puts every buffer at its pin or at 0, ignoring the others. That is the final offset of a buffer
+// that never occupies a byte.
 Packing PlaceAlone(std::span<const Buffer> buffers) {
   Packing packing;
   packing.offsets.reserve(buffers.size());
@@ -176,10 +182,10 @@ Packing PlaceAlone(std::span<const Buffer> buffers) {
   return packing;
 }
 
-// Why `capacity` is too small, if the load or a single buffer shows it.
-std::optional<PackConflict> ExplainOverflow(std::span<const Buffer> buffers, const LoadBound& load,
+// Explains why `capacity` is too small, if the live bytes at one time or a single buffer exceed it.
+std::optional<PackConflict> ExplainOverflow(std::span<const Buffer> buffers, const PeakBound& bound,
                                             int64_t capacity) {
-  if (load.bytes > capacity) return ExplainLoad(buffers, load);
+  if (bound.bytes > capacity) return ExplainPeak(buffers, bound);
   for (size_t i = 0; i < buffers.size(); ++i) {
     const int64_t top = buffers[i].offset.value_or(0) + buffers[i].size;
     if (top > capacity) return PackConflict{PackConflict::Kind::kLoad, buffers[i].lower, top, {i}};
@@ -190,10 +196,10 @@ std::optional<PackConflict> ExplainOverflow(std::span<const Buffer> buffers, con
 absl::StatusOr<Packing> PackChecked(std::span<const Buffer> buffers, const PackOptions& options,
                                     absl::FunctionRef<bool()> interrupted) {
   const Problem problem(buffers);
-  const LoadBound load = FindLoadBound(buffers, problem);
+  const PeakBound bound = FindPeakBound(buffers, problem);
   Packing packing = PlaceAlone(buffers);
-  packing.max_load = load.max_load;
-  packing.lower_bound = std::max(load.bytes, packing.height);
+  packing.max_load = bound.max_load;
+  packing.lower_bound = std::max(bound.bytes, packing.height);
   packing.conflict = FindPinClash(buffers);
   if (packing.conflict) {
     packing.status = PackStatus::kInfeasible;
@@ -201,19 +207,20 @@ absl::StatusOr<Packing> PackChecked(std::span<const Buffer> buffers, const PackO
     packing.height = 0;
     return packing;
   }
-  if (load.bytes == kTooHigh) {
-    return Invalid("the sizes of the buffers that are live at time ", load.time,
+  if (bound.bytes == kInfinity) {
+    return Invalid("the sizes of the buffers that are live at time ", bound.time,
                    " overflow 64 bits");
   }
 
   Offsets hints;
   for (const Item& item : problem.items()) {
-    // The item's own alignment may be left to the problem's unit, which a hint does not know.
+    // Drops misaligned hints. This uses the buffer's alignment, because Problem may have reduced
+    // the item's to 1.
     const Buffer& buffer = buffers[item.buffer];
     hints.push_back(buffer.hint && *buffer.hint % buffer.alignment == 0 ? *buffer.hint : -1);
   }
-  const Standing best = Packer(problem, packing.lower_bound, options, interrupted).Run(hints);
-  if (best.height == kTooHigh) return Invalid("every packing that was found overflows 64 bits");
+  const SolverState best = Packer(problem, packing.lower_bound, options, interrupted).Run(hints);
+  if (best.height == kInfinity) return Invalid("every packing that was found overflows 64 bits");
   for (int32_t i = 0; i < problem.item_count(); ++i) {
     packing.offsets[problem.item(i).buffer] = best.offsets[i];
   }
@@ -221,7 +228,7 @@ absl::StatusOr<Packing> PackChecked(std::span<const Buffer> buffers, const PackO
   packing.lower_bound = best.lower_bound;
   packing.status = StatusOf(packing, best.capacity);
   if (packing.status == PackStatus::kInfeasible) {
-    packing.conflict = ExplainOverflow(buffers, load, best.capacity);
+    packing.conflict = ExplainOverflow(buffers, bound, best.capacity);
   }
   return packing;
 }

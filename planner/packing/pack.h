@@ -1,4 +1,6 @@
-// Offset assignment: lifetimes and sizes in, offsets out.
+// Offset assignment, also known as dynamic storage allocation: given the lifetimes and sizes of
+// buffers, finds offsets that minimise the height, which is the size of the arena. This is the
+// packer's entry point. It knows no graph, and the planner calls it for each memory space.
 //
 //   const std::vector<Buffer> buffers = {{.lower = 0, .upper = 2, .size = 64},
 //                                        {.lower = 1, .upper = 3, .size = 32},
@@ -21,20 +23,20 @@
 
 namespace memfit {
 
-// The least height is known to lie between these two.
+// The state of a running search. The optimal height lies between these two values.
 struct PackProgress {
   int64_t lower_bound = 0;
   int64_t height = 0;
 };
 
-// The effort for a caller that someone is waiting for: some tens of milliseconds at most.
+// An effort for interactive use, at which the search takes some tens of milliseconds at most.
 inline constexpr double kQuickEffort = 0.01;
 
 struct PackOptions {
   // With a capacity, the search stops at the first packing that fits. Without, it minimises.
   std::optional<int64_t> capacity = {};
 
-  // Goes on minimising below the capacity.
+  // Whether to go on minimising after a packing fits the capacity.
   bool minimize = false;
 
   // Bounds the work done, and not the time, so that the result is the same on every machine. 1 is
@@ -45,7 +47,7 @@ struct PackOptions {
   // Replaces `effort` with a bound on the wall-clock time, which may be infinite.
   std::optional<absl::Duration> timeout = {};
 
-  // Changes how soon the result comes, and never the result.
+  // The number of threads affects how soon the result comes, but never the result.
   int threads = 1;
 
   // A request to stop returns the best packing so far.
@@ -65,7 +67,7 @@ enum class PackStatus {
 // "optimal", "feasible", "infeasible" or "unknown".
 std::string_view PackStatusName(PackStatus status);
 
-// Buffers that cannot all be where they must be at one time.
+// The reason that a problem is infeasible: a set of buffers that cannot all be placed at one time.
 struct PackConflict {
   enum class Kind {
     kLoad,  // Together, with their padding, they need more than the capacity.
@@ -73,7 +75,7 @@ struct PackConflict {
   };
   Kind kind = Kind::kLoad;
   int64_t time = 0;
-  int64_t bytes = 0;            // How many they need, or share.
+  int64_t bytes = 0;            // The bytes that they need (kLoad), or that they share (kPins).
   std::vector<size_t> buffers;  // Indices, the largest buffer first.
 };
 
@@ -88,7 +90,7 @@ struct Packing {
   int64_t max_load = 0;     // The most bytes that are live at one time.
   int64_t lower_bound = 0;  // No packing is lower. At least `max_load`.
 
-  // Why the problem is infeasible, where one moment shows it.
+  // Why the problem is infeasible, if a single point in time shows it.
   std::optional<PackConflict> conflict;
 
   bool fits() const { return status == PackStatus::kOptimal || status == PackStatus::kFeasible; }

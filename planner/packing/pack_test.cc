@@ -1,3 +1,4 @@
+// Tests of Pack through its public interface. VerifyPacking checks the packings.
 #include "memfit/planner/packing/pack.h"
 
 #include <algorithm>
@@ -23,7 +24,7 @@ Packing PackAndVerify(const std::vector<Buffer>& buffers, const PackOptions& opt
   return packing;
 }
 
-// Far too hard to finish.
+// A problem that is far too hard to solve optimally within a test.
 std::vector<Buffer> HardProblem() { return packing::PerfectProblem({.count = 1500, .seed = 1}); }
 
 TEST(PackTest, PacksTheExampleInTheHeader) {
@@ -61,7 +62,7 @@ TEST(PackTest, LetsAnOutputGrowIntoTheInputThatItConsumes) {
   EXPECT_EQ(packing.status, PackStatus::kOptimal);
 }
 
-TEST(PackTest, NamesTheTimeAndTheBuffersOfAnOverload) {
+TEST(PackTest, NamesTheTimeAndTheBuffersThatExceedTheCapacity) {
   const Packing packing =
       PackAndVerify({{0, 4, 30}, {10, 20, 40}, {15, 16, 70}, {16, 17, 5}}, {.capacity = 100});
   EXPECT_EQ(packing.status, PackStatus::kInfeasible);
@@ -96,12 +97,12 @@ TEST(PackTest, WhatRestsOnAHintIsStillAligned) {
               ElementsAre(1, 12));
   for (uint64_t seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    packing::Noise noise(seed);
+    packing::Rng rng(seed);
     std::vector<Buffer> buffers = packing::TinyProblem(seed, {.count = 6, .windows = true});
     for (Buffer& buffer : buffers) {
-      buffer.alignment = 1 << noise.Below(3);
+      buffer.alignment = 1 << rng.Below(3);
       buffer.size = 4 * (buffer.size + 1);
-      if (noise.Below(2) == 0) buffer.hint = noise.Below(20);
+      if (rng.Below(2) == 0) buffer.hint = rng.Below(20);
     }
     PackAndVerify(buffers, {.capacity = 1000, .minimize = seed % 2 == 0});
   }
@@ -125,14 +126,14 @@ TEST(PackTest, UsesAll64Bits) {
 TEST(PackTest, SurvivesExtremeNumbers) {
   for (uint64_t seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    packing::Noise noise(seed);
-    const auto extreme = [&] { return (kMax >> noise.Below(5)) - noise.Below(3); };
+    packing::Rng rng(seed);
+    const auto extreme = [&] { return (kMax >> rng.Below(5)) - rng.Below(3); };
     std::vector<Buffer> buffers = packing::TinyProblem(seed, {.count = 5, .windows = true});
     for (Buffer& buffer : buffers) {
-      if (noise.Below(3) == 0) buffer.size = extreme();
-      if (noise.Below(6) == 0) buffer.alignment = extreme();
-      if (noise.Below(6) == 0) buffer.hint = extreme();
-      if (noise.Below(9) == 0) buffer.offset = extreme() / buffer.alignment * buffer.alignment;
+      if (rng.Below(3) == 0) buffer.size = extreme();
+      if (rng.Below(6) == 0) buffer.alignment = extreme();
+      if (rng.Below(6) == 0) buffer.hint = extreme();
+      if (rng.Below(9) == 0) buffer.offset = extreme() / buffer.alignment * buffer.alignment;
     }
     const absl::StatusOr<Packing> packing = Pack(buffers, {.effort = 1e-4});
     if (!packing.ok()) {

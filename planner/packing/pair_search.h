@@ -1,8 +1,10 @@
-// A search that is complete for every problem, windows included, but only quick for small ones.
+// A branch-and-bound search over the vertical order of pairs of segments. It is complete for every
+// problem, even one with raised segments, for which search.h is not. It is quick only for small
+// problems.
 //
-// It keeps the lowest offsets that obey the decisions so far. While two pieces clash, it decides
-// which of them goes below the other, and lifts whatever has to move. A node costs the square of
-// the number of pieces.
+// It keeps the lowest offsets that satisfy the constraints so far. While two segments overlap, it
+// branches on which of them goes below the other, and lifts the items that then have to move. A
+// node costs the square of the number of segments.
 #ifndef MEMFIT_PLANNER_PACKING_PAIR_SEARCH_H_
 #define MEMFIT_PLANNER_PACKING_PAIR_SEARCH_H_
 
@@ -21,38 +23,38 @@ class PairSearch {
   // `problem` must outlive it.
   PairSearch(const Problem& problem, int64_t capacity);
 
-  // Never abandons.
+  // Searches while the budget lasts. It never returns kAbandoned.
   Outcome Continue(Budget& budget);
 
   int64_t capacity() const { return capacity_; }
 
-  // After kFound.
+  // The packing, once Continue has returned kFound.
   const Offsets& offsets() const { return offsets_; }
 
  private:
-  // The offset of `above` is at least `distance` more than that of `below`.
-  struct Rule {
+  // Requires that the offset of `above` is at least `distance` more than that of `below`.
+  struct Constraint {
     int32_t below;
     int32_t above;
     int64_t distance;
   };
 
   struct Decision {
-    Rule rule;
-    std::optional<Rule> alternative;
+    Constraint constraint;
+    std::optional<Constraint> alternative;
     Offsets before;
   };
 
   std::optional<Decision> FindLowestClash(Budget& budget) const;
   void Decide(Decision decision);
-  bool Enforce(const Rule& rule);
+  bool Enforce(const Constraint& constraint);
   void Backtrack();
 
   const Problem& problem_;
   int64_t capacity_;
   Offsets offsets_;
   std::vector<Decision> decisions_;
-  std::deque<int32_t> lifted_;  // Items whose rules have to be enforced again.
+  std::deque<int32_t> lifted_;  // Moved items, whose constraints must be enforced again.
   bool consistent_ = true;
 };
 

@@ -7,11 +7,12 @@
 namespace memfit::packing {
 namespace {
 
-// Each layer costs a pass over what remains, and lifetimes can nest to any depth.
+// Limits the rounds of peeling. Each costs a pass over the remaining items, and lifetimes can nest
+// to any depth.
 constexpr int kMaxLayers = 32;
 
-void DivideItems(const Problem& problem, std::span<const int32_t> items, int64_t base, int layers,
-                 Division& division) {
+void PartitionItems(const Problem& problem, std::span<const int32_t> items, int64_t base,
+                    int layers, Partition& partition) {
   while (!items.empty()) {
     const int32_t begin = problem.item(items[0]).begin;
     int32_t end = begin + 1;
@@ -24,19 +25,20 @@ void DivideItems(const Problem& problem, std::span<const int32_t> items, int64_t
     Part rest = {.base = base};
     for (const int32_t i : items.first(count)) {
       const Item& item = problem.item(i);
-      // One with padding might be better on top, where its padding does not count.
+      // An item with padding is not peeled: it might be better on top, where its padding does not
+      // count.
       if (peel && item.begin == begin && item.end == end && item.extent == item.size &&
           item.extent % problem.period() == 0 && problem.CanSink(item)) {
-        division.offsets[i] = rest.base;
+        partition.offsets[i] = rest.base;
         rest.base += item.extent;
       } else {
         rest.items.push_back(i);
       }
     }
     if (rest.base == base) {
-      division.parts.push_back(std::move(rest));
+      partition.parts.push_back(std::move(rest));
     } else {
-      DivideItems(problem, rest.items, rest.base, layers - 1, division);
+      PartitionItems(problem, rest.items, rest.base, layers - 1, partition);
     }
     items = items.subspan(count);
   }
@@ -44,12 +46,12 @@ void DivideItems(const Problem& problem, std::span<const int32_t> items, int64_t
 
 }  // namespace
 
-Division Divide(const Problem& problem, bool peel) {
+Partition PartitionProblem(const Problem& problem, bool peel) {
   std::vector<int32_t> items(problem.item_count());
   std::iota(items.begin(), items.end(), 0);
-  Division division = {.offsets = Offsets(items.size())};
-  DivideItems(problem, items, 0, peel ? kMaxLayers : 0, division);
-  return division;
+  Partition partition = {.offsets = Offsets(items.size())};
+  PartitionItems(problem, items, 0, peel ? kMaxLayers : 0, partition);
+  return partition;
 }
 
 }  // namespace memfit::packing

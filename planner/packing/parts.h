@@ -1,4 +1,5 @@
-// Divides a problem into parts that can be packed on their own, with no loss of height.
+// Splits a problem into parts that can be packed independently, with no loss of height. Pack does
+// this before it runs any heuristic.
 #ifndef MEMFIT_PLANNER_PACKING_PARTS_H_
 #define MEMFIT_PLANNER_PACKING_PARTS_H_
 
@@ -10,18 +11,18 @@
 namespace memfit::packing {
 
 struct Part {
-  std::vector<int32_t> items;  // In order.
-  int64_t base;                // Its offsets count from here.
+  std::vector<int32_t> items;  // Indices in the whole problem, ascending.
+  int64_t base;                // The address that the part's offsets are relative to.
 };
 
-struct Division {
+struct Partition {
   std::vector<Part> parts;
-  Offsets offsets;  // Of the items that are in no part; 0 for the others.
+  Offsets offsets;  // Final offsets of the items that are in no part; 0 for the others.
 };
 
-// Parts share no time. With `peel`, items that live throughout a part are stacked under it, which
-// often lets the rest fall apart in turn.
-Division Divide(const Problem& problem, bool peel);
+// Splits `problem` at the times that no lifetime crosses. With `peel`, items that are live
+// throughout a part are taken out and stacked under it, which often lets the rest be split again.
+Partition PartitionProblem(const Problem& problem, bool peel);
 
 }  // namespace memfit::packing
 

@@ -1,8 +1,9 @@
-// Runs strategies side by side on one problem, in rounds.
+// An algorithm portfolio: runs several strategies on one problem, in rounds, and keeps the best
+// result. The problem's size and features decide which strategies take part.
 //
-// In a round each strategy gets the same standing and the same amount of work. Their results are
-// merged in a fixed order, up to the first that settles the problem. So threads, which only decide
-// who runs which strategy and when, cannot change the outcome.
+// In a round, each strategy gets a copy of the same SolverState and the same amount of work, its
+// slice. Their results are merged in a fixed order, up to the first that finishes the problem.
+// Threads decide only when each strategy runs, so they cannot change the outcome.
 #ifndef MEMFIT_PLANNER_PACKING_PORTFOLIO_H_
 #define MEMFIT_PLANNER_PACKING_PORTFOLIO_H_
 
@@ -21,24 +22,25 @@ class Portfolio {
   // `problem` must outlive it.
   explicit Portfolio(const Problem& problem);
 
-  // Improves `standing`, and returns the work done: at most about `max_work`, or a greedy pass for
-  // each strategy. `interrupted` is called from every thread.
-  int64_t RunRound(Standing& standing, int64_t max_work, int threads,
+  // Runs one round to improve `state`, and returns the work done: at most about `max_work`, or a
+  // greedy pass for each strategy. `interrupted` is called from every thread.
+  int64_t RunRound(SolverState& state, int64_t max_work, int threads,
                    absl::FunctionRef<bool()> interrupted);
 
  private:
-  struct Lane {
+  struct Member {
     std::unique_ptr<Strategy> (*make)(const Problem&, int variant);
     int variant;
-    std::unique_ptr<Strategy> strategy;  // Made at its first turn.
-    int64_t credit = 0;                  // Negative after a pass that overran its slice.
+    std::unique_ptr<Strategy> strategy;  // Created when it first runs.
+    // Work carried over to the next round. Negative after a pass that overran its slice.
+    int64_t credit = 0;
   };
 
-  int64_t RunLane(Lane& lane, Standing& standing, int64_t slice,
-                  absl::FunctionRef<bool()> interrupted);
+  int64_t RunMember(Member& member, SolverState& state, int64_t slice,
+                    absl::FunctionRef<bool()> interrupted);
 
   const Problem& problem_;
-  std::vector<Lane> lanes_;
+  std::vector<Member> members_;
   int64_t slice_;
 };
 

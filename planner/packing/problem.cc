@@ -9,7 +9,7 @@
 namespace memfit::packing {
 namespace {
 
-// Nearly always `divisor` divides `value` already, which is the quickest to find out.
+// std::gcd with a fast path for the usual case, in which `divisor` already divides `value`.
 int64_t Gcd(int64_t divisor, int64_t value) {
   return divisor == 1 || (divisor != 0 && value % divisor == 0) ? divisor
                                                                 : std::gcd(divisor, value);
@@ -17,7 +17,7 @@ int64_t Gcd(int64_t divisor, int64_t value) {
 
 }  // namespace
 
-void ForEachStretch(const Buffer& buffer,
+void ForEachSegment(const Buffer& buffer,
                     absl::FunctionRef<void(int64_t, int64_t, int64_t, int64_t)> visit) {
   int64_t time = buffer.lower;
   const auto hold_until = [&](int64_t upper, int64_t low, int64_t high) {
@@ -37,23 +37,23 @@ Problem::Problem(std::span<const Buffer> buffers) {
   std::vector<std::pair<int64_t, int64_t>> lifetimes;
   lifetimes.reserve(buffers.size());
   items_.reserve(buffers.size());
-  pieces_.reserve(buffers.size());
-  int64_t of_hints = 0;
+  segments_.reserve(buffers.size());
+  int64_t hint_gcd = 0;
   for (const Buffer& buffer : buffers) {
-    if (buffer.hint > 0) of_hints = Gcd(of_hints, *buffer.hint);
-    Item item = {.first_piece = static_cast<int32_t>(pieces_.size()),
+    if (buffer.hint > 0) hint_gcd = Gcd(hint_gcd, *buffer.hint);
+    Item item = {.first_segment = static_cast<int32_t>(segments_.size()),
                  .size = buffer.size,
                  .alignment = buffer.offset ? 1 : buffer.alignment,
                  .pin = buffer.offset.value_or(-1),
                  .buffer = static_cast<size_t>(&buffer - buffers.data())};
-    ForEachStretch(buffer, [&](int64_t lower, int64_t upper, int64_t low, int64_t high) {
+    ForEachSegment(buffer, [&](int64_t lower, int64_t upper, int64_t low, int64_t high) {
       lifetimes.emplace_back(lower, upper);
-      pieces_.push_back({.low = low, .high = high});
-      ++item.piece_count;
+      segments_.push_back({.low = low, .high = high});
+      ++item.segment_count;
     });
-    if (item.piece_count > 0) items_.push_back(item);
+    if (item.segment_count > 0) items_.push_back(item);
   }
-  Pad(of_hints);
+  Pad(hint_gcd);
   CompressTime(lifetimes);
   SortItems();
   Summarize();
@@ -65,12 +65,12 @@ Problem::Problem(const Problem& whole, std::span<const int32_t> members,
   std::vector<std::pair<int64_t, int64_t>> lifetimes;
   lifetimes.reserve(members.size());
   items_.reserve(members.size());
-  pieces_.reserve(members.size());
+  segments_.reserve(members.size());
   for (const int32_t member : members) {
-    items_.emplace_back(whole.item(member)).first_piece = pieces_.size();
-    for (const Piece& piece : whole.pieces(whole.item(member))) {
-      lifetimes.emplace_back(piece.begin, piece.end);
-      pieces_.push_back(piece);
+    items_.emplace_back(whole.item(member)).first_segment = segments_.size();
+    for (const Segment& segment : whole.segments(whole.item(member))) {
+      lifetimes.emplace_back(segment.begin, segment.end);
+      segments_.push_back(segment);
     }
   }
   for (size_t i = 0; i < obstacles.size(); ++i) {
@@ -83,42 +83,42 @@ Problem::Problem(const Problem& whole, std::span<const int32_t> members,
 }
 
 Problem Problem::WithoutGaps() const {
-  Problem solid({});
-  solid.unit_ = unit_;
-  solid.items_ = items_;
+  Problem gapless({});
+  gapless.unit_ = unit_;
+  gapless.items_ = items_;
   std::vector<std::pair<int64_t, int64_t>> lifetimes;
-  for (Item& item : solid.items_) {
-    const Piece hull = {item.begin, item.end, 0, item.extent};
-    const std::span<const Piece> own = item.pinned() ? pieces(item) : std::span(&hull, 1);
-    item.first_piece = lifetimes.size();
-    item.piece_count = own.size();
-    for (const Piece& piece : own) {
-      lifetimes.emplace_back(piece.begin, piece.end);
-      solid.pieces_.push_back(piece);
+  for (Item& item : gapless.items_) {
+    const Segment hull = {item.begin, item.end, 0, item.extent};
+    const std::span<const Segment> own = item.pinned() ? segments(item) : std::span(&hull, 1);
+    item.first_segment = lifetimes.size();
+    item.segment_count = own.size();
+    for (const Segment& segment : own) {
+      lifetimes.emplace_back(segment.begin, segment.end);
+      gapless.segments_.push_back(segment);
     }
   }
-  solid.CompressTime(lifetimes);
-  solid.Summarize();
-  return solid;
+  gapless.CompressTime(lifetimes);
+  gapless.Summarize();
+  return gapless;
 }
 
 int64_t Problem::Height(const Offsets& offsets) const {
   int64_t height = 0;
   for (int32_t i = 0; i < item_count(); ++i) {
-    height = std::max(height, Above(offsets[i], items_[i].size));
+    height = std::max(height, SaturatingAdd(offsets[i], items_[i].size));
   }
   return height;
 }
 
 std::optional<int64_t> Problem::Clearance(const Item& below, const Item& above) const {
   std::optional<int64_t> clearance;
-  std::span<const Piece> lower = pieces(below);
-  std::span<const Piece> upper = pieces(above);
+  std::span<const Segment> lower = segments(below);
+  std::span<const Segment> upper = segments(above);
   while (!lower.empty() && !upper.empty()) {
     if (lower[0].begin < upper[0].end && upper[0].begin < lower[0].end) {
       clearance = std::max<std::optional<int64_t>>(clearance, lower[0].high - upper[0].low);
     }
-    std::span<const Piece>& earlier = lower[0].end < upper[0].end ? lower : upper;
+    std::span<const Segment>& earlier = lower[0].end < upper[0].end ? lower : upper;
     earlier = earlier.subspan(1);
   }
   return clearance;
@@ -132,59 +132,61 @@ int64_t Problem::HighestOffset(const Item& item, int64_t capacity) const {
 }
 
 int64_t Problem::NextHeight(int64_t height) const {
-  int64_t next = kTooHigh;
+  int64_t next = kInfinity;
   for (const Item& item : items_) {
-    const int64_t offset = height < item.size ? 0 : Aligned(height - item.size + 1, unit_);
-    next = std::min(next, Above(offset, item.size));
+    const int64_t offset =
+        height < item.size ? 0 : SaturatingAlignUp(height - item.size + 1, unit_);
+    next = std::min(next, SaturatingAdd(offset, item.size));
   }
   return next;
 }
 
 void Problem::CompressTime(std::span<const std::pair<int64_t, int64_t>> lifetimes) {
-  using Event = std::pair<int64_t, int32_t>;  // A time and a piece.
-  std::vector<Event> starts(pieces_.size());
-  std::vector<Event> ends(pieces_.size());
-  for (int32_t i = 0; i < pieces_.size(); ++i) {
+  using Event = std::pair<int64_t, int32_t>;  // A time and the index of a segment.
+  std::vector<Event> starts(segments_.size());
+  std::vector<Event> ends(segments_.size());
+  for (int32_t i = 0; i < segments_.size(); ++i) {
     starts[i] = {lifetimes[i].first, i};
     ends[i] = {lifetimes[i].second, i};
   }
   std::ranges::sort(starts, {}, &Event::first);
   std::ranges::sort(ends, {}, &Event::first);
-  absl::int128 load = 0;
+  absl::int128 live = 0;
   auto start = starts.begin();
   for (const auto& [time, ending] : ends) {
     const auto first = start;
     for (; start != starts.end() && start->first < time; ++start) {
-      Piece& piece = pieces_[start->second];
-      piece.begin = loads_.size();
-      load += piece.high - piece.low;
+      Segment& segment = segments_[start->second];
+      segment.begin = live_bytes_.size();
+      live += segment.high - segment.low;
     }
     if (start != first) {
-      loads_.push_back(static_cast<int64_t>(std::min<absl::int128>(load, kTooHigh)));
+      live_bytes_.push_back(static_cast<int64_t>(std::min<absl::int128>(live, kInfinity)));
       times_.push_back(start[-1].first);
     }
-    pieces_[ending].end = loads_.size();
-    load -= pieces_[ending].high - pieces_[ending].low;
+    segments_[ending].end = live_bytes_.size();
+    live -= segments_[ending].high - segments_[ending].low;
   }
   for (Item& item : items_) {
-    item.begin = pieces(item).front().begin;
-    item.end = pieces(item).back().end;
+    item.begin = segments(item).front().begin;
+    item.end = segments(item).back().end;
   }
 }
 
-// Every piece starts at a multiple of the grain, so it may as well end at one. After that, most
-// alignments are met by anything that rests on something else. That may lie at its hint, so the
-// unit divides `of_hints`, their common divisor.
-void Problem::Pad(int64_t of_hints) {
+// Pads the segments and computes `unit_`. Every segment starts at an address that is a multiple of
+// `grain`, so rounding its end up to one loses nothing. After that, an item that rests on another
+// is usually aligned already, and its alignment can be dropped. The item underneath may lie at its
+// hint, so the unit must also divide `hint_gcd`, the greatest common divisor of the hints.
+void Problem::Pad(int64_t hint_gcd) {
   int64_t grain = 0;
   for (const Item& item : items_) grain = Gcd(grain, item.pinned() ? item.pin : item.alignment);
-  for (const Piece& piece : pieces_) grain = Gcd(grain, piece.low);
-  int64_t unit = of_hints;
+  for (const Segment& segment : segments_) grain = Gcd(grain, segment.low);
+  int64_t unit = hint_gcd;
   for (Item& item : items_) {
-    for (Piece& piece : std::span(pieces_).subspan(item.first_piece, item.piece_count)) {
-      piece.high = Aligned(piece.high, std::max<int64_t>(grain, 1));
-      item.extent = std::max(item.extent, piece.high);
-      unit = Gcd(Gcd(unit, piece.high), piece.low);
+    for (Segment& segment : std::span(segments_).subspan(item.first_segment, item.segment_count)) {
+      segment.high = SaturatingAlignUp(segment.high, std::max<int64_t>(grain, 1));
+      item.extent = std::max(item.extent, segment.high);
+      unit = Gcd(Gcd(unit, segment.high), segment.low);
     }
     if (item.pinned()) unit = Gcd(unit, item.pin);
   }
@@ -204,31 +206,31 @@ void Problem::SortItems() {
   std::ranges::sort(items_, {}, [](const Item& item) {
     return std::tuple(item.begin, -item.end, -item.size, item.alignment, item.pin, item.buffer);
   });
-  std::vector<Piece> sorted;
-  sorted.reserve(pieces_.size());
+  std::vector<Segment> sorted;
+  sorted.reserve(segments_.size());
   for (Item& item : items_) {
-    const std::span<const Piece> own = pieces(item);
-    item.first_piece = sorted.size();
+    const std::span<const Segment> own = segments(item);
+    item.first_segment = sorted.size();
     sorted.insert(sorted.end(), own.begin(), own.end());
   }
-  pieces_ = std::move(sorted);
+  segments_ = std::move(sorted);
 }
 
 void Problem::Summarize() {
   for (const Item& item : items_) {
     has_pins_ |= item.pinned();
-    has_gaps_ |= item.piece_count > 1;
-    has_idle_tops_ |= item.extent < item.size;
-    if (item.alignment > 1 && period_ != kTooHigh) {
+    has_gaps_ |= item.segment_count > 1;
+    has_unused_tails_ |= item.extent < item.size;
+    if (item.alignment > 1 && period_ != kInfinity) {
       period_ =
-          CheckedMul(period_ / Gcd(item.alignment, period_), item.alignment).value_or(kTooHigh);
+          CheckedMul(period_ / Gcd(item.alignment, period_), item.alignment).value_or(kInfinity);
     }
   }
-  for (const Piece& piece : pieces_) {
-    has_raised_pieces_ |= piece.low > 0;
-    total_length_ += piece.end - piece.begin;
+  for (const Segment& segment : segments_) {
+    has_raised_segments_ |= segment.low > 0;
+    total_length_ += segment.end - segment.begin;
   }
-  has_gaps_ |= has_raised_pieces_;
+  has_gaps_ |= has_raised_segments_;
 }
 
 }  // namespace memfit::packing

@@ -1,7 +1,9 @@
-// The form in which the packer's algorithms see buffers.
+// The packer's internal form of a list of buffers, which all of its algorithms work on.
 //
-// Time is compressed into sections: the moments at which the set of live buffers is maximal. Two
-// buffers are live together exactly when they share a section.
+// Each buffer that occupies memory becomes an Item, made of one or more Segments: rectangles in
+// time and address. Time is compressed into sections, as in MiniMalloc: one for each point at which
+// the set of live segments is maximal. Two segments are live together exactly when they share a
+// section. All ranges are half-open.
 #ifndef MEMFIT_PLANNER_PACKING_PROBLEM_H_
 #define MEMFIT_PLANNER_PACKING_PROBLEM_H_
 
@@ -18,136 +20,146 @@
 
 namespace memfit::packing {
 
-// Sums of addresses stop here instead of overflowing. A packing of this height is not valid.
-inline constexpr int64_t kTooHigh = std::numeric_limits<int64_t>::max();
+// Address arithmetic saturates at this value instead of overflowing. A packing of this height is
+// not valid.
+inline constexpr int64_t kInfinity = std::numeric_limits<int64_t>::max();
 
-// For a sum that is not far below zero.
-constexpr int64_t Above(int64_t a, int64_t b) { return CheckedAdd(a, b).value_or(kTooHigh); }
-
-// For address >= 0.
-constexpr int64_t Aligned(int64_t address, int64_t alignment) {
-  const int64_t mask = alignment - 1;
-  if ((alignment & mask) == 0) return Above(address, -address & mask);
-  return Above(address, (alignment - address % alignment) % alignment);
+// Returns a + b, or kInfinity on overflow. The sum must not underflow.
+constexpr int64_t SaturatingAdd(int64_t a, int64_t b) {
+  return CheckedAdd(a, b).value_or(kInfinity);
 }
 
-// In the sections `begin` to `end`, an item holds its bytes `low` to `high`. Never empty. `high`
-// includes the padding that nothing else could use.
-struct Piece {
+// Rounds `address`, which must not be negative, up to a multiple of `alignment`. Returns kInfinity
+// on overflow.
+constexpr int64_t SaturatingAlignUp(int64_t address, int64_t alignment) {
+  const int64_t mask = alignment - 1;
+  if ((alignment & mask) == 0) return SaturatingAdd(address, -address & mask);
+  return SaturatingAdd(address, (alignment - address % alignment) % alignment);
+}
+
+// A non-empty rectangle that an item occupies: the bytes `low` to `high`, counted from the item's
+// offset, during the sections `begin` to `end`. `high` includes any alignment padding that no other
+// item could use.
+struct Segment {
   int32_t begin;
   int32_t end;
   int64_t low;
   int64_t high;
 
-  bool operator==(const Piece&) const = default;
+  bool operator==(const Segment&) const = default;
 };
 
-// A buffer that holds something at some time.
+// A buffer that occupies at least one byte at some time. A buffer without gaps has one segment.
 struct Item {
-  int32_t begin;  // Of the first piece.
-  int32_t end;    // Of the last piece.
-  int32_t first_piece;
-  int32_t piece_count;
-  int64_t size;       // What counts towards the height.
-  int64_t extent;     // The greatest `high` of its pieces.
-  int64_t alignment;  // 1 where it is met without trying.
-  int64_t pin;        // Or -1.
+  int32_t begin;  // The first section of its first segment.
+  int32_t end;    // The end of its last segment.
+  int32_t first_segment;
+  int32_t segment_count;
+  int64_t size;       // The buffer's size. Offset plus size counts towards the height.
+  int64_t extent;     // The greatest `high` of its segments.
+  int64_t alignment;  // 1 if pinned, or if every multiple of Problem::unit() is aligned.
+  int64_t pin;        // The fixed offset, or -1 if the item is free to move.
   size_t buffer;      // Its index in the caller's list.
 
   bool pinned() const { return pin >= 0; }
 };
 
-// One for each item.
+// A packing: the offset of each item, in the order of Problem::items().
 using Offsets = std::vector<int64_t>;
 
-// Immutable, and so thread-safe.
+// A packing problem. It is immutable, and so thread-safe.
 class Problem {
  public:
-  // The buffers must be well formed. Loads that overflow become kTooHigh.
+  // The buffers must pass CheckBuffer. Live bytes that overflow become kInfinity.
   explicit Problem(std::span<const Buffer> buffers);
 
-  // Some items of `whole`, listed in their order. A member whose entry in `obstacles` is not
-  // negative is pinned there, and has no size: it is in the way, but may reach above any capacity.
+  // Makes a subproblem from the items of `whole` whose indices are in `members`, in ascending
+  // order. A member whose entry in `obstacles` is not negative is pinned at that offset and gets a
+  // size of 0, so it blocks other items but does not count against a capacity.
   Problem(const Problem& whole, std::span<const int32_t> members,
           std::span<const int64_t> obstacles = {});
 
-  // The same items, in the same order, with all that are not pinned as plain rectangles. Its
-  // packings are valid here too.
+  // Returns a problem with the same items in the same order, in which each unpinned item is
+  // replaced by its bounding rectangle. Its packings are valid for this problem too.
   Problem WithoutGaps() const;
 
-  // Ordered by `begin`, then the longest first; the order of the caller's list hardly matters.
+  // The items are sorted by `begin`, then longest first, so that the order of the caller's list
+  // hardly affects the result.
   std::span<const Item> items() const { return items_; }
   const Item& item(int32_t index) const { return items_[index]; }
   int32_t item_count() const { return items_.size(); }
 
-  // In order of time.
-  std::span<const Piece> pieces(const Item& item) const {
-    return {pieces_.data() + item.first_piece, static_cast<size_t>(item.piece_count)};
+  // The segments of `item`, in order of time.
+  std::span<const Segment> segments(const Item& item) const {
+    return {segments_.data() + item.first_segment, static_cast<size_t>(item.segment_count)};
   }
 
-  int32_t section_count() const { return loads_.size(); }
-  // The bytes that each section holds, with padding.
-  std::span<const int64_t> loads() const { return loads_; }
+  int32_t section_count() const { return live_bytes_.size(); }
+  // The live bytes of each section, including padding.
+  std::span<const int64_t> live_bytes() const { return live_bytes_; }
 
-  // A time at which all that is in `section` is live.
+  // A time, on the caller's scale, at which every segment of `section` is live.
   int64_t time(int32_t section) const { return times_[section]; }
 
-  // The sum of the pieces' lengths, in sections.
+  // The sum of the segments' lengths, in sections.
   int64_t total_length() const { return total_length_; }
 
-  // Divides the offsets of every packing in which no item can move down, but from its hint.
+  // The granularity of offsets. It divides every offset of a packing in which each item is at its
+  // hint or cannot move down.
   int64_t unit() const { return unit_; }
 
-  // The least common multiple of the alignments, or kTooHigh.
+  // The least common multiple of the alignments, or kInfinity.
   int64_t period() const { return period_; }
 
   bool has_pins() const { return has_pins_; }
   // Whether some item is not one rectangle that starts at its offset.
   bool has_gaps() const { return has_gaps_; }
-  // Whether some piece starts above its item's offset.
-  bool has_raised_pieces() const { return has_raised_pieces_; }
+  // Whether some segment starts above its item's offset (`low` > 0).
+  bool has_raised_segments() const { return has_raised_segments_; }
 
-  // Whether `item` could change places with a stack of unpinned items under it, whose lifetimes lie
-  // inside its own: provided that lifting them by its extent keeps them aligned.
+  // Whether `item` could swap places with a stack of unpinned items under it whose lifetimes lie
+  // inside its own. The caller must also check that lifting them by its extent keeps them aligned.
   bool CanSink(const Item& item) const {
-    return !has_raised_pieces_ && !has_idle_tops_ && item.piece_count == 1 && !item.pinned();
+    return !has_raised_segments_ && !has_unused_tails_ && item.segment_count == 1 && !item.pinned();
   }
 
-  // How far above the offset of `below` that of `above` must be, for it to be above whenever both
-  // hold something. Nothing if they never do.
+  // The least value of offset(above) - offset(below) that keeps `above` over `below` in every
+  // section that they share. Returns nullopt if they share none.
   std::optional<int64_t> Clearance(const Item& below, const Item& above) const;
 
   // The highest offset that is worth trying for `item` within `capacity`; negative if none is.
   int64_t HighestOffset(const Item& item, int64_t capacity) const;
 
+  // The greatest offset plus size in a packing.
   int64_t Height(const Offsets& offsets) const;
 
-  // The next height above `height` that a lowest packing could have.
+  // The least height above `height` that an optimal packing could have, given that its offsets are
+  // multiples of unit().
   int64_t NextHeight(int64_t height) const;
 
  private:
-  // Finds the sections, given two times for each piece.
+  // Finds the sections and their live bytes, given the start and end time of each segment.
   void CompressTime(std::span<const std::pair<int64_t, int64_t>> lifetimes);
-  void Pad(int64_t of_hints);
+  void Pad(int64_t hint_gcd);
   void SortItems();
   void Summarize();
 
   std::vector<Item> items_;
-  std::vector<Piece> pieces_;
-  std::vector<int64_t> loads_;
+  std::vector<Segment> segments_;
+  std::vector<int64_t> live_bytes_;
   std::vector<int64_t> times_;
   int64_t total_length_ = 0;
   int64_t unit_ = 1;
   int64_t period_ = 1;
   bool has_pins_ = false;
   bool has_gaps_ = false;
-  bool has_raised_pieces_ = false;
-  bool has_idle_tops_ = false;  // Some item never holds its last bytes.
+  bool has_raised_segments_ = false;
+  bool has_unused_tails_ = false;  // Whether some item never occupies its last bytes.
 };
 
-// Calls visit(lower, upper, low, high) for each stretch of time in which `buffer` holds some bytes,
-// in order.
-void ForEachStretch(const Buffer& buffer,
+// Calls visit(lower, upper, low, high), in order of time, for each interval `lower` to `upper` in
+// which `buffer` occupies a non-empty range of its bytes, `low` to `high`.
+void ForEachSegment(const Buffer& buffer,
                     absl::FunctionRef<void(int64_t, int64_t, int64_t, int64_t)> visit);
 
 }  // namespace memfit::packing

@@ -1,6 +1,9 @@
+// The repair strategy of strategy.h: a large neighbourhood search.
+//
 // A long problem can have many hard spots, and a search that restarts would have to be lucky in all
-// of them at once. So keep a packing, and search again only in a window of time around its highest
-// item, with the items around the window pinned where they are.
+// of them at once. This strategy keeps a packing instead, and searches again only in a
+// neighbourhood: an interval of time around the highest item. The items around that interval are
+// pinned where they are.
 #include <algorithm>
 #include <numeric>
 #include <optional>
@@ -13,7 +16,7 @@
 namespace memfit::packing {
 namespace {
 
-constexpr int64_t kMaxWindowItems = 1500;
+constexpr int64_t kMaxSubproblemItems = 1500;
 constexpr int64_t kWorkForEachItem = 7'000;
 
 // For each boundary between sections, how many items cross it.
@@ -30,55 +33,56 @@ std::vector<int32_t> CountCrossings(const Problem& problem) {
 class RepairStrategy : public Strategy {
  public:
   RepairStrategy(const Problem& problem, uint64_t seed)
-      : problem_(problem), noise_(seed), crossings_(CountCrossings(problem)) {}
+      : problem_(problem), rng_(seed), crossings_(CountCrossings(problem)) {}
 
-  void Advance(Standing& standing, Budget& budget) override {
+  void Advance(SolverState& state, Budget& budget) override {
     if (!attempt_) {
       budget.Spend(8 * problem_.item_count());
-      AdoptIfBetter(standing);
-      Open(standing, budget);
+      AdoptIfBetter(state);
+      StartAttempt(state, budget);
       if (!attempt_) return;
     }
     const int64_t before = budget.spent();
-    attempt_->search->Advance(attempt_->standing, budget);
+    attempt_->search->Advance(attempt_->state, budget);
     attempt_->work_left -= budget.spent() - before;
-    if (!attempt_->standing.offsets.empty()) {
+    if (!attempt_->state.offsets.empty()) {
       for (size_t i = 0; i < attempt_->members.size(); ++i) {
-        offsets_[attempt_->members[i]] = attempt_->standing.offsets[i];
+        offsets_[attempt_->members[i]] = attempt_->state.offsets[i];
       }
-      standing.Offer(problem_, offsets_);
+      state.Offer(problem_, offsets_);
       attempts_ = 0;
     }
-    if (attempt_->standing.settled() || attempt_->work_left <= 0) attempt_.reset();
+    if (attempt_->state.done() || attempt_->work_left <= 0) attempt_.reset();
   }
 
  private:
   struct Attempt {
     std::vector<int32_t> members;
-    Problem window;
-    Standing standing;
+    Problem subproblem;
+    SolverState state;
     int64_t work_left;
     std::unique_ptr<Strategy> search;
   };
 
-  // A packing with fewer spots left to repair is worth more than one that is a little lower.
-  void AdoptIfBetter(const Standing& standing) {
+  // Switches to the portfolio's best packing if its items exceed the goal by less in total. A
+  // packing with fewer spots left to repair is worth more than one that is a little lower.
+  void AdoptIfBetter(const SolverState& state) {
     const auto excess = [&](const Offsets& offsets) {
       absl::int128 sum = 0;
       for (int32_t i = 0; i < problem_.item_count(); ++i) {
-        sum += std::max(Top(offsets, i), standing.goal());
+        sum += std::max(Top(offsets, i), state.goal());
       }
       return sum;
     };
-    if (offsets_.empty() || excess(standing.offsets) < excess(offsets_))
-      offsets_ = standing.offsets;
+    if (offsets_.empty() || excess(state.offsets) < excess(offsets_)) offsets_ = state.offsets;
   }
 
   int64_t Top(const Offsets& offsets, int32_t item) const {
-    return Above(offsets[item], problem_.item(item).size);
+    return SaturatingAdd(offsets[item], problem_.item(item).size);
   }
 
-  // The boundary that the fewest items cross, from half of `reach` to all of it away from `from`.
+  // Finds the section boundary that the fewest items cross, between `from + reach / 2` and `from +
+  // reach`.
   int32_t FindCut(int64_t from, int64_t reach) const {
     const auto at = [&](int64_t distance) {
       return crossings_.begin() + std::clamp<int64_t>(from + distance, 0, problem_.section_count());
@@ -96,12 +100,13 @@ class RepairStrategy : public Strategy {
     return highest;
   }
 
-  // The items that touch a random stretch of time around `center`, and do not reach far beyond it.
+  // Chooses the items to repack: those that are live in a random interval around `center`, and do
+  // not reach far beyond it.
   std::vector<int32_t> ChooseFreeItems(const Item& center) {
-    const int64_t reach = 4 << noise_.Below(attempts_ < 100 ? 7 : 9);
-    const int32_t begin = FindCut(center.begin, -noise_.Below(reach));
-    const int32_t end = FindCut(center.end, noise_.Below(reach));
-    const int64_t margin = noise_.Below(4) == 0 ? 0 : end - begin;
+    const int64_t reach = 4 << rng_.Below(attempts_ < 100 ? 7 : 9);
+    const int32_t begin = FindCut(center.begin, -rng_.Below(reach));
+    const int32_t end = FindCut(center.end, rng_.Below(reach));
+    const int64_t margin = rng_.Below(4) == 0 ? 0 : end - begin;
     std::vector<int32_t> free;
     for (int32_t i = 0; i < problem_.item_count() && problem_.item(i).begin < end; ++i) {
       const Item& item = problem_.item(i);
@@ -111,11 +116,11 @@ class RepairStrategy : public Strategy {
     return free;
   }
 
-  void Open(const Standing& standing, Budget& budget) {
+  void StartAttempt(const SolverState& state, Budget& budget) {
     const int32_t highest = FindHighest();
     constexpr int64_t kEighths[] = {0, 0, 4, 7};
-    const int64_t gap = std::min(Top(offsets_, highest) - 1, standing.capacity) - standing.goal();
-    const int64_t target = standing.goal() + gap / 8 * kEighths[noise_.Below(4)];
+    const int64_t range = std::min(Top(offsets_, highest) - 1, state.capacity) - state.goal();
+    const int64_t target = state.goal() + range / 8 * kEighths[rng_.Below(4)];
     const std::vector<int32_t> free = ChooseFreeItems(problem_.item(highest));
     const int32_t begin = problem_.item(free.front()).begin;
     int32_t end = 0;
@@ -131,20 +136,23 @@ class RepairStrategy : public Strategy {
       obstacles.push_back(is_free ? -1 : offsets_[i]);
     }
     budget.Spend(300 * members.size());
-    if (members.size() > kMaxWindowItems) return;
-    Problem window(problem_, members, obstacles);
-    const int64_t work = kWorkForEachItem * window.item_count() * Luby(1 + attempts_++ / 8);
-    attempt_.emplace(Attempt{
-        std::move(members), std::move(window), {.enough = target, .capacity = target}, work});
-    attempt_->search = MakeSearchStrategy(attempt_->window, kSearchStyles * noise_.Below(1 << 20));
+    if (members.size() > kMaxSubproblemItems) return;
+    Problem subproblem(problem_, members, obstacles);
+    const int64_t work = kWorkForEachItem * subproblem.item_count() * Luby(1 + attempts_++ / 8);
+    attempt_.emplace(Attempt{std::move(members),
+                             std::move(subproblem),
+                             {.good_enough = target, .capacity = target},
+                             work});
+    attempt_->search =
+        MakeSearchStrategy(attempt_->subproblem, kSearchStyles * rng_.Below(1 << 20));
   }
 
   const Problem& problem_;
-  Noise noise_;
+  Rng rng_;
   const std::vector<int32_t> crossings_;
   Offsets offsets_;
   std::optional<Attempt> attempt_;
-  int64_t attempts_ = 0;  // Since the last success.
+  int64_t attempts_ = 0;  // The attempts since the last success.
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ constexpr int64_t kFailure = 16;
 
 bool AreTwins(const Problem& problem, const Item& a, const Item& b) {
   return a.size == b.size && a.alignment == b.alignment && !a.pinned() && !b.pinned() &&
-         std::ranges::equal(problem.pieces(a), problem.pieces(b));
+         std::ranges::equal(problem.segments(a), problem.segments(b));
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ Search::Search(const Problem& problem)
   std::iota(open_.begin(), open_.end(), 0);
   for (const int32_t i : open_) {
     const Item& item = problem.item(i);
-    const int64_t floor = item.pinned() ? item.pin : Settle(i, 0);
+    const int64_t floor = item.pinned() ? item.pin : LowestLegalOffset(i, 0);
     const bool twin = i > 0 && AreTwins(problem, item, problem.item(i - 1));
     entries_.push_back({.begin = item.begin,
                         .end = item.end,
@@ -41,16 +41,16 @@ Search::Search(const Problem& problem)
   }
 }
 
-void Search::Start(int64_t capacity, std::span<const int64_t> urgency, int64_t max_failures) {
+void Search::Start(int64_t capacity, std::span<const int64_t> priority, int64_t max_failures) {
   Undo(0, 0);
   choices_.clear();
   agenda_.clear();
   if (capacity != capacity_) SetCapacity(capacity);
-  for (int32_t i = 0; i < entries_.size(); ++i) entries_[i].urgency = urgency[i];
+  for (int32_t i = 0; i < entries_.size(); ++i) entries_[i].priority = priority[i];
   for (int64_t& count : failures_) count -= count / 16;
   failures_left_ = max_failures;
   group_ = {0, problem_.item_count()};
-  dirt_ = {0, problem_.section_count(), kTooHigh};
+  dirty_ = {0, problem_.section_count(), kInfinity};
   const auto fits = [](const Entry& entry) { return entry.state.floor <= entry.highest; };
   consistent_ = std::ranges::all_of(entries_, fits) && Propagate();
   if (consistent_) Split();
@@ -63,15 +63,16 @@ void Search::SetCapacity(int64_t capacity) {
     const Item& item = problem_.item(i);
     Entry& entry = entries_[i];
     entry.highest = problem_.HighestOffset(item, capacity);
-    // What takes its place may have no padding to hang over the capacity.
-    entry.sinks = problem_.CanSink(item) && entry.highest <= capacity - item.extent;
+    // An item whose padding may reach above the capacity cannot sink, because the item that would
+    // take its place on top may have no padding.
+    entry.can_sink = problem_.CanSink(item) && entry.highest <= capacity - item.extent;
     entry.support = -1;
-    for (const Piece& piece : problem_.pieces(item)) {
-      const int64_t ceiling = Above(entry.highest, piece.high);
-      for (int32_t s = piece.begin; s < piece.end; ++s) room_[s] = std::max(room_[s], ceiling);
+    for (const Segment& segment : problem_.segments(item)) {
+      const int64_t ceiling = SaturatingAdd(entry.highest, segment.high);
+      for (int32_t s = segment.begin; s < segment.end; ++s) room_[s] = std::max(room_[s], ceiling);
     }
   }
-  for (int32_t s = 0; s < room_.size(); ++s) room_[s] -= problem_.loads()[s];
+  for (int32_t s = 0; s < room_.size(); ++s) room_[s] -= problem_.live_bytes()[s];
   work_ += 2 * problem_.total_length();
 }
 
@@ -135,14 +136,14 @@ void Search::Undo(size_t trail_size, size_t placement_count) {
     std::shift_left(open_.begin() + choice.group.first, open_.begin() + choice.position + 1, 1);
     open_[choice.position] = choice.item;
     entries_[choice.item].placed = false;
-    for (const Piece piece : problem_.pieces(problem_.item(choice.item))) {
-      for (int32_t s = piece.begin; s < piece.end; ++s) room_[s] -= piece.high - piece.low;
+    for (const Segment segment : problem_.segments(problem_.item(choice.item))) {
+      for (int32_t s = segment.begin; s < segment.end; ++s) room_[s] -= segment.high - segment.low;
     }
   }
-  dirt_ = {};
+  dirty_ = {};
 }
 
-// How far above the offset of `below` that of `above` must be; nothing if they never meet.
+// Problem::Clearance, with fast paths for disjoint lifetimes and for problems without gaps.
 inline std::optional<int64_t> Search::Clearance(int32_t below, int32_t above) const {
   const Entry& a = entries_[below];
   const Entry& b = entries_[above];
@@ -151,22 +152,25 @@ inline std::optional<int64_t> Search::Clearance(int32_t below, int32_t above) co
   return problem_.Clearance(problem_.item(below), problem_.item(above));
 }
 
-// Whether resting on `below` would leave `banned` in a place that it could swap for its banned one.
-inline bool Search::Shelters(const Entry& banned, const Entry& below) const {
-  return banned.sinks && !below.pinned && banned.begin <= below.begin && below.end <= banned.end &&
-         Aligned(banned.extent, below.alignment) == banned.extent;
+// Rule 3: whether `banned`, if it rested on `below`, could swap places with it. The swap would put
+// it back at the offset that it is banned from.
+inline bool Search::CanSwap(const Entry& banned, const Entry& below) const {
+  return banned.can_sink && !below.pinned && banned.begin <= below.begin &&
+         below.end <= banned.end &&
+         SaturatingAlignUp(banned.extent, below.alignment) == banned.extent;
 }
 
-inline int64_t Search::Settle(int32_t item, int64_t offset) {
+// The lowest offset, not below `offset`, at which `item` is aligned and overlaps no pinned item.
+inline int64_t Search::LowestLegalOffset(int32_t item, int64_t offset) {
   if (pins_) return pins_->LowestFit(problem_.item(item), offset);
-  return problem_.period() == 1 ? offset : Aligned(offset, problem_.item(item).alignment);
+  return problem_.period() == 1 ? offset : SaturatingAlignUp(offset, problem_.item(item).alignment);
 }
 
 inline bool Search::Update(int32_t item, State state) {
   Entry& entry = entries_[item];
   if (state.bound > entry.state.bound) {
-    dirt_ = {std::min(dirt_.begin, entry.begin), std::max(dirt_.end, entry.end),
-             std::max(dirt_.top, state.bound)};
+    dirty_ = {std::min(dirty_.begin, entry.begin), std::max(dirty_.end, entry.end),
+              std::max(dirty_.top, state.bound)};
   }
   trail_.emplace_back(item, std::exchange(entry.state, state));
   work_ += 8;
@@ -176,8 +180,8 @@ inline bool Search::Update(int32_t item, State state) {
 bool Search::Place(int32_t item) {
   Entry& placed = entries_[item];
   placed.placed = true;
-  for (const Piece piece : problem_.pieces(problem_.item(item))) {
-    for (int32_t s = piece.begin; s < piece.end; ++s) room_[s] += piece.high - piece.low;
+  for (const Segment segment : problem_.segments(problem_.item(item))) {
+    for (int32_t s = segment.begin; s < segment.end; ++s) room_[s] += segment.high - segment.low;
   }
   for (const int32_t other : Members(group_)) {
     const Entry& entry = entries_[other];
@@ -186,11 +190,11 @@ bool Search::Place(int32_t item) {
     // Every floor avoids the pins, so a pinned item is never in the way.
     if (!clearance || entry.pinned) continue;
     const State old = entry.state;
-    const int64_t top = Above(placed.state.floor, *clearance);
-    const int64_t floor = top > old.floor ? Settle(other, top) : old.floor;
+    const int64_t top = SaturatingAdd(placed.state.floor, *clearance);
+    const int64_t floor = top > old.floor ? LowestLegalOffset(other, top) : old.floor;
     const bool banned =
         old.banned &&
-        (floor < old.bound || (entry.sinks ? Shelters(entry, placed) : floor == old.floor));
+        (floor < old.bound || (entry.can_sink ? CanSwap(entry, placed) : floor == old.floor));
     if (floor == old.floor && banned == old.banned) continue;
     if (!Update(other, {floor, std::max(floor, old.bound), banned})) return false;
   }
@@ -210,7 +214,7 @@ bool Search::Ban(int32_t item) {
 bool Search::Propagate() {
   if (group_.size() == 0) return true;
   work_ += 6 * group_.size();
-  int64_t level = kTooHigh;
+  int64_t level = kInfinity;
   listed_.clear();
   for (const int32_t item : Members(group_)) {
     const State& state = entries_[item].state;
@@ -221,7 +225,7 @@ bool Search::Propagate() {
     }
   }
   level_ = level;
-  if (level == kTooHigh) return false;
+  if (level == kInfinity) return false;
   for (const auto& [unused, item] : listed_) {
     if (!FindSupport(item)) return false;
   }
@@ -231,10 +235,11 @@ bool Search::Propagate() {
 // Raises the bound of a banned item to the lowest top on which it could come to rest.
 bool Search::FindSupport(int32_t item) {
   Entry& entry = entries_[item];
-  if (Above(entry.state.floor, entry.extent) <= level_) return false;
+  if (SaturatingAdd(entry.state.floor, entry.extent) <= level_) return false;
   const auto top_of = [&](int32_t other) {
     const std::optional<int64_t> clearance = Clearance(other, item);
-    return clearance ? Above(std::max(entries_[other].state.bound, level_), *clearance) : kTooHigh;
+    return clearance ? SaturatingAdd(std::max(entries_[other].state.bound, level_), *clearance)
+                     : kInfinity;
   };
   work_ += 6;
   if (entry.support >= 0 && !entries_[entry.support].placed &&
@@ -242,11 +247,11 @@ bool Search::FindSupport(int32_t item) {
     return true;
   }
   work_ += 2 * group_.size();
-  int64_t lowest = kTooHigh;
+  int64_t lowest = kInfinity;
   for (const int32_t other : Members(group_)) {
     if (entries_[other].begin >= entry.end) break;
     const int64_t top = top_of(other);
-    if (top < lowest && other != item && !Shelters(entry, entries_[other])) {
+    if (top < lowest && other != item && !CanSwap(entry, entries_[other])) {
       lowest = top;
       entry.support = other;
     }
@@ -254,32 +259,33 @@ bool Search::FindSupport(int32_t item) {
   return lowest <= entry.state.bound || Update(item, {entry.state.floor, lowest, true});
 }
 
-// Takes the items from the lowest bound up: each must leave room for those that follow.
+// Checks rule 1 in the dirty region. It takes the items in ascending order of bound, and checks
+// that each one and all that follow it fit above that bound.
 bool Search::SectionsFit() {
-  const Dirt dirt = std::exchange(dirt_, {});
-  if (dirt.begin >= dirt.end) return true;
+  const DirtyRegion dirty = std::exchange(dirty_, {});
+  if (dirty.begin >= dirty.end) return true;
   listed_.clear();
   for (const int32_t item : Members(group_)) {
     const Entry& entry = entries_[item];
-    if (entry.begin >= dirt.end) break;
-    if (entry.end > dirt.begin && entry.state.bound <= dirt.top) {
+    if (entry.begin >= dirty.end) break;
+    if (entry.end > dirty.begin && entry.state.bound <= dirty.top) {
       listed_.emplace_back(entry.state.bound, item);
     }
   }
   std::ranges::sort(listed_);
   work_ += 15 * listed_.size();
   int64_t* room = per_section_.data();
-  std::copy(room_.begin() + dirt.begin, room_.begin() + dirt.end, room + dirt.begin);
+  std::copy(room_.begin() + dirty.begin, room_.begin() + dirty.end, room + dirty.begin);
   for (const auto [bound, item] : listed_) {
-    for (const Piece piece : problem_.pieces(problem_.item(item))) {
-      const int32_t begin = std::max(dirt.begin, piece.begin);
-      const int32_t end = std::min(dirt.end, piece.end);
+    for (const Segment segment : problem_.segments(problem_.item(item))) {
+      const int32_t begin = std::max(dirty.begin, segment.begin);
+      const int32_t end = std::min(dirty.end, segment.end);
       for (int32_t s = begin; s < end; ++s) {
         if (room[s] < bound) {
           failures_[s] += kFailure;
           return false;
         }
-        room[s] += piece.high - piece.low;
+        room[s] += segment.high - segment.low;
       }
       work_ += 1 + std::max(end - begin, 0) / 2;
     }
@@ -293,25 +299,27 @@ int32_t Search::Choose() {
   for (const int32_t item : Members(group_)) {
     const Entry& entry = entries_[item];
     if (entry.state.floor != level_ || entry.state.banned) continue;
-    listed_.emplace_back(entry.urgency, item);
+    listed_.emplace_back(entry.priority, item);
     end = std::max(end, entry.end);
   }
   const int32_t begin = entries_[listed_.front().second].begin;
   std::vector<int64_t>& arrivals = per_section_;
   std::fill(arrivals.begin() + begin, arrivals.begin() + end + 1, 0);
-  for (const auto& [urgency, item] : listed_) {
+  for (const auto& [priority, item] : listed_) {
     ++arrivals[entries_[item].begin];
     --arrivals[entries_[item].end];
   }
-  // Few candidates count most, then past failures, then little slack.
-  std::pair<int64_t, int32_t> best = {kTooHigh, 0};
+  // Picks the section to branch on. It prefers few candidates most, then many past failures, then
+  // little slack.
+  std::pair<int64_t, int32_t> best = {kInfinity, 0};
   int64_t candidates = 0;
   for (int32_t s = begin; s < end; ++s) {
     candidates += arrivals[s];
     if (candidates == 0) continue;
-    const int64_t slack = Above(std::max(room_[s], level_) - level_, capacity_ / 1024);
-    best = std::min(best,
-                    {8 * Log(candidates) - 4 * Log(failures_[s] + 4 * kFailure) + Log(slack), s});
+    const int64_t slack = SaturatingAdd(std::max(room_[s], level_) - level_, capacity_ / 1024);
+    best = std::min(best, {8 * FixedLog2(candidates) - 4 * FixedLog2(failures_[s] + 4 * kFailure) +
+                               FixedLog2(slack),
+                           s});
   }
   work_ += 4 * (end - begin);
   std::erase_if(listed_, [&](const auto& candidate) {
@@ -321,7 +329,7 @@ int32_t Search::Choose() {
   return std::ranges::max(listed_).second;
 }
 
-// If the group falls apart, moves its parts to the agenda.
+// Rule 4: if the current group consists of parts that share no time, moves them to the agenda.
 void Search::Split() {
   const size_t before = agenda_.size();
   const auto defer = [&](Group group) {
@@ -340,7 +348,7 @@ void Search::Split() {
 }
 
 int64_t Search::Slack(Group group) {
-  int64_t lowest = kTooHigh;
+  int64_t lowest = kInfinity;
   int32_t end = 0;
   for (const int32_t item : Members(group)) {
     lowest = std::min(lowest, entries_[item].state.bound);

@@ -1,4 +1,5 @@
-// The strategies that can prove things.
+// The strategies of strategy.h that run an exhaustive search (search.h or pair_search.h). Unlike
+// the heuristics, a search can prove a lower bound as well as find a packing.
 #include <optional>
 #include <vector>
 
@@ -14,57 +15,57 @@ namespace {
 class SearchStrategy : public Strategy {
  public:
   struct Style {
-    int64_t aim;             // In 8ths of the way from the ceiling down to the goal.
-    int64_t patience;        // The failures in the shortest run.
-    bool past_goal = false;  // Takes the lower bound for the goal.
+    int64_t target_eighths;    // The target height, in eighths of the way from the ceiling down to
+                               // the goal.
+    int64_t restart_failures;  // The failures allowed in the shortest run between restarts.
+    bool past_goal = false;    // Aims at the lower bound even if a higher packing would do.
   };
 
   SearchStrategy(const Problem& problem, Style style, uint64_t seed)
       : problem_(problem),
         style_(style),
-        noise_(seed),
+        rng_(seed),
         search_(problem),
         even_(TightnessWeights(problem, 0)),
         tight_(TightnessWeights(problem, 5)) {}
 
-  void Advance(Standing& standing, Budget& budget) override {
-    if (!running_ || target_ > standing.ceiling() || target_ < Goal(standing))
-      Restart(standing, budget);
+  void Advance(SolverState& state, Budget& budget) override {
+    if (!running_ || target_ > state.ceiling() || target_ < Goal(state)) Restart(state, budget);
     const Outcome outcome = search_.Continue(budget);
     running_ = outcome == Outcome::kPaused;
-    if (outcome == Outcome::kFound) standing.Offer(problem_, search_.offsets());
-    if (outcome == Outcome::kExhausted && !problem_.has_raised_pieces()) {
-      standing.Refute(problem_, target_);
+    if (outcome == Outcome::kFound) state.Offer(problem_, search_.offsets());
+    if (outcome == Outcome::kExhausted && !problem_.has_raised_segments()) {
+      state.RecordInfeasible(problem_, target_);
     }
   }
 
  private:
-  int64_t Goal(const Standing& standing) const {
-    return style_.past_goal ? standing.lower_bound : standing.goal();
+  int64_t Goal(const SolverState& state) const {
+    return style_.past_goal ? state.lower_bound : state.goal();
   }
 
-  void Restart(const Standing& standing, Budget& budget) {
-    const int64_t gap = standing.ceiling() - Goal(standing);
-    const int64_t target =
-        Goal(standing) + gap / 8 * (8 - style_.aim) + (style_.aim == 0 ? gap % 8 : 0);
+  void Restart(const SolverState& state, Budget& budget) {
+    const int64_t range = state.ceiling() - Goal(state);
+    const int64_t target = Goal(state) + range / 8 * (8 - style_.target_eighths) +
+                           (style_.target_eighths == 0 ? range % 8 : 0);
     if (std::exchange(target_, target) != target) runs_ = 0;
-    search_.Start(target, NextUrgencies(), style_.patience * Luby(++runs_));
+    search_.Start(target, NextPriorities(), style_.restart_failures * Luby(++runs_));
     budget.Spend(20 * problem_.item_count());
   }
 
-  std::vector<int64_t> NextUrgencies() {
+  std::vector<int64_t> NextPriorities() {
     constexpr int64_t kSizeExponents[] = {1, 1, 32, 64};
     constexpr int64_t kAlignmentExponents[] = {8, 32, 64, 128};
-    const Taste taste = {.size = kSizeExponents[noise_.Below(4)],
-                         .alignment = kAlignmentExponents[noise_.Below(4)],
-                         .noise = 16};
-    switch (noise_.Below(3)) {
+    const PriorityFormula formula = {.size = kSizeExponents[rng_.Below(4)],
+                                     .alignment = kAlignmentExponents[rng_.Below(4)],
+                                     .noise = 16};
+    switch (rng_.Below(3)) {
       case 0:
-        return Urgencies(problem_, even_, taste, noise_);
+        return Priorities(problem_, even_, formula, rng_);
       case 1:
-        return Urgencies(problem_, tight_, taste, noise_);
+        return Priorities(problem_, tight_, formula, rng_);
       default:
-        return Urgencies(problem_, FailureWeights(), taste, noise_);
+        return Priorities(problem_, FailureWeights(), formula, rng_);
     }
   }
 
@@ -78,50 +79,50 @@ class SearchStrategy : public Strategy {
 
   const Problem& problem_;
   const Style style_;
-  Noise noise_;
+  Rng rng_;
   Search search_;
   const Weights even_;
   const Weights tight_;
   int64_t target_ = -1;
-  int64_t runs_ = 0;  // At this target.
+  int64_t runs_ = 0;  // The runs started at this target.
   bool running_ = false;
 };
 
-class SolidStrategy : public Strategy {
+class GaplessStrategy : public Strategy {
  public:
-  SolidStrategy(const Problem& problem, int variant)
+  GaplessStrategy(const Problem& problem, int variant)
       : problem_(problem),
-        solid_(problem.WithoutGaps()),
-        search_(MakeSearchStrategy(solid_, variant)),
-        lower_bound_(std::ranges::max(solid_.loads()) - solid_.unit() + 1) {}
+        gapless_(problem.WithoutGaps()),
+        search_(MakeSearchStrategy(gapless_, variant)),
+        lower_bound_(std::ranges::max(gapless_.live_bytes()) - gapless_.unit() + 1) {}
 
-  void Advance(Standing& standing, Budget& budget) override {
-    Standing own = standing;
+  void Advance(SolverState& state, Budget& budget) override {
+    SolverState own = state;
     own.lower_bound = std::max(own.lower_bound, lower_bound_);
-    if (own.settled()) return budget.Forgo();
+    if (own.done()) return budget.Yield();
     search_->Advance(own, budget);
     lower_bound_ = own.lower_bound;
-    standing.Offer(problem_, own.offsets);
+    state.Offer(problem_, own.offsets);
   }
 
  private:
   const Problem& problem_;
-  const Problem solid_;
+  const Problem gapless_;
   const std::unique_ptr<Strategy> search_;
-  int64_t lower_bound_;  // Of the solid problem.
+  int64_t lower_bound_;  // The lower bound of `gapless_`, which may not hold for `problem_`.
 };
 
 class PairStrategy : public Strategy {
  public:
   explicit PairStrategy(const Problem& problem) : problem_(problem) {}
 
-  void Advance(Standing& standing, Budget& budget) override {
-    if (!search_ || search_->capacity() != standing.ceiling()) {
-      search_.emplace(problem_, standing.ceiling());
+  void Advance(SolverState& state, Budget& budget) override {
+    if (!search_ || search_->capacity() != state.ceiling()) {
+      search_.emplace(problem_, state.ceiling());
     }
     const Outcome outcome = search_->Continue(budget);
-    if (outcome == Outcome::kFound) standing.Offer(problem_, search_->offsets());
-    if (outcome == Outcome::kExhausted) standing.Refute(problem_, search_->capacity());
+    if (outcome == Outcome::kFound) state.Offer(problem_, search_->offsets());
+    if (outcome == Outcome::kExhausted) state.RecordInfeasible(problem_, search_->capacity());
   }
 
  private:
@@ -132,15 +133,15 @@ class PairStrategy : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> MakeSearchStrategy(const Problem& problem, int variant) {
-  // Aiming low prunes the most, even where a higher packing would do.
-  // Aiming at the ceiling, patiently, proves the best optimal.
+  // A low target prunes the most, even where a higher packing would do. A target at the ceiling,
+  // with few restarts, is what proves the best packing optimal.
   constexpr SearchStrategy::Style kStyles[kSearchStyles] = {{8, 100},      {2, 100}, {4, 100},
                                                             {8, 30, true}, {1, 100}, {0, 1000}};
   return std::make_unique<SearchStrategy>(problem, kStyles[variant % kSearchStyles], variant);
 }
 
-std::unique_ptr<Strategy> MakeSolidStrategy(const Problem& problem, int variant) {
-  return std::make_unique<SolidStrategy>(problem, variant);
+std::unique_ptr<Strategy> MakeGaplessStrategy(const Problem& problem, int variant) {
+  return std::make_unique<GaplessStrategy>(problem, variant);
 }
 
 std::unique_ptr<Strategy> MakePairStrategy(const Problem& problem, int /*variant*/) {

@@ -1,4 +1,4 @@
-// The packer and each of its complete searches, against brute force.
+// Tests Pack and each of its complete searches against brute force.
 #include "memfit/planner/packing/search.h"
 
 #include <algorithm>
@@ -75,7 +75,7 @@ template <typename AnySearch>
 bool Finds(AnySearch& search, const Problem& problem, std::span<const Buffer> buffers,
            int64_t capacity) {
   const auto never = [] { return false; };
-  Budget budget(kTooHigh, never);
+  Budget budget(kInfinity, never);
   if (search.Continue(budget) != Outcome::kFound) return false;
   std::vector<Buffer> placed;
   for (const Item& item : problem.items()) placed.push_back(buffers[item.buffer]);
@@ -87,15 +87,15 @@ bool Finds(AnySearch& search, const Problem& problem, std::span<const Buffer> bu
 // also run alone, in a random order, at the least height and just below it.
 void ExpectSearchesAgree(std::span<const Buffer> buffers, int64_t least, uint64_t seed) {
   const Problem problem(buffers);
-  // Buffers that hold nothing are not the searches' business, and may be what sets the height.
+  // The searches do not see buffers that never occupy a byte, and one of those may set the height.
   const bool all_seen = problem.item_count() == buffers.size();
   Search search(problem);
-  Noise noise(seed);
+  Rng rng(seed);
   for (const int64_t capacity : {least - 1, least, least, least}) {
-    search.Start(capacity, Urgencies(problem, TightnessWeights(problem, 0), {.noise = 640}, noise),
-                 kTooHigh);
+    search.Start(capacity, Priorities(problem, TightnessWeights(problem, 0), {.noise = 640}, rng),
+                 kInfinity);
     const bool found = Finds(search, problem, buffers, capacity);
-    if (capacity == least ? !problem.has_raised_pieces() : all_seen) {
+    if (capacity == least ? !problem.has_raised_segments() : all_seen) {
       EXPECT_EQ(found, capacity == least) << "Search, at " << capacity;
     }
   }
@@ -106,14 +106,14 @@ void ExpectSearchesAgree(std::span<const Buffer> buffers, int64_t least, uint64_
 }
 
 TEST(SearchTest, AgreesWithBruteForce) {
-  int above_the_load = 0;
+  int above_the_peak = 0;
   int clashes = 0;
   for (uint64_t seed = 0; seed < 4000; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::vector<Buffer> buffers = TinyProblem(seed, ShapeFor(seed, 2 + seed / 16 % 5));
-    Noise noise(seed);
+    Rng rng(seed);
     for (Buffer& buffer : buffers) {
-      if (seed % 3 == 0) buffer.hint = noise.Below(24);
+      if (seed % 3 == 0) buffer.hint = rng.Below(24);
     }
     const Packing packing = Must(Pack(buffers));
     if (packing.status == PackStatus::kInfeasible) {
@@ -128,13 +128,13 @@ TEST(SearchTest, AgreesWithBruteForce) {
     ASSERT_TRUE(oracle.Fits(least));
     ASSERT_FALSE(oracle.Fits(least - 1));
     ASSERT_EQ(Must(VerifyPacking(buffers, packing.offsets)), least);
-    above_the_load += least > packing.max_load ? 1 : 0;
+    above_the_peak += least > packing.max_load ? 1 : 0;
     if (least == 0) continue;
     ASSERT_TRUE(Must(Pack(buffers, {.capacity = least})).fits());
     ASSERT_EQ(Must(Pack(buffers, {.capacity = least - 1})).status, PackStatus::kInfeasible);
     ExpectSearchesAgree(buffers, least, seed);
   }
-  EXPECT_GT(above_the_load, 1000);
+  EXPECT_GT(above_the_peak, 1000);
   EXPECT_GT(clashes, 20);
 }
 
@@ -146,29 +146,30 @@ TEST(SearchTest, IgnoresAMisalignedHintThatWouldFit) {
 
 // Perfect packings are known to exist at sizes that brute force cannot reach, and leave no room for
 // a rule that prunes too much.
-TEST(SearchTest, NeverRefutesAPerfectPacking) {
+TEST(SearchTest, NeverMissesAPerfectPacking) {
   for (uint64_t seed = 0; seed < 600; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    Noise noise(seed);
+    Rng rng(seed);
     std::vector<Buffer> buffers = PerfectProblem({.count = 20,
                                                   .seed = seed,
                                                   .guillotine = seed % 2 == 0,
                                                   .aligned = seed % 4 >= 2,
                                                   .hinted = true});
     for (Buffer& buffer : buffers) {
-      if (seed % 3 == 0 && noise.Below(8) == 0) buffer.offset = buffer.hint;
+      if (seed % 3 == 0 && rng.Below(8) == 0) buffer.offset = buffer.hint;
     }
     const Problem problem(buffers);
     Search search(problem);
     search.Start(kPerfectHeight,
-                 Urgencies(problem, TightnessWeights(problem, 0), {.noise = 640}, noise), kTooHigh);
+                 Priorities(problem, TightnessWeights(problem, 0), {.noise = 640}, rng), kInfinity);
     ASSERT_TRUE(Finds(search, problem, buffers, kPerfectHeight));
   }
 }
 
 TEST(PairSearchTest, SeesACycleWithoutClimbingIt) {
   constexpr int64_t kHuge = int64_t{1} << 50;
-  // Each is pinched in turn, so that "below" at one time and "above" at the other is tried.
+  // The first two buffers each shrink to a window at a different time, so that the search tries
+  // "below" at one time and "above" at the other.
   const std::vector<Buffer> buffers = {{.upper = 2, .size = 3, .gaps = {{0, 1, 0, 2}}},
                                        {.upper = 2, .size = 3, .gaps = {{1, 2, 1, 2}}},
                                        {.lower = 2, .upper = 3, .size = kHuge}};

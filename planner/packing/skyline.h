@@ -1,9 +1,12 @@
-// The skyline heuristic: builds a packing from the bottom up, in about n log n.
+// The skyline heuristic: builds a packing from the bottom up, in about O(n log n). It is the first
+// pass that Pack makes.
 //
-// Take a valley of the skyline, and put in it the most urgent item whose lifetime lies inside it.
-// If there is none, raise the valley to its lower neighbour. This is the best-fit rule of Burke,
-// Kendall and Whitwell for strip packing, with the horizontal positions fixed. Valleys do not
-// affect each other, so the nearest is taken next. Gaps are treated as held.
+// The skyline is the upper outline of the items placed so far, and a valley is a flat part of it
+// that is lower than both neighbours. The heuristic takes a valley, and puts in it the item with
+// the highest priority whose lifetime lies inside it. If there is none, it raises the valley to its
+// lower neighbour. This is the best-fit rule of Burke, Kendall and Whitwell for strip packing, with
+// the horizontal positions fixed. Valleys do not affect each other, so the nearest is taken next.
+// An item's gaps are treated as occupied.
 #ifndef MEMFIT_PLANNER_PACKING_SKYLINE_H_
 #define MEMFIT_PLANNER_PACKING_SKYLINE_H_
 
@@ -19,8 +22,8 @@
 
 namespace memfit::packing {
 
-// A stretch of the skyline.
-struct Ledge {
+// A flat part of the skyline: the sections `begin` to `end`, at the address `level`.
+struct Plateau {
   int32_t begin;
   int32_t end;
   int64_t level;
@@ -31,14 +34,16 @@ class Skyline {
   // `problem` must outlive it.
   explicit Skyline(const Problem& problem);
 
-  // `urgency` has a positive number for each item. It spends, but always finishes.
-  Offsets Pack(std::span<const int64_t> urgency, Budget& budget);
+  // Runs one pass. `priority` has a positive number for each item. The work is charged to `budget`,
+  // but the pass always finishes.
+  Offsets Pack(std::span<const int64_t> priority, Budget& budget);
 
  private:
-  // The unplaced items are in a k-d tree on (begin, end), which is complete and has its root at 1.
-  // A node summarises those below it, so that a query can pass over most.
+  // A node of a k-d tree of the unplaced items, keyed on (begin, end). The tree is complete, with
+  // its root at index 1. A node summarises the items below it, so that a query can skip most
+  // subtrees.
   struct Node {
-    int64_t urgency = 0;  // The greatest. 0 when there is no item.
+    int64_t priority = 0;  // The highest in the subtree, or 0 if that is empty.
     int32_t last_begin = -1;
     int32_t first_end = std::numeric_limits<int32_t>::max();
 
@@ -50,21 +55,23 @@ class Skyline {
     int32_t item;
   };
   struct Choice {
-    int64_t urgency = 0;
+    int64_t priority = 0;
     int32_t leaf = 0;
   };
 
-  void Arrange(std::span<Point> points, int32_t node);
-  void LoadCurve(std::span<const int64_t> urgency);
-  bool Summarize(int32_t node);  // Says whether it changed.
-  void FindMostUrgent(int32_t node, const Ledge& valley, Choice& choice);
+  void BuildTree(std::span<Point> points, int32_t node);
+  void SetPriorities(std::span<const int64_t> priority);
+  // Recomputes a node from its children, and returns whether it changed.
+  bool Summarize(int32_t node);
+  void FindHighestPriority(int32_t node, const Plateau& valley, Choice& choice);
   int32_t Take(int32_t leaf);
 
   const Problem& problem_;
   std::optional<Occupancy> pins_;
-  int64_t ground_ = 0;  // Above the pins, when they are too many to step around.
+  // The starting level: 0, or the top of the pinned items if they are too many to index.
+  int64_t ground_ = 0;
   int32_t leaves_;
-  std::vector<int32_t> item_at_;  // For each leaf, or -1.
+  std::vector<int32_t> item_at_;  // The item of each leaf, or -1.
   std::vector<Node> nodes_;
   int64_t work_ = 0;
 };

@@ -1,4 +1,5 @@
-// A strategy drives one algorithm towards a lower packing or a higher bound, a slice at a time.
+// The interface between the portfolio and the packing algorithms. A strategy drives one algorithm,
+// a slice of work at a time, towards a lower packing or a higher lower bound.
 #ifndef MEMFIT_PLANNER_PACKING_STRATEGY_H_
 #define MEMFIT_PLANNER_PACKING_STRATEGY_H_
 
@@ -13,20 +14,21 @@
 
 namespace memfit::packing {
 
-// What is known of a problem, and what is wanted.
-struct Standing {
+// The best packing and lower bound found for a problem so far, and the heights that are wanted.
+struct SolverState {
   Offsets offsets;  // The lowest packing so far.
-  int64_t height = kTooHigh;
+  int64_t height = kInfinity;
   int64_t lower_bound = 0;
-  int64_t enough = 0;           // A packing this low ends the work.
-  int64_t capacity = kTooHigh;  // A higher one is of no use.
+  int64_t good_enough = 0;       // A packing this low ends the work.
+  int64_t capacity = kInfinity;  // A packing above this height is of no use.
 
-  // The heights that are worth looking for lie between these two.
-  int64_t goal() const { return std::max(enough, lower_bound); }
+  // The heights that are still worth searching for run from goal() to ceiling(), inclusive. The
+  // problem is done when there are none.
+  int64_t goal() const { return std::max(good_enough, lower_bound); }
   int64_t ceiling() const { return std::min(capacity, height - 1); }
-  bool settled() const { return goal() > ceiling(); }
+  bool done() const { return goal() > ceiling(); }
 
-  // Keeps a valid packing if it is the lowest so far, and returns its height.
+  // Keeps `packing`, which must be valid, if it is the lowest so far. Returns its height.
   int64_t Offer(const Problem& problem, const Offsets& packing) {
     const int64_t its_height = problem.Height(packing);
     if (its_height < height || offsets.empty()) {
@@ -36,19 +38,21 @@ struct Standing {
     return its_height;
   }
 
-  // Records a proof that nothing fits `limit`.
-  void Refute(const Problem& problem, int64_t limit) {
+  // Raises the lower bound, given a proof that no packing has a height of `limit` or less.
+  void RecordInfeasible(const Problem& problem, int64_t limit) {
     lower_bound = std::max(lower_bound, problem.NextHeight(limit));
   }
 };
 
-// It borrows its problem. What it does depends only on its arguments, now and earlier.
+// A resumable packing algorithm. Its problem must outlive it. It is deterministic: what it does
+// depends only on the arguments of this call and of earlier ones.
 class Strategy {
  public:
   virtual ~Strategy() = default;
 
-  // Does some work, and spends for it. `standing` is not settled, and some budget remains.
-  virtual void Advance(Standing& standing, Budget& budget) = 0;
+  // Does some work, charges it to `budget`, and records any progress in `state`. On entry, `state`
+  // is not done and some budget remains.
+  virtual void Advance(SolverState& state, Budget& budget) = 0;
 };
 
 // Term `index` of 1, 1, 2, 1, 1, 2, 4, ..., from 1: the restart schedule of Luby, Sinclair and
@@ -58,25 +62,28 @@ constexpr int64_t Luby(uint64_t index) {
   return (index + 1) / 2;
 }
 
-// Skyline passes that learn which sections overflow. Each advance is a whole pass, and the first
-// one of variant 0 is the best single guess.
+// Repeats skyline passes (skyline.h), learning which sections overflow. Each Advance is a whole
+// pass. The first pass of variant 0 is the best single guess.
 std::unique_ptr<Strategy> MakeSkylineStrategy(const Problem& problem, int variant);
 
-// First fit in the classic greedy orders and in learnt ones, and of the best packing again.
+// Repeats first-fit passes (first_fit.h): in the classic greedy orders, in learnt orders, and in
+// the order of the best packing's offsets.
 std::unique_ptr<Strategy> MakeFitStrategy(const Problem& problem, int variant);
 
-// Search, with restarts. The variants aim at different heights, and restart at different rates.
-// Those that are kSearchStyles apart differ only in their noise, and 0 aims at the goal.
+// Runs the complete search (search.h) with restarts. The variants aim at different heights, and
+// restart at different rates. Variants that are kSearchStyles apart differ only in their random
+// seed. Variant 0 aims at SolverState::goal().
 inline constexpr int kSearchStyles = 6;
 std::unique_ptr<Strategy> MakeSearchStrategy(const Problem& problem, int variant);
 
-// Search with the gaps filled in, where it prunes far better. It proves nothing.
-std::unique_ptr<Strategy> MakeSolidStrategy(const Problem& problem, int variant);
+// Runs the complete search on Problem::WithoutGaps(), where it prunes far better. It never raises
+// the lower bound, since a failure there proves nothing about the real problem.
+std::unique_ptr<Strategy> MakeGaplessStrategy(const Problem& problem, int variant);
 
-// Search in windows of time, with the rest of the packing kept.
+// Large neighbourhood search: repacks the items of one interval of time, and keeps the rest.
 std::unique_ptr<Strategy> MakeRepairStrategy(const Problem& problem, int variant);
 
-// PairSearch, for anything lower than the best.
+// Runs PairSearch (pair_search.h) for any packing that is lower than the best so far.
 std::unique_ptr<Strategy> MakePairStrategy(const Problem& problem, int variant);
 
 }  // namespace memfit::packing

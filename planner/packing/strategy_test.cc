@@ -1,4 +1,4 @@
-// Each strategy alone: in the portfolio, only the winner's packing would be checked.
+// Tests each strategy alone, because in the portfolio only the winner's packing would be checked.
 #include "memfit/planner/packing/strategy.h"
 
 #include <algorithm>
@@ -22,21 +22,21 @@ std::vector<int64_t> Improve(std::span<const Buffer> buffers, Factory make, int6
   for (const Item& item : problem.items()) ordered.push_back(buffers[item.buffer]);
   const auto never = [] { return false; };
   Budget budget(work, never);
-  Standing standing = {.lower_bound = Must(Pack(buffers, {.effort = 0})).lower_bound};
-  MakeSkylineStrategy(problem, 0)->Advance(standing, budget);
+  SolverState state = {.lower_bound = Must(Pack(buffers, {.effort = 0})).lower_bound};
+  MakeSkylineStrategy(problem, 0)->Advance(state, budget);
   const std::unique_ptr<Strategy> strategy = make(problem, 1);
   std::vector<int64_t> heights;
-  for (; !standing.settled() && budget.Remains(); strategy->Advance(standing, budget)) {
-    if (heights.empty() || standing.height < heights.back()) {
-      heights.push_back(Must(VerifyPacking(ordered, standing.offsets)));
+  for (; !state.done() && budget.Remains(); strategy->Advance(state, budget)) {
+    if (heights.empty() || state.height < heights.back()) {
+      heights.push_back(Must(VerifyPacking(ordered, state.offsets)));
     }
   }
-  heights.push_back(Must(VerifyPacking(ordered, standing.offsets)));
-  EXPECT_EQ(heights.back(), standing.height);
+  heights.push_back(Must(VerifyPacking(ordered, state.offsets)));
+  EXPECT_EQ(heights.back(), state.height);
   return heights;
 }
 
-// With gaps, windows, odd alignments and pins.
+// A random problem with gaps, windows, odd alignments and pins.
 std::vector<Buffer> IrregularProblem(int count, int64_t max_duration, uint64_t seed) {
   std::vector<Buffer> buffers = RandomProblem(count, max_duration, seed);
   for (size_t i = 0; i < buffers.size(); i += 3) {
@@ -55,7 +55,7 @@ std::vector<Buffer> IrregularProblem(int count, int64_t max_duration, uint64_t s
 
 TEST(StrategyTest, EachImprovesIrregularProblems) {
   for (const Factory make : {MakeSkylineStrategy, MakeFitStrategy, MakeSearchStrategy,
-                             MakeSolidStrategy, MakeRepairStrategy}) {
+                             MakeGaplessStrategy, MakeRepairStrategy}) {
     int improved = 0;
     for (uint64_t seed = 0; seed < 10; ++seed) {
       SCOPED_TRACE(testing::Message() << "seed " << seed);

@@ -1,5 +1,6 @@
-// Which items to place first. Every algorithm here takes the same kind of advice: an item is urgent
-// when it is large and when it crosses much weight, and weight goes where the trouble is.
+// The priorities that tell the skyline heuristic, first fit and the search which items to place
+// first. An item has a high priority if it is large and the sections of its lifetime have a high
+// total weight. Callers give more weight to the sections that are hard to pack.
 #ifndef MEMFIT_PLANNER_PACKING_URGENCY_H_
 #define MEMFIT_PLANNER_PACKING_URGENCY_H_
 
@@ -15,22 +16,25 @@ namespace memfit::packing {
 // A positive number for each section.
 using Weights = std::vector<int64_t>;
 
-// A section's weight halves when its load is 2^-sharpness of the greatest load below that load, and
-// falls on in inverse proportion. At a sharpness of 0 all weigh the same.
+// Weights that favour the sections whose live bytes are near the peak. A section whose live bytes
+// are peak / 2^sharpness below the peak has half the greatest weight, and beyond that the weight
+// falls in inverse proportion to the distance. At a sharpness of 0 all weigh the same.
 Weights TightnessWeights(const Problem& problem, int sharpness);
 
-// Exponents and a deviation, in 64ths.
-struct Taste {
+// The exponent of each factor of a priority, and the standard deviation of the noise in its base-2
+// logarithm. All are in 64ths.
+struct PriorityFormula {
   int64_t weight = 64;
   int64_t size = 64;
   int64_t alignment = 0;
   int64_t noise = 0;
 };
 
-// For each item, a positive logarithm: of (the weight that it crosses)^taste.weight times
-// size^taste.size times alignment^taste.alignment, times log-normal noise.
-std::vector<int64_t> Urgencies(const Problem& problem, std::span<const int64_t> weights,
-                               const Taste& taste, Noise& noise);
+// Returns a priority for each item: the logarithm of (the total weight of its
+// sections)^formula.weight * size^formula.size * alignment^formula.alignment * log-normal noise,
+// plus a constant that makes it positive.
+std::vector<int64_t> Priorities(const Problem& problem, std::span<const int64_t> weights,
+                                const PriorityFormula& formula, Rng& rng);
 
 }  // namespace memfit::packing
 

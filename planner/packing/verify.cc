@@ -9,7 +9,7 @@
 namespace memfit {
 namespace {
 
-// A buffer takes or gives up the addresses `from` to `to`.
+// The time at which a buffer starts (`takes`) or stops occupying the addresses `from` to `to`.
 struct Event {
   int64_t time;
   bool takes;
@@ -56,7 +56,7 @@ void AddEvents(const Buffer& buffer, size_t index, int64_t offset, std::vector<E
 }
 
 absl::Status Replay(const std::vector<Event>& events, const VerifyPackingOptions& options) {
-  absl::btree_map<int64_t, const Event*> held;  // By their end.
+  absl::btree_map<int64_t, const Event*> held;  // The occupied ranges, keyed by their end.
   for (const Event& event : events) {
     if (!event.takes) {
       held.erase(event.to);

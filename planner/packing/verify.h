@@ -20,8 +20,9 @@ struct VerifyPackingOptions {
   std::function<std::string(size_t)> name = {};
 };
 
-// The height of the packing, or the first fault: a malformed buffer, a broken pin or alignment, an
-// exceeded capacity, or two buffers with the time and the bytes of their clash. O(n log n).
+// Returns the height of the packing, or an error for the first fault: a malformed buffer, a broken
+// pin or alignment, an exceeded capacity, or two buffers that overlap, with the time and the bytes.
+// Takes O(n log n).
 absl::StatusOr<int64_t> VerifyPacking(std::span<const Buffer> buffers,
                                       std::span<const int64_t> offsets,
                                       const VerifyPackingOptions& options = {});

@@ -1,3 +1,4 @@
+// Tests of VerifyPacking: its messages, and its verdicts against a check of every byte.
 #include "memfit/planner/packing/verify.h"
 
 #include <set>
@@ -47,9 +48,9 @@ TEST(VerifyPackingTest, AgreesWithAGridOfBytes) {
   int valid = 0;
   for (uint64_t seed = 0; seed < 3000; ++seed) {
     const std::vector<Buffer> buffers = packing::TinyProblem(seed, {.count = 5, .windows = true});
-    packing::Noise noise(~seed);
+    packing::Rng rng(~seed);
     std::vector<int64_t> offsets(buffers.size());
-    for (int64_t& offset : offsets) offset = noise.Below(12);
+    for (int64_t& offset : offsets) offset = rng.Below(12);
     const bool clash = SomeByteIsHeldTwice(buffers, offsets);
     ASSERT_EQ(Verify(buffers, offsets).ok(), !clash) << "seed " << seed;
     valid += clash ? 0 : 1;

@@ -1,4 +1,5 @@
-// Estimates the bytes and the time of each way to run a stretch of a draft.
+// The cost model of tiling: enumerates the regions of a schedule that could be tiled, and estimates
+// each one's peak memory and time without building it. ParetoFrontier (ladder.h) combines them.
 #ifndef MEMFIT_PLANNER_TILE_COSTS_H_
 #define MEMFIT_PLANNER_TILE_COSTS_H_
 
@@ -11,22 +12,28 @@
 
 namespace memfit {
 
-struct Way {
-  Stretch stretch;   // With a step of 0, one group that runs whole.
-  int64_t peak = 0;  // Of the arena, meanwhile.
+// One way to run some consecutive groups, with its estimated cost.
+struct RegionOption {
+  TiledRegion region;  // If `tile_rows` is 0, a single group that is not tiled.
+  int64_t peak = 0;    // The most live arena bytes while the region runs.
   double nanoseconds = 0;
-  int64_t groups = 1;  // That it is unrolled into, without the usual few slices and copies.
-  bool nests =
-      false;  // Whether its tiles are single rows with no halo, which another axis can cut.
+  // The number of groups that it unrolls into, not counting each tile's usual few slices and
+  // copies.
+  int64_t groups = 1;
+  // Whether its tiles are single rows with no halo, which can be tiled again along another axis.
+  bool can_nest = false;
 };
 
-// Each group whole, and the tiled stretches that need fewer bytes than their groups do whole; each
-// with its fastest kernels and with its leanest. In order of their last group.
+// Returns an option for each group untiled and, if `tiles`, for each tiled region whose peak is
+// below that of its groups untiled. Each comes with its fastest kernels, and again with its
+// smallest workspaces if that lowers its peak. The options are sorted by their last group.
 //
-// `sketch` is the draft as it stands, placed and aliased. The work is bounded: in a large graph the
-// stretches are shorter.
-std::vector<Way> WaysToRun(const Draft& draft, const Sketch& sketch, const Folding& folding,
-                           Chooser& chooser, bool tiles);
+// `assignment` is the buffer assignment of `schedule`. The work is bounded: the larger the graph,
+// the shorter the regions that are tried.
+std::vector<RegionOption> EnumerateRegionOptions(const Schedule& schedule,
+                                                 const BufferAssignment& assignment,
+                                                 const Folding& folding, KernelCache& kernel_cache,
+                                                 bool tiles);
 
 }  // namespace memfit
 

@@ -7,45 +7,46 @@
 namespace memfit {
 namespace {
 
-constexpr int64_t kDescent = 32;  // A rung is lower than the one before by this part at least.
+// Each tiling's peak is lower than the one before by more than 1 / kPeakDivisor.
+constexpr int64_t kPeakDivisor = 32;
 
 constexpr int64_t kMostAddedGroups = 30'000;
 
-std::optional<Rung> Fastest(std::span<const Way* const> ways, int groups) {
-  // For each count of groups: the least time, and the way that ends it.
-  std::vector<std::pair<double, const Way*>> best(groups + 1, {INFINITY, nullptr});
+std::optional<TilingChoice> Fastest(std::span<const RegionOption* const> options, int groups) {
+  // For each prefix of the groups: the least time to run it, and the last option on that path.
+  std::vector<std::pair<double, const RegionOption*>> best(groups + 1, {INFINITY, nullptr});
   best[0].first = 0;
-  for (const Way* way : ways) {
-    const double time = best[way->stretch.first].first + way->nanoseconds;
-    if (time < best[way->stretch.last + 1].first) best[way->stretch.last + 1] = {time, way};
+  for (const RegionOption* option : options) {
+    const double time = best[option->region.first].first + option->nanoseconds;
+    if (time < best[option->region.last + 1].first) best[option->region.last + 1] = {time, option};
   }
   if (best[groups].second == nullptr) return std::nullopt;
-  Rung rung{.nanoseconds = best[groups].first};
-  for (const Way* way = best[groups].second; way != nullptr;
-       way = best[way->stretch.first].second) {
-    rung.peak = std::max(rung.peak, way->peak);
-    rung.groups += way->groups;
-    rung.nests |= way->nests;
-    if (way->stretch.step > 0) rung.stretches.push_back(way->stretch);
+  TilingChoice tiling{.nanoseconds = best[groups].first};
+  for (const RegionOption* option = best[groups].second; option != nullptr;
+       option = best[option->region.first].second) {
+    tiling.peak = std::max(tiling.peak, option->peak);
+    tiling.groups += option->groups;
+    tiling.can_nest |= option->can_nest;
+    if (option->region.tile_rows > 0) tiling.regions.push_back(option->region);
   }
-  std::ranges::reverse(rung.stretches);
-  return rung;
+  std::ranges::reverse(tiling.regions);
+  return tiling;
 }
 
 }  // namespace
 
-std::vector<Rung> Ladder(std::span<const Way> ways) {
-  std::vector<const Way*> allowed;
-  for (const Way& way : ways) allowed.push_back(&way);
-  const int groups = ways.empty() ? 0 : ways.back().stretch.last + 1;
-  std::vector<Rung> rungs;
-  while (std::optional<Rung> rung = Fastest(allowed, groups)) {
-    if (rung->groups > groups + kMostAddedGroups) break;
-    const int64_t limit = rung->peak - rung->peak / kDescent;
-    std::erase_if(allowed, [&](const Way* way) { return way->peak >= limit; });
-    rungs.push_back(*std::move(rung));
+std::vector<TilingChoice> ParetoFrontier(std::span<const RegionOption> options) {
+  std::vector<const RegionOption*> allowed;
+  for (const RegionOption& option : options) allowed.push_back(&option);
+  const int groups = options.empty() ? 0 : options.back().region.last + 1;
+  std::vector<TilingChoice> frontier;
+  while (std::optional<TilingChoice> tiling = Fastest(allowed, groups)) {
+    if (tiling->groups > groups + kMostAddedGroups) break;
+    const int64_t limit = tiling->peak - tiling->peak / kPeakDivisor;
+    std::erase_if(allowed, [&](const RegionOption* option) { return option->peak >= limit; });
+    frontier.push_back(*std::move(tiling));
   }
-  return rungs;
+  return frontier;
 }
 
 }  // namespace memfit

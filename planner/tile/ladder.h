@@ -1,4 +1,5 @@
-// The trade between bytes and time: for each limit on the peak, the fastest way to stay under it.
+// Combines the options for single regions (costs.h) into tilings of a whole schedule: for each
+// limit on the peak, the fastest tiling that stays under it.
 #ifndef MEMFIT_PLANNER_TILE_LADDER_H_
 #define MEMFIT_PLANNER_TILE_LADDER_H_
 
@@ -10,18 +11,20 @@
 
 namespace memfit {
 
-// One way to run a whole draft. Its figures are estimates.
-struct Rung {
-  std::vector<Stretch> stretches;  // The tiled ones, in order.
+// One way to tile a whole schedule. Its figures are estimates, combined from its RegionOptions.
+struct TilingChoice {
+  std::vector<TiledRegion> regions;  // The regions that are tiled, in order.
   int64_t peak = 0;
   double nanoseconds = 0;
   int64_t groups = 0;
-  bool nests = false;
+  bool can_nest = false;
 };
 
-// From the fastest rung down to the leanest, a few percent apart. Each is a shortest path through
-// the groups, over the ways that keep its limit. It ends before the unrolled graph gets too large.
-std::vector<Rung> Ladder(std::span<const Way> ways);
+// Returns tilings from the fastest to the smallest, with peaks at least a few percent apart. Each
+// is a shortest path by time through the groups, whose edges are the options under its limit, and
+// takes O(options) to find. The list ends before the unrolled graph would get too large. `options`
+// must be sorted by their last group.
+std::vector<TilingChoice> ParetoFrontier(std::span<const RegionOption> options);
 
 }  // namespace memfit
 

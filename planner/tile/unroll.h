@@ -1,4 +1,4 @@
-// Rewrites stretches of a draft so that each runs tile by tile.
+// The last stage of tiling: rewrites the chosen regions of a schedule into unrolled tile loops.
 #ifndef MEMFIT_PLANNER_TILE_UNROLL_H_
 #define MEMFIT_PLANNER_TILE_UNROLL_H_
 
@@ -10,14 +10,15 @@
 
 namespace memfit {
 
-// Each tile is a node of its own, on slices, so the later passes, the verifier and the executor
-// treat tiles as any other values. Rows that the next round needs are copied out, and then in front
-// of its tile. A value that is needed whole is joined from its tiles.
+// Each tile becomes a node of its own that reads slices, so the later passes, the verifier and the
+// executor treat tiles like any other values. The halo that the next iteration needs is copied out,
+// and then copied in front of that iteration's tile. A value that is needed whole is concatenated
+// from its tiles.
 //
-// The stretches are in order and apart, and a Chain has grown over each. `placed` is a plan of the
-// draft, whose layouts the joins keep.
-absl::StatusOr<Draft> Unroll(const Draft& draft, std::span<const Stretch> stretches,
-                             const Plan& placed);
+// `regions` must be in order and disjoint, and TilePropagation must accept each. `placed` is a plan
+// of `schedule`, whose layouts the inserted Concats keep.
+absl::StatusOr<Schedule> Unroll(const Schedule& schedule, std::span<const TiledRegion> regions,
+                                const Plan& placed);
 
 }  // namespace memfit
 

@@ -10,7 +10,7 @@
 namespace memfit {
 namespace {
 
-// Replays the steps, and keeps for each run of bytes the steps that have touched it.
+// Replays the steps, and keeps for each range of bytes its last writer and its readers since then.
 class RaceFinder {
  public:
   explicit RaceFinder(const Plan& plan)
@@ -36,12 +36,13 @@ class RaceFinder {
   }
 
  private:
-  using Finished = std::map<int32_t, StepId>;  // The last step of each stream.
+  using Finished = std::map<int32_t, StepId>;  // A vector clock: the last step of each stream.
   struct Touches {
     StepId writer;
     Finished readers;
   };
-  using Runs = std::map<int64_t, Touches>;  // Each lasts until the next one starts.
+  // Ranges of bytes, by their start. Each ends where the next starts.
+  using Runs = std::map<int64_t, Touches>;
 
   static Runs::iterator SplitAt(Runs& runs, int64_t offset) {
     const auto after = runs.upper_bound(offset);
@@ -52,9 +53,9 @@ class RaceFinder {
   absl::Status TouchValue(StepId id, ValueId value, bool writes) {
     if (!value) return absl::OkStatus();
     const auto& [storage, layout] = plan_.placements[value];
-    // Also a value of no bytes, such as a control edge, is read only after it is made.
-    if (writes) makers_[value] = id;
-    MEMFIT_RETURN_IF_ERROR(At(RequireOrder(makers_[value], id, plan_.storages[storage].offset),
+    // Even a value of no bytes, such as a control edge, must be read after it is produced.
+    if (writes) producers_[value] = id;
+    MEMFIT_RETURN_IF_ERROR(At(RequireOrder(producers_[value], id, plan_.storages[storage].offset),
                               "value '", plan_.graph.values[value].name, "'"));
     const StorageKind kind = plan_.storages[storage].kind;
     if (kind == StorageKind::kInput || kind == StorageKind::kConstant) return absl::OkStatus();
@@ -94,11 +95,11 @@ class RaceFinder {
   }
 
   const Plan& plan_;
-  std::map<int32_t, Finished> finished_on_;  // What each stream knows to have finished.
-  IdVector<StepId, Finished> finished_by_;   // The same, as of each step.
+  std::map<int32_t, Finished> finished_on_;  // Each stream's current clock.
+  IdVector<StepId, Finished> finished_by_;   // The clock at each step.
   IdVector<SpaceId, Runs> arenas_;
   IdVector<StorageId, Runs> others_;
-  IdVector<ValueId, StepId> makers_ = IdVector<ValueId, StepId>(plan_.graph.values.size());
+  IdVector<ValueId, StepId> producers_ = IdVector<ValueId, StepId>(plan_.graph.values.size());
 };
 
 absl::Status CheckStreamAndWaits(const Step& step, StepId id) {

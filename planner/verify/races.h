@@ -1,4 +1,4 @@
-// The verifier's check of plans over several streams.
+// The verifier's last check: a vector-clock race detector for plans that run on several streams.
 #ifndef MEMFIT_PLANNER_VERIFY_RACES_H_
 #define MEMFIT_PLANNER_VERIFY_RACES_H_
 

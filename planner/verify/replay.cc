@@ -15,28 +15,30 @@
 namespace memfit {
 namespace {
 
-// Bytes of a space's arena, or of a storage that stands alone.
+// A set of bytes in one memory: a space's arena, or a storage that is outside the arenas.
 struct Extent {
   int64_t memory = 0;
   Region region{ByteRange()};
 };
 
-// Widens a range by up to a half, to round numbers. The tiles that interleave in one tensor have
-// nearly the same hull, and would otherwise each start a run that all the others occupy.
+// Widens a range by up to a half, to round numbers. The tiles that interleave in one tensor span
+// nearly the same range, and would otherwise each split the index of occupants at a new address.
 ByteRange Coarsened(ByteRange range) {
   const int64_t unit = std::bit_floor<uint64_t>((range.end - range.begin) / 4 | 1);
   return {range.begin & -unit, (range.end + unit - 1) & -unit};
 }
 
-// Every write leaves a tenant, and damages the tenants that it lands on. A value is intact if the
-// tenants that it is a part of, or is joined from, have no damage where it lies.
+// Every write creates a Definition, and clobbers the earlier ones that it overlaps. A value is
+// intact if its own bytes are not clobbered in the definitions that it is a view of or is
+// concatenated from.
 class Replayer {
  public:
   Replayer(const Plan& plan, const Origins& origins)
-      : plan_(plan), origins_(origins), tenants_(plan.graph.values.size()) {}
+      : plan_(plan), origins_(origins), definitions_(plan.graph.values.size()) {}
 
   absl::Status Run() {
-    for (const ValueId input : plan_.graph.inputs) tenants_[input.index()].extent = ExtentOf(input);
+    for (const ValueId input : plan_.graph.inputs)
+      definitions_[input.index()].extent = ExtentOf(input);
     for (const StepId step : plan_.steps.ids()) {
       const absl::Status status = RunStep(step);
       if (!status.ok()) return At(status, Describe(plan_, step));
@@ -48,12 +50,13 @@ class Replayer {
   }
 
  private:
-  // First the values, by id, then each use of a workspace.
-  struct Tenant {
-    std::optional<Extent> extent;  // Once it is written.
+  // One write of a value or a workspace. `definitions_` has the values first, by id, and then one
+  // entry for each use of a workspace.
+  struct Definition {
+    std::optional<Extent> extent;  // Empty until it is written.
     StepId step;
-    absl::InlinedVector<size_t, 2> damaged_by;
-    size_t compared_with = SIZE_MAX;  // The last write that came near it.
+    absl::InlinedVector<size_t, 2> clobbered_by;
+    size_t compared_with = SIZE_MAX;  // The last write tested against it, to test each only once.
   };
 
   using Address = std::pair<int64_t, int64_t>;  // A memory, and a byte of it.
@@ -66,8 +69,8 @@ class Replayer {
     }
     writers_.clear();
     for (const StorageId workspace : step.workspaces) {
-      writers_.push_back(tenants_.size());
-      tenants_.emplace_back();
+      writers_.push_back(definitions_.size());
+      definitions_.emplace_back();
       const auto [memory, start] = Start(workspace);
       Write(writers_.back(), {memory, Region({start, start + plan_.storages[workspace].bytes})},
             id);
@@ -77,7 +80,7 @@ class Replayer {
       Write(writers_.back(), ExtentOf(output), id);
     }
     for (const size_t writer : writers_)
-      MEMFIT_RETURN_IF_ERROR(CheckTenant(writer, tenants_[writer].extent->region));
+      MEMFIT_RETURN_IF_ERROR(CheckDefinition(writer, definitions_[writer].extent->region));
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.inputs[i] && !IsOverwrittenInPlace(step, i))
         MEMFIT_RETURN_IF_ERROR(CheckIntact(step.inputs[i]));
@@ -107,11 +110,11 @@ class Replayer {
   bool IsAliasedAsDeclared(const Step& step, size_t index) const {
     const std::vector<Alias> aliases = DeclaredAliases(plan_.graph.nodes[step.nodes[0]]);
     const Extent from = ExtentOf(step.inputs[index]);
-    const auto is_allowed = [&](size_t tenant) {
-      const Extent& to = *tenants_[tenant].extent;
+    const auto is_allowed = [&](size_t definition) {
+      const Extent& to = *definitions_[definition].extent;
       return to.memory != from.memory || !to.region.MayOverlap(from.region) ||
              std::ranges::any_of(aliases, [&](Alias alias) {
-               return alias.input == index && step.outputs[alias.output].index() == tenant &&
+               return alias.input == index && step.outputs[alias.output].index() == definition &&
                       to.region.hull().begin == from.region.hull().begin;
              });
     };
@@ -136,55 +139,56 @@ class Replayer {
     occupied_.try_emplace(address, std::move(before));
   }
 
-  // Tenants stay among the occupants where the write has gaps.
-  void Write(size_t tenant, const Extent& extent, StepId step) {
-    tenants_[tenant].extent = extent;
-    tenants_[tenant].step = step;
+  // Records a write. If it is strided, the earlier definitions stay in `occupied_`, because they
+  // may survive in its gaps.
+  void Write(size_t definition, const Extent& extent, StepId step) {
+    definitions_[definition].extent = extent;
+    definitions_[definition].step = step;
     const ByteRange hull = extent.region.hull();
     if (hull.begin == hull.end) return;
-    const ByteRange filed = IsSolid(tenant) ? hull : Coarsened(hull);
-    const Address begin = {extent.memory, filed.begin}, end = {extent.memory, filed.end};
+    const ByteRange indexed = IsContiguous(definition) ? hull : Coarsened(hull);
+    const Address begin = {extent.memory, indexed.begin}, end = {extent.memory, indexed.end};
     SplitAt(begin);
     SplitAt(end);
     const auto first = occupied_.find(begin), last = occupied_.find(end);
     for (auto run = first; run != last; ++run) {
       for (const size_t occupant : run->second) {
-        Tenant& old = tenants_[occupant];
-        if (std::exchange(old.compared_with, tenant) != tenant &&
+        Definition& old = definitions_[occupant];
+        if (std::exchange(old.compared_with, definition) != definition &&
             extent.region.MayOverlap(old.extent->region)) {
-          old.damaged_by.push_back(tenant);
+          old.clobbered_by.push_back(definition);
         }
       }
-      run->second.push_back(tenant);
+      run->second.push_back(definition);
     }
-    if (IsSolid(tenant)) {
-      first->second = {tenant};
+    if (IsContiguous(definition)) {
+      first->second = {definition};
       occupied_.erase(std::next(first), last);
     }
   }
 
-  bool IsSolid(size_t tenant) const {
-    const ByteRange hull = tenants_[tenant].extent->region.hull();
-    return tenant >= plan_.graph.values.size() ||
-           plan_.graph.values[ValueId(tenant)].type.bytes() == hull.end - hull.begin;
+  bool IsContiguous(size_t definition) const {
+    const ByteRange hull = definitions_[definition].extent->region.hull();
+    return definition >= plan_.graph.values.size() ||
+           plan_.graph.values[ValueId(definition)].type.bytes() == hull.end - hull.begin;
   }
 
   absl::Status CheckIntact(ValueId value) const {
     if (plan_.storages[plan_.placements[value].storage].kind == StorageKind::kConstant)
       return absl::OkStatus();
-    // Each value, and those of its bytes that matter.
+    // The values still to check, each with the bytes of it that are read.
     absl::InlinedVector<std::pair<ValueId, Region>, 2> pending = {{value, ExtentOf(value).region}};
     const Region whole = pending[0].second;
     while (!pending.empty()) {
       const auto [next, region] = std::move(pending.back());
       pending.pop_back();
       const ValueId root = origins_.roots[next];
-      const NodeId join = origins_.joins[root];
-      if (!join) {
-        MEMFIT_RETURN_IF_ERROR(CheckTenant(root.index(), region, &whole));
+      const NodeId concat = origins_.concats[root];
+      if (!concat) {
+        MEMFIT_RETURN_IF_ERROR(CheckDefinition(root.index(), region, &whole));
         continue;
       }
-      for (const ValueId part : plan_.graph.nodes[join].inputs) {
+      for (const ValueId part : plan_.graph.nodes[concat].inputs) {
         const Region place = ExtentOf(part).region;
         if (place.MayOverlap(region) && place.MayOverlap(whole)) pending.emplace_back(part, place);
       }
@@ -192,32 +196,33 @@ class Replayer {
     return absl::OkStatus();
   }
 
-  absl::Status CheckTenant(size_t tenant, const Region& region,
-                           const Region* within = nullptr) const {
-    if (!tenants_[tenant].extent)
-      return Invalid(NameOf(tenant), " is needed, but has not been computed");
-    for (const size_t by : tenants_[tenant].damaged_by) {
-      const Region& written = tenants_[by].extent->region;
+  absl::Status CheckDefinition(size_t definition, const Region& region,
+                               const Region* within = nullptr) const {
+    if (!definitions_[definition].extent)
+      return Invalid(NameOf(definition), " is needed, but has not been computed");
+    for (const size_t by : definitions_[definition].clobbered_by) {
+      const Region& written = definitions_[by].extent->region;
       if (!written.MayOverlap(region) || (within != nullptr && !written.MayOverlap(*within)))
         continue;
-      return Invalid(NameOf(tenant), " is needed, but step ", tenants_[by].step.index(), " writes ",
-                     NameOf(by), " over its bytes ",
+      return Invalid(NameOf(definition), " is needed, but step ", definitions_[by].step.index(),
+                     " writes ", NameOf(by), " over its bytes ",
                      std::max(written.hull().begin, region.hull().begin), " to ",
                      std::min(written.hull().end, region.hull().end));
     }
     return absl::OkStatus();
   }
 
-  std::string NameOf(size_t tenant) const {
-    if (tenant >= plan_.graph.values.size()) return "a workspace";
-    return absl::StrCat("'", plan_.graph.values[ValueId(tenant)].name, "'");
+  std::string NameOf(size_t definition) const {
+    if (definition >= plan_.graph.values.size()) return "a workspace";
+    return absl::StrCat("'", plan_.graph.values[ValueId(definition)].name, "'");
   }
 
   const Plan& plan_;
   const Origins& origins_;
-  std::vector<Tenant> tenants_;
-  std::vector<size_t> writers_;                   // The tenants that the step at hand leaves.
-  absl::btree_map<Address, Occupants> occupied_;  // Each run lasts until the next one starts.
+  std::vector<Definition> definitions_;
+  std::vector<size_t> writers_;  // The definitions that the current step creates.
+  // The definitions that may occupy each range of bytes. A range ends where the next starts.
+  absl::btree_map<Address, Occupants> occupied_;
 };
 
 }  // namespace

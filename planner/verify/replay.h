@@ -1,4 +1,5 @@
-// Runs a plan's steps on paper, and tracks which value each range of bytes holds.
+// The verifier's second check: simulates a plan's steps in order, and tracks which value each range
+// of bytes holds.
 #ifndef MEMFIT_PLANNER_VERIFY_REPLAY_H_
 #define MEMFIT_PLANNER_VERIFY_REPLAY_H_
 
@@ -8,8 +9,8 @@
 
 namespace memfit {
 
-// Checks that every value is intact whenever it is read, and the outputs at the end. `plan` has
-// passed CheckStructure, which gave `roots`.
+// Checks that no value has been overwritten when it is read, and no output at the end. `plan` must
+// have passed CheckStructure, which gave `origins`.
 absl::Status Replay(const Plan& plan, const Origins& origins);
 
 }  // namespace memfit

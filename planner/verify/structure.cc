@@ -29,10 +29,11 @@ absl::Status CheckTypes(const Graph& graph) {
       if (node.inputs[i] && node.op->FindAttribute(node.op->InputAt(i).name))
         return wrong("it is not bound");
     }
-    Node settled = node;
-    const absl::StatusOr<Types> types = InferTypes(graph, settled);
+    Node inferred = node;
+    const absl::StatusOr<Types> types = InferTypes(graph, inferred);
     if (!types.ok()) return wrong(types.status().message());
-    if (types->empty() || settled.inputs != node.inputs || settled.attributes != node.attributes) {
+    if (types->empty() || inferred.inputs != node.inputs ||
+        inferred.attributes != node.attributes) {
       return wrong("it is not bound");
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -115,7 +116,7 @@ bool LiesPlainly(const Plan& plan, ValueId value) {
   return layout.offset == 0 && IsRowMajor(shape, layout.strides);
 }
 
-// The graph's inputs or outputs, and the storages of that kind, must pair up.
+// Checks that the graph's inputs or outputs match the storages of that kind one to one.
 absl::Status CheckBoundary(const Plan& plan, const Values& values, StorageKind kind) {
   IdVector<StorageId, bool> taken(plan.storages.size());
   for (const ValueId id : values) {
@@ -235,7 +236,7 @@ bool LiesAt(const Plan& plan, ValueId value, const Layout& expected) {
                                   SameStrides(type.shape, layout.strides, expected.strides));
 }
 
-bool IsJoinedInPlace(const Plan& plan, const Node& node) {
+bool IsConcatInPlace(const Plan& plan, const Node& node) {
   if (node.op != &JoinOp()) return false;
   auto [storage, slice] = plan.placements[node.outputs[0]];
   const int64_t axis = node.attributes.Int("axis");
@@ -264,11 +265,11 @@ bool IsView(const Plan& plan, const Node& node) {
          std::ranges::equal(node.outputs, *layouts, std::bind_front(LiesAt, std::cref(plan)));
 }
 
-// Each node that no step launches must be a view or a join in place, or be computed from constants.
+// Checks that each node in no step is a view, an in-place Concat, or computed from constants.
 absl::StatusOr<Origins> FindOrigins(const Plan& plan, const IdVector<NodeId, bool>& launched) {
   const Graph& graph = plan.graph;
   IdVector<ValueId, ValueId> roots(graph.values.size());
-  IdVector<ValueId, NodeId> joins(graph.values.size());
+  IdVector<ValueId, NodeId> concats(graph.values.size());
   IdVector<ValueId, bool> constant(graph.values.size());
   for (const ValueId id : graph.values.ids()) {
     roots[id] = id;
@@ -277,8 +278,8 @@ absl::StatusOr<Origins> FindOrigins(const Plan& plan, const IdVector<NodeId, boo
   for (const NodeId id : graph.nodes.ids()) {
     const Node& node = graph.nodes[id];
     if (launched[id]) continue;
-    if (IsJoinedInPlace(plan, node)) {
-      joins[node.outputs[0]] = id;
+    if (IsConcatInPlace(plan, node)) {
+      concats[node.outputs[0]] = id;
       continue;
     }
     const bool view = IsView(plan, node);
@@ -305,7 +306,7 @@ absl::StatusOr<Origins> FindOrigins(const Plan& plan, const IdVector<NodeId, boo
     }
     filled[storage] = true;
   }
-  return Origins{std::move(roots), std::move(joins)};
+  return Origins{std::move(roots), std::move(concats)};
 }
 
 }  // namespace

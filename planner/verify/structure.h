@@ -1,4 +1,5 @@
-// The checks on a plan that do not depend on the order of its steps.
+// The verifier's first check: the properties of a plan that do not depend on the order of its
+// steps.
 #ifndef MEMFIT_PLANNER_VERIFY_STRUCTURE_H_
 #define MEMFIT_PLANNER_VERIFY_STRUCTURE_H_
 
@@ -11,14 +12,15 @@ namespace memfit {
 
 // Where the bytes of each value come from.
 struct Origins {
-  IdVector<ValueId, ValueId> roots;  // Itself, unless it is a view.
-  IdVector<ValueId, NodeId> joins;   // For a root that no step writes, the join of its parts.
+  // The value that each view is ultimately a view of. Any other value is its own root.
+  IdVector<ValueId, ValueId> roots;
+  IdVector<ValueId, NodeId> concats;  // For the result of an in-place Concat, that node.
 };
 
 // Checks ids, types, bounds, alignments, views, counts, and that each step has its nodes' operands.
 absl::StatusOr<Origins> CheckStructure(const Plan& plan);
 
-// "step 3 (node 'conv1' (Conv))", for messages.
+// Describes a step by its index and its first node, for messages.
 std::string Describe(const Plan& plan, StepId step);
 
 }  // namespace memfit

@@ -1,4 +1,5 @@
-// Checks a plan, whoever made it. It shares no analysis with the planner.
+// The plan verifier, which checks every plan that is made or loaded. It shares no analysis with the
+// planner, so that one mistake cannot hide in both.
 #ifndef MEMFIT_PLANNER_VERIFY_VERIFY_H_
 #define MEMFIT_PLANNER_VERIFY_VERIFY_H_
 
@@ -7,11 +8,12 @@
 
 namespace memfit {
 
-// A plan that passes computes its `graph`, touches no byte outside its storages, and has right
-// reference counts. Whether `graph` means the same as `source` is not checked here, nor what only a
-// kernel knows: its strides, and the sizes of its workspaces and packed constants. Restore compares
-// those. A clash is reported with the two values, the step and the bytes. O(n log n) in the size of
-// the plan.
+// A plan that passes computes its `graph`, touches no byte outside its storages, has no race
+// between streams, and has correct reference counts. An overwritten value is reported with the
+// value that overwrote it, the step and the bytes. O(n log n) in the size of the plan.
+//
+// It does not check that `graph` means the same as `source`, nor what only a kernel knows: its
+// strides, and the sizes of its workspaces and packed constants. Restore compares those.
 absl::Status Verify(const Plan& plan);
 
 }  // namespace memfit

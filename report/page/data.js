@@ -1,19 +1,20 @@
-// The report, as html.cc wrote it. Sizes and times are BigInts wherever they are shown or
-// subtracted. Only drawing and pointing use floating point.
+// Parses the JSON that html.cc wrote into the global `report`, and answers queries about it.
+// report.h defines the terms. Sizes and times are BigInts wherever they are shown or subtracted.
+// Only drawing and hit testing use floating point.
 
 const ROLES = ['value', 'workspace', 'output', 'pinned'];
 
 const bigOrNull = (number) => number === null ? null : BigInt(number);
 
-function readBlock([name, role, family, begin, end, offset, bytes, tenants, patches]) {
+function readBlock([name, role, family, begin, end, offset, bytes, values, segments]) {
   return {
     name, role: ROLES[role], family, begin, end,
     offset: bigOrNull(offset),
     bytes: BigInt(bytes),
-    hasGaps: patches !== null && begin < end && bytes !== 0,
-    tenants: tenants.map(([stem, tile, type, bytes, begin, end, parts]) =>
-      ({stem, name: stem + tile, type, bytes: Number(bytes), begin, end, parts})),
-    patches: (patches ?? [[begin, end, 0, bytes]]).map(([begin, end, from, bytes]) => {
+    hasGaps: segments !== null && begin < end && bytes !== 0,
+    values: values.map(([baseName, tile, type, bytes, begin, end, parts]) =>
+      ({baseName, name: baseName + tile, type, bytes: Number(bytes), begin, end, parts})),
+    segments: (segments ?? [[begin, end, 0, bytes]]).map(([begin, end, from, bytes]) => {
       const low = Number(offset) + Number(from);
       return {begin, end, low, high: low + Number(bytes), bytes};
     }),
@@ -28,10 +29,10 @@ function readArea(area) {
   const peak = BigInt(area.loads[area.peakMoment] ?? 0);
   let top = Math.max(Number(peak), Number(height), 1);
   for (const block of blocks) {
-    block.atPeak = block.patches.some((patch) => covers(patch, area.peakMoment));
+    block.atPeak = block.segments.some((segment) => covers(segment, area.peakMoment));
     top = Math.max(top, Number(block.offset) + Number(block.bytes));
   }
-  // A capacity far above would leave the blocks no room.
+  // The axis includes the capacity only if that is near, or the blocks would be drawn too small.
   if (capacity < 2 * top) top = Math.max(top, Number(capacity));
   return {
     ...area, blocks, height, capacity, peak, top,
@@ -54,7 +55,7 @@ function readReport(json) {
   };
 }
 
-// These would turn the text after a name backwards.
+// Unicode's bidirectional controls. One in a name could reverse the text that follows it.
 const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 const report = readReport(JSON.parse(byId('data').textContent.replace(DIRECTION_MARKS, '\ufffd')));
@@ -65,31 +66,33 @@ function momentName(moment) {
 }
 
 // The largest value that is in the block at that moment, or else the one that was there last.
-function tenantAt(block, moment) {
-  const live = block.tenants.filter((tenant) => covers(tenant, moment));
-  if (live.length === 0) return block.tenants.findLast((tenant) => tenant.begin <= moment);
-  return live.reduce((largest, tenant) => tenant.bytes >= largest.bytes ? tenant : largest);
+function storedValueAt(block, moment) {
+  const live = block.values.filter((value) => covers(value, moment));
+  if (live.length === 0) return block.values.findLast((value) => value.begin <= moment);
+  return live.reduce((largest, value) => value.bytes >= largest.bytes ? value : largest);
 }
 
-// The values that take turns in the block, without the small ones that lodge beside them.
-function mainTenants({tenants}) {
-  const most = tenants.reduce((most, {bytes}) => Math.max(most, bytes), 0);
-  return tenants.filter(({bytes}) => 2 * bytes >= most);
+// The values that occupy the block one after another, leaving out those that are less than half the
+// size of the largest.
+function mainValues({values}) {
+  const most = values.reduce((most, {bytes}) => Math.max(most, bytes), 0);
+  return values.filter(({bytes}) => 2 * bytes >= most);
 }
 
-function blockName(block, tenant) {
-  return block.role === 'workspace' ? `workspace of ${block.name}` : tenant?.name ?? block.name;
+function blockName(block, value) {
+  return block.role === 'workspace' ? `workspace of ${block.name}` : value?.name ?? block.name;
 }
 
-// Each block that has the text in a name, with its first value that does. Exact matches come first.
+// Finds the blocks whose name, or a value's name, contains `text`, each with its first value that
+// matches. Exact matches come first.
 function matchesIn(area, text) {
   const wanted = text.toLowerCase(), found = [];
   const matches = (name) => name.toLowerCase().includes(wanted);
   for (const block of area.blocks) {
-    const tenant = block.tenants.find(({name}) => matches(name));
-    if (tenant || matches(blockName(block))) found.push({block, tenant});
+    const value = block.values.find(({name}) => matches(name));
+    if (value || matches(blockName(block))) found.push({block, value});
   }
-  const inexact = ({block, tenant}) => Number(blockName(block, tenant) !== text);
+  const inexact = ({block, value}) => Number(blockName(block, value) !== text);
   return found.sort((a, b) => inexact(a) - inexact(b) || a.block.begin - b.block.begin);
 }
 

@@ -1,4 +1,4 @@
-// The pointer and the wheel on the chart.
+// Handles pointer and wheel events on the chart: the tooltip, zooming, dragging and selecting.
 
 function showTooltip(chart, event) {
   chart.pointed = event && chart.at(event.offsetX, event.offsetY);
@@ -14,7 +14,7 @@ function showTooltip(chart, event) {
   tooltip.style.top = beside(event.clientY, tooltip.offsetHeight, clientHeight);
 }
 
-// Replaces the gestures of any chart before it.
+// Installs the event handlers for `chart`, replacing those of the previous chart.
 function attachGestures(chart) {
   const surface = byId('cursor');
   let drag = null, frame = 0;

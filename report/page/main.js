@@ -1,4 +1,5 @@
-// Puts the page together.
+// The page's entry point: fills in the panels, and connects the search box and the buttons to the
+// chart. BUILD concatenates the scripts into one scope, with this one last.
 
 function attachSearch(chart) {
   const input = byId('search');
@@ -18,8 +19,8 @@ function attachSearch(chart) {
     current = event.shiftKey ? Math.max(current, 0) - 1 : current + 1;
     current = (current + found.length) % found.length;
     fill(byId('found'), `${grouped(current + 1)} of ${grouped(found.length)}`);
-    const {block, tenant} = found[current];
-    chart.reveal(block, block.begin, tenant);
+    const {block, value} = found[current];
+    chart.reveal(block, block.begin, value);
   };
   input.oninput();
 }

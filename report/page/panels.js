@@ -1,4 +1,5 @@
-// The figures and the tables around the chart.
+// Fills in the panels around the chart: the headline figures, the legend, and the tables of what
+// makes the peak, what would lower it, and what each pass saved.
 
 const HOLDERS_AT_FIRST = 8;
 
@@ -36,34 +37,34 @@ function showLegend(area) {
        [...roles].map((role) => item(role, role)));
 }
 
-// Why the block cannot be given up at that moment.
-function keeperOf(block, moment) {
+// Describes what keeps a block live at a moment: usually the last reader of its value.
+function keptAliveBy(block, moment) {
   if (report.isTable) return spanText(block);
   if (block.role === 'workspace') return stepText(block.begin);
-  const tenant = tenantAt(block, moment), last = mainTenants(block).at(-1);
-  if (!tenant) return spanText(block);
-  return [lastReader(block, tenant), last.end > tenant.end && element('small',
+  const value = storedValueAt(block, moment), last = mainValues(block).at(-1);
+  if (!value) return spanText(block);
+  return [lastReader(block, value), last.end > value.end && element('small',
       'its bytes go on as ', named(last.name), ` until ${momentName(last.end - 1)}`)];
 }
 
 function holderRow(chart, {block, count, bytes, peakWithout}) {
-  const {peak, peakMoment, holders} = chart.area, tenant = tenantAt(block, peakMoment);
+  const {peak, peakMoment, holders} = chart.area, value = storedValueAt(block, peakMoment);
   const reveal = () => {
     chart.reveal(block, peakMoment);
     byId('chart').scrollIntoView({block: 'center', behavior: 'smooth'});
   };
-  const facts = [tenant?.type, tenant?.parts > 1 && `${tenant.parts} parts`,
+  const facts = [value?.type, value?.parts > 1 && `${value.parts} parts`,
                  count > 1 && `and ${grouped(count - 1)} more like it`];
   return element('tr',
-      element('td', button('button.link', reveal, named(blockName(block, tenant))),
+      element('td', button('button.link', reveal, named(blockName(block, value))),
               element('small', facts.filter(Boolean).join(', '))),
-      element('td', keeperOf(block, peakMoment)),
+      element('td', keptAliveBy(block, peakMoment)),
       element('td.number', size(bytes), bar(bytes, holders[0].bytes)),
       element('td.number', size(peakWithout), change(peak, peakWithout, 'as high elsewhere')));
 }
 
 function peakSummary({peak, peakMoment, loads, height}) {
-  const again = loads.filter((load) => load === loads[peakMoment]).length - 1;
+  const again = loads.filter((live) => live === loads[peakMoment]).length - 1;
   const later = counted(again, report.isTable ? 'later time' : 'later step');
   return element('p.lead', size(peak, 'b'), ` are live at ${momentName(peakMoment)}`,
       !report.isTable && ` (${report.steps[peakMoment].ops})`,
@@ -94,7 +95,7 @@ function showPeak(chart, listed = HOLDERS_AT_FIRST) {
 function bestRemoval({holders, peak, peakMoment}) {
   const [best] = [...holders].sort((a, b) => Number(a.peakWithout - b.peakWithout));
   return best?.peakWithout < peak && element('p.lead', 'Of what makes the peak, ',
-      element('b', named(blockName(best.block, tenantAt(best.block, peakMoment)))),
+      element('b', named(blockName(best.block, storedValueAt(best.block, peakMoment)))),
       ' counts most: without it, the peak would be ', size(peak - best.peakWithout), ' lower.');
 }
 

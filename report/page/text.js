@@ -1,4 +1,5 @@
-// Numbers into words, and words into elements. Strings only ever become text nodes.
+// Formats numbers and builds DOM elements. Strings only ever become text nodes, so a name from the
+// model cannot inject HTML.
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
 const LONGEST_NAME = 200;
@@ -22,7 +23,8 @@ function button(kind, onclick, ...children) {
   return Object.assign(element(kind, ...children), {onclick});
 }
 
-// A name from the file. It breaks at slashes.
+// An element for a name from the input file. A long name is truncated, and lines may break after
+// slashes.
 function named(name) {
   const cut = name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME)}…` : name;
   const parts = (cut || '(no name)').split(/(?<=.\/)/);
@@ -43,7 +45,7 @@ function rounded(bytes) {
 // "1.50 MiB (1,572,864 bytes)".
 const exact = (bytes) => rounded(bytes) + (bytes < 1024 ? '' : ` (${counted(bytes, 'byte')})`);
 
-// Rounded, and exact under the pointer.
+// An element that shows a rounded size, with the exact bytes as its tooltip.
 function size(bytes, kind = 'span') {
   return Object.assign(element(kind, rounded(bytes)), {title: counted(bytes, 'byte')});
 }

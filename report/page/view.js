@@ -1,8 +1,9 @@
-// The part of an axis that is in view, and the pixels that it is drawn on.
+// One axis of the chart: maps the range of values that is in view, `low` to `high`, to the pixels
+// `from` to `to`, and zooms and pans within 0 to `extent`.
 class Scale {
   constructor(extent, leastSpan) {
     this.extent = extent;
-    // Nearer than this, floating point would misplace things.
+    // Limits the zoom, since floating-point error would misplace things in a smaller span.
     this.leastSpan = Math.min(extent, Math.max(leastSpan, extent / 2 ** 40));
     this.show(0, extent);
   }
@@ -11,14 +12,14 @@ class Scale {
   get isWhole() { return this.span >= this.extent; }
   get pixelsPerUnit() { return Math.abs(this.to - this.from) / this.span; }
 
-  // The pixels of `low` and of `high`.
+  // Sets the pixels at which `low` and `high` are drawn.
   place(from, to) { Object.assign(this, {from, to}); }
 
   pixelOf(value) { return this.from + (value - this.low) / this.span * (this.to - this.from); }
   valueAt(pixel) { return this.low + (pixel - this.from) / (this.to - this.from) * this.span; }
 
-  // The same as pixelOf, but no further out than just past the edge.
-  nearPixelOf(value) {
+  // The same as pixelOf, but clamped to just past the edges of the plot.
+  clampedPixelOf(value) {
     const [least, most] = this.from < this.to ? [this.from, this.to] : [this.to, this.from];
     return Math.min(Math.max(this.pixelOf(value), least - 2), most + 2);
   }
@@ -33,7 +34,7 @@ class Scale {
 
   center(value, span) { this.show(value - this.fitted(span) / 2, span); }
 
-  // Keeps what is at `pixel` in its place.
+  // Zooms in by `factor`, keeping the value at `pixel` in its place.
   zoom(factor, pixel = (this.from + this.to) / 2) {
     const fixed = this.valueAt(pixel), span = this.fitted(this.span / factor);
     this.show(fixed - (fixed - this.low) * span / this.span, span);

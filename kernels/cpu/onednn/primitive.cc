@@ -16,7 +16,7 @@ constexpr int kCachedPrimitives = 64;
 
 class PoolAdapter : public dnnl::threadpool_interop::threadpool_iface {
  public:
-  explicit PoolAdapter(Pool pool) : pool_(std::move(pool)) {}
+  explicit PoolAdapter(ThreadPoolPtr pool) : pool_(std::move(pool)) {}
 
   int get_num_threads() const override { return pool_->threads(); }
   bool get_in_parallel() const override { return ThreadPool::InJob(); }
@@ -27,7 +27,7 @@ class PoolAdapter : public dnnl::threadpool_interop::threadpool_iface {
   }
 
  private:
-  Pool pool_;
+  ThreadPoolPtr pool_;
 };
 
 // oneDNN throws, and has locks of its own that a fork must not find held.
@@ -49,7 +49,7 @@ class Execution {
  public:
   using Arguments = std::vector<std::pair<int, Desc>>;
 
-  Execution(const dnnl::primitive_desc_base& desc, Arguments arguments, Pool pool)
+  Execution(const dnnl::primitive_desc_base& desc, Arguments arguments, ThreadPoolPtr pool)
       : primitive_(desc.get()),
         engine_(desc.get_engine()),
         descs_(std::move(arguments)),
@@ -97,7 +97,7 @@ class Execution {
 // maker's only with a scratchpad of ours.
 class Reorder {
  public:
-  Reorder(const Desc& from, const Desc& to, const Pool& pool)
+  Reorder(const Desc& from, const Desc& to, const ThreadPoolPtr& pool)
       : Reorder(Describe(from, to, *pool), pool) {}
 
   static int64_t ScratchpadBytes(const Desc& from, const Desc& to, const ThreadPool& pool) {
@@ -116,7 +116,7 @@ class Reorder {
     return {engine, from, engine, to, BaseAttributes()};
   }
 
-  Reorder(const Described& desc, const Pool& pool)
+  Reorder(const Described& desc, const ThreadPoolPtr& pool)
       : execution_(desc, {{DNNL_ARG_FROM, desc.src_desc()}, {DNNL_ARG_TO, desc.dst_desc()}}, pool) {
   }
 
@@ -133,8 +133,8 @@ std::string FormatName(const Desc& from, const Desc& to) {
 // Its workspaces are the scratchpad, then the weights if they are reordered.
 class PrimitiveKernel {
  public:
-  PrimitiveKernel(const Primitive& primitive, bool reorders, const Pool& pool)
-      : execution_(primitive.desc, ArgumentsOf(primitive), pool), mend_(primitive.mend) {
+  PrimitiveKernel(const Primitive& primitive, bool reorders, const ThreadPoolPtr& pool)
+      : execution_(primitive.desc, ArgumentsOf(primitive), pool), fixup_(primitive.fixup) {
     for (const Primitive::Input& input : primitive.inputs) inputs_.push_back(input.input);
     if (primitive.weights) inputs_.push_back(primitive.weights->input);
     if (reorders) reorder_.emplace(primitive.weights->desc, primitive.desc.weights_desc(), pool);
@@ -149,7 +149,7 @@ class PrimitiveKernel {
         if (i < inputs_.size()) return launch.inputs[inputs_[i]];
         return i == inputs_.size() ? launch.outputs[0] : launch.workspaces[0];
       });
-      if (mend_) mend_(launch);
+      if (fixup_) fixup_(launch);
     });
   }
 
@@ -164,7 +164,7 @@ class PrimitiveKernel {
   }
 
   Execution execution_;
-  std::function<void(const Launch&)> mend_;
+  std::function<void(const Launch&)> fixup_;
   std::optional<Reorder> reorder_;
   std::vector<int> inputs_;
 };
@@ -209,7 +209,7 @@ dnnl::primitive_attr BaseAttributes() {
   return attributes;
 }
 
-KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const Pool& pool) {
+KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const ThreadPoolPtr& pool) {
   KernelChoice choice{.name = absl::StrCat("onednn/", primitive.desc.impl_info_str())};
   KernelRecipe recipe;
   const int64_t scratchpad = primitive.desc.scratchpad_desc().get_size();

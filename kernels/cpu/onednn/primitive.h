@@ -17,20 +17,21 @@ using Desc = dnnl::memory::desc;
 
 inline Dims ToDims(std::span<const int64_t> extents) { return {extents.begin(), extents.end()}; }
 
-// A float32 tensor with these strides, or in the layout that the primitive likes best.
+// Describe a float32 tensor, with these strides or in the layout that the primitive prefers.
 Desc DescOf(const Shape& shape, const Strides& strides);
 Desc AnyLayout(const Shape& shape);
 
-// Also tells oneDNN, for this thread, how many threads the primitives that it makes will get.
+// Returns the CPU engine. It also tells oneDNN how many threads will run the primitives that the
+// calling thread creates.
 const dnnl::engine& EngineFor(const ThreadPool& pool);
 
-// Strict float32, with the scratchpad left to us.
+// Returns attributes that ask for strict float32 arithmetic and a scratchpad that memfit provides.
 dnnl::primitive_attr BaseAttributes();
 
 struct Primitive {
   struct Input {
     int argument = 0;  // DNNL_ARG_SRC and the like.
-    int input = 0;     // Of the call.
+    int input = 0;     // The index among the call's inputs.
     Desc desc;
   };
 
@@ -41,13 +42,14 @@ struct Primitive {
   // Constant ones are packed once, and others are reordered into a workspace by each launch.
   std::optional<Input> weights;
 
-  // Runs after the primitive, where its result is not quite the op's.
-  std::function<void(const Launch&)> mend;
+  // Optional. Runs after the primitive, to correct results where oneDNN differs from the op.
+  std::function<void(const Launch&)> fixup;
 };
 
-KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const Pool& pool);
+KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const ThreadPoolPtr& pool);
 
-// Runs a chooser on a copy of the call. If oneDNN has no such primitive, declines.
+// Runs a chooser on a copy of the call. If oneDNN has no such primitive, it declines and leaves the
+// call unchanged.
 Choice Attempt(Call& call, absl::FunctionRef<Choice(Call&)> choose);
 
 }  // namespace memfit::cpu

@@ -1,4 +1,5 @@
-// Convolutions and pools, on channels-last tensors.
+// Convolutions and pools on oneDNN, with channels-last tensors. They are the fallback for the calls
+// that memfit's own kernels do not support.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -13,7 +14,7 @@ namespace {
 
 constexpr auto kInference = dnnl::prop_kind::forward_inference;
 
-// In oneDNN's terms, where no dilation is 0.
+// A window's attributes in oneDNN's convention, in which a dilation of 0 means adjacent taps.
 struct Window {
   explicit Window(const Attributes& attributes)
       : kernel(ToDims(attributes.List("kernel_shape"))),
@@ -34,7 +35,8 @@ Desc MakeChannelsLast(Operand& operand) {
   return DescOf(operand.shape(), operand.strides);
 }
 
-// Row-major weights as oneDNN names their axes: groups if there are several, outputs, inputs, taps.
+// Describes row-major weights in oneDNN's order of axes: groups if there are several, output
+// channels, input channels, taps.
 Desc WeightsDesc(Shape shape, int64_t groups, bool transposed) {
   shape[0] /= groups;
   if (groups > 1) shape.insert(shape.begin(), groups);
@@ -47,7 +49,7 @@ Desc WeightsDesc(Shape shape, int64_t groups, bool transposed) {
   return DescOf(shape, strides);
 }
 
-Choice Convolution(Call& call, const Pool& pool) {
+Choice Convolution(Call& call, const ThreadPoolPtr& pool) {
   const bool transposed = call.op().name == "ConvTranspose";
   const Desc source = MakeChannelsLast(*call.inputs[0]), result = MakeChannelsLast(call.outputs[0]);
   Operand& weights = *call.inputs[1];
@@ -78,14 +80,14 @@ Choice Convolution(Call& call, const Pool& pool) {
   }
   KernelChoice choice = ChoiceFor(primitive, call, pool);
   const double sums = (transposed ? *call.inputs[0] : call.outputs[0]).type.elements();
-  choice.nanoseconds = LibraryTime(sums * weights.type.elements() / weights.shape()[0],
-                                   weights.type.bytes(), pool->threads());
+  choice.nanoseconds = OneDnnTime(sums * weights.type.elements() / weights.shape()[0],
+                                  weights.type.bytes(), pool->threads());
   return choice;
 }
 
-// oneDNN's maximum starts from the lowest finite float and passes over NaN. This computes again the
-// windows that may hold only -infinity, and all of them if the input has a NaN.
-struct MendMaxima {
+// oneDNN's max pooling starts from the lowest finite float and ignores NaN. This recomputes the
+// windows that may hold only -infinity, and all windows if the input has a NaN.
+struct FixUpMaxPool {
   void operator()(const Launch& launch) const {
     const std::span from(AsFloats(launch.inputs[0]), input.type.elements());
     const std::span to(AsFloats(launch.outputs[0]), output.type.elements());
@@ -101,7 +103,7 @@ struct MendMaxima {
     return element / output.strides[axis] % output.shape()[axis];
   }
 
-  // Of the window of an output element, from the spatial axis `i` inward.
+  // Returns the maximum over an output element's window, from the spatial axis `i` inward.
   float Largest(const float* from, int64_t element, size_t i) const {
     if (i == window.kernel.size()) return *from;
     const int64_t start = IndexOf(element, 2 + i) * window.strides[i] - window.before[i];
@@ -118,7 +120,7 @@ struct MendMaxima {
   Operand input, output;  // Both dense.
 };
 
-Choice Pooling(Call& call, const Pool& pool) {
+Choice Pooling(Call& call, const ThreadPoolPtr& pool) {
   Window window(call.attributes());
   const bool average = call.op().name == "AveragePool";
   const bool counts_pads = average && call.attributes().Int("count_include_pad") != 0 &&
@@ -142,21 +144,21 @@ Choice Pooling(Call& call, const Pool& pool) {
       EngineFor(*pool), kInference, kind, source, result, window.strides, window.kernel,
       window.dilations, window.before, window.after, BaseAttributes());
   Primitive primitive{desc, {{DNNL_ARG_SRC, 0, source}}};
-  if (!average) primitive.mend = MendMaxima{window, *call.inputs[0], call.outputs[0]};
+  if (!average) primitive.fixup = FixUpMaxPool{window, *call.inputs[0], call.outputs[0]};
   KernelChoice choice = ChoiceFor(primitive, call, pool);
   const double taps = ElementCount(window.kernel);
-  choice.nanoseconds = LibraryTime(taps * call.outputs[0].type.elements(), 0, pool->threads());
+  choice.nanoseconds = OneDnnTime(taps * call.outputs[0].type.elements(), 0, pool->threads());
   return choice;
 }
 
 }  // namespace
 
-Choice ChooseOneDnnConvolution(Call& call, const Pool& pool) {
+Choice ChooseOneDnnConvolution(Call& call, const ThreadPoolPtr& pool) {
   if (call.stages.size() > 1) return std::nullopt;
   return Attempt(call, [&](Call& changed) { return Convolution(changed, pool); });
 }
 
-Choice ChooseOneDnnPooling(Call& call, const Pool& pool) {
+Choice ChooseOneDnnPooling(Call& call, const ThreadPoolPtr& pool) {
   if (call.stages.size() > 1 || call.outputs.size() > 1) return std::nullopt;
   return Attempt(call, [&](Call& changed) { return Pooling(changed, pool); });
 }

@@ -1,5 +1,6 @@
-// Tells where an algorithm that saves multiplications is as accurate as the plain sum of products.
-// Highway includes this once for each instruction set.
+// The error bound that decides where an algorithm that saves multiplications (pairs.h, winograd.h)
+// is accurate enough to replace the plain sum of products. Highway includes this file once for each
+// instruction set.
 //
 // The plain sum of n products w x errs by at most n u Σ|w||x|, where u is 2^-24. Winograd's
 // algorithms err in proportion to norms that cover more than one output's operands. They may run
@@ -29,7 +30,7 @@ constexpr float kErrorMultiple = 16;
 
 // Adds one weight's term to the square of a shortfall. `ratio` is |w| / t.
 HWY_INLINE V AddShortfall(V sum, V ratio) {
-  const V gap = hn::ZeroIfNegative(hn::Sub(All(1), ratio));
+  const V gap = hn::ZeroIfNegative(hn::Sub(Splat(1), ratio));
   return hn::MulAdd(gap, gap, sum);
 }
 
@@ -38,8 +39,8 @@ HWY_INLINE V AddShortfall(V sum, V ratio) {
 // largest magnitude. A column of zeros does not count.
 HWY_INLINE bool HasIntegerColumn(const float* weights, int64_t stride, int64_t depth, int64_t count,
                                  V largest) {
-  const V power_of_two = hn::And(largest, All(INFINITY));
-  const V scale = hn::Max(hn::Div(All(0x1p11f), power_of_two), All(1));
+  const V power_of_two = hn::And(largest, Splat(INFINITY));
+  const V scale = hn::Max(hn::Div(Splat(0x1p11f), power_of_two), Splat(1));
   Mask integers = hn::Gt(largest, hn::Zero(d));
   for (int64_t k = 0; k < depth && !hn::AllFalse(d, integers); ++k) {
     const V scaled = hn::Mul(Load(weights + k * stride, count), scale);

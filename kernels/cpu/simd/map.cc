@@ -1,3 +1,5 @@
+// The SIMD routines for element-wise ops and type conversions that routines.h declares. Each op is
+// one formula in Find, which Map applies to a tile.
 #include <cfloat>
 #include <utility>
 
@@ -9,18 +11,20 @@
 #include "hwy/foreach_target.h"  // Must precede highway.h.
 #include "hwy/highway.h"
 #include "memfit/kernels/cpu/simd/math-inl.h"
+#include "memfit/kernels/cpu/simd/traits-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-// Lanes past the end of a row hold 1, which every op takes without a slow path.
+// Applies a formula to a tile. Lanes past the end of a row hold 1, which every op takes without a
+// slow path.
 template <int kInputs, typename Formula>
 void Map(const MapJob& given) {
   const MapJob job = given;  // A copy, which stores cannot change.
-  const V alpha = All(job.alpha), beta = All(job.beta);
-  // A splat is read from a vector of its own, with its positions masked to zero.
+  const V alpha = Splat(job.alpha), beta = Splat(job.beta);
+  // A splat input is read from a vector of its own, by masking the column index to zero.
   alignas(64) float splats[kInputs][kLanes];
   for (int64_t row = 0; row < job.rows; ++row) {
     const float* starts[kInputs];
@@ -29,23 +33,23 @@ void Map(const MapJob& given) {
       const bool splat = kInputs > 1 && job.inputs[k].splat;
       starts[k] = job.inputs[k].data + row * job.inputs[k].stride;
       masks[k] = splat ? 0 : -1;
-      if (splat) hn::Store(All(*std::exchange(starts[k], splats[k])), d, splats[k]);
+      if (splat) hn::Store(Splat(*std::exchange(starts[k], splats[k])), d, splats[k]);
     }
     float* const out = job.output + row * job.output_stride;
     ForVectors(job.columns, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
       const auto input = [&](int k) MEMFIT_LAMBDA {
-        return k < kInputs ? Load(starts[k] + (i & masks[k]), count, All(1)) : hn::Zero(d);
+        return k < kInputs ? Load(starts[k] + (i & masks[k]), count, Splat(1)) : hn::Zero(d);
       };
       Store(Formula()(input(0), input(1), input(2), alpha, beta), out + i, count);
     });
   }
 }
 
-HWY_INLINE V Bit(Mask mask) { return hn::IfThenElseZero(mask, All(1)); }
+HWY_INLINE V Bit(Mask mask) { return hn::IfThenElseZero(mask, Splat(1)); }
 HWY_INLINE V IfNegative(V x, V then) { return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), then, x); }
-HWY_INLINE V Unit(V x) { return Clip(x, hn::Zero(d), All(1)); }
+HWY_INLINE V Unit(V x) { return Clip(x, hn::Zero(d), Splat(1)); }
 
-// Rounds twice, as the two ops do on their own.
+// Computes x * y + z with two roundings, so that it matches a separate Mul and Add.
 HWY_INLINE V ProductPlus(V x, V y, V z) {
   V product = hn::Mul(x, y);
   KeepInRegister(product);
@@ -53,18 +57,18 @@ HWY_INLINE V ProductPlus(V x, V y, V z) {
 }
 
 // The polynomial is a minimax fit to the logarithm of the normal distribution's tail, which keeps
-// the result within 1.1e-7. It falls until 15, where the tail has become zero.
+// the result within 1.1e-7. It decreases up to 15, where the tail has become zero.
 HWY_INLINE V Gelu(V x) {
-  const V tail = FlushedExp(Polynomial(hn::Min(All(15), hn::Abs(x)), -0.693147181f, -0.797905151f,
+  const V tail = FlushedExp(Polynomial(hn::Min(Splat(15), hn::Abs(x)), -0.693147181f, -0.797905151f,
                                        -0.318134466f, -0.0368450292f, 0.00549136289f,
                                        -0.000501067757f, 1.93951387e-05f));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(All(1), tail)));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(Splat(1), tail)));
 }
 
 // (1 + tanh(u)) / 2 is the sigmoid of 2u.
 HWY_INLINE V GeluTanh(V x) {
   constexpr float k = 1.59576912f;  // 2 sqrt(2 / pi)
-  return Gated(x, hn::Mul(x, Polynomial(hn::Mul(x, x), k, k * 0.044715f)));
+  return MulSigmoid(x, hn::Mul(x, Polynomial(hn::Mul(x, x), k, k * 0.044715f)));
 }
 
 // |x|^y for operands that are not NaN. It is computed in float64, so that a result that float32 can
@@ -80,26 +84,27 @@ HWY_INLINE V PowOfMagnitude(V x, V y) {
     return hn::DemoteTo(
         kHalf, hn::Exp(kWide, hn::Clamp(product, hn::Set(kWide, -128), hn::Set(kWide, 128))));
   };
-  const V base = hn::Abs(x), exponent = Clip(y, All(-FLT_MAX), All(FLT_MAX));
+  const V base = hn::Abs(x), exponent = Clip(y, Splat(-FLT_MAX), Splat(FLT_MAX));
   return hn::Combine(d, power(hn::UpperHalf(kHalf, base), hn::UpperHalf(kHalf, exponent)),
                      power(hn::LowerHalf(kHalf, base), hn::LowerHalf(kHalf, exponent)));
 }
 
-// With the special cases of C's pow.
+// x^y, with the special cases of C's pow.
 HWY_INLINE V GeneralPow(V x, V y) {
-  const V half = hn::Mul(y, All(0.5f)), magnitude = PowOfMagnitude(x, y);
+  const V half = hn::Mul(y, Splat(0.5f)), magnitude = PowOfMagnitude(x, y);
   const Mask whole = hn::Eq(y, hn::Round(y)), odd = hn::And(whole, hn::Ne(half, hn::Round(half)));
   const Mask complex = hn::AndNot(whole, hn::And(hn::Lt(x, hn::Zero(d)), hn::IsFinite(x)));
   V result = hn::IfThenElse(odd, hn::CopySign(magnitude, x), magnitude);
-  result = hn::IfThenElse(hn::Or(complex, hn::IsEitherNaN(x, y)), All(NAN), result);
-  return hn::IfThenElse(hn::Or(hn::Eq(x, All(1)), hn::Eq(y, hn::Zero(d))), All(1), result);
+  result = hn::IfThenElse(hn::Or(complex, hn::IsEitherNaN(x, y)), Splat(NAN), result);
+  return hn::IfThenElse(hn::Or(hn::Eq(x, Splat(1)), hn::Eq(y, hn::Zero(d))), Splat(1), result);
 }
 
-// The usual exponents have quicker formulas, which a lane takes whatever its neighbours do.
+// The exponents 2, 3 and 0.5 have faster formulas. A lane takes its formula whatever the other
+// lanes hold, so that results do not depend on position.
 HWY_INLINE V Pow(V x, V y) {
-  const Mask square = hn::Eq(y, All(2)), cube = hn::Eq(y, All(3));
-  const Mask root = hn::And(hn::Eq(y, All(0.5f)), hn::Ge(x, hn::Zero(d)));
-  V result = hn::Mul(hn::Mul(x, x), hn::IfThenElse(cube, x, All(1)));
+  const Mask square = hn::Eq(y, Splat(2)), cube = hn::Eq(y, Splat(3));
+  const Mask root = hn::And(hn::Eq(y, Splat(0.5f)), hn::Ge(x, hn::Zero(d)));
+  V result = hn::Mul(hn::Mul(x, x), hn::IfThenElse(cube, x, Splat(1)));
   Mask done = hn::Or(square, cube);
   if (hn::AllTrue(d, done)) return result;
   result = hn::IfThenElse(root, hn::Sqrt(hn::Abs(x)), result);
@@ -116,10 +121,10 @@ HWY_INLINE V Mod(V x, V y, V truncates) {
   return hn::IfThenElse(hn::Eq(truncates, zero), floored, rest);
 }
 
-// Highway's sine and cosine are accurate only for moderate arguments. The other lanes take
-// `scalar`.
+// Highway's sine and cosine are accurate only for moderate arguments. This replaces `result` by the
+// `scalar` function's in the other lanes.
 HWY_INLINE V OrIfLarge(V result, V x, float (*scalar)(float, float)) {
-  const Mask moderate = hn::Lt(hn::Abs(x), All(30000));
+  const Mask moderate = hn::Lt(hn::Abs(x), Splat(30000));
   return hn::AllTrue(d, moderate) ? result
                                   : hn::IfThenElse(moderate, result, LaneByLane(scalar, x, x));
 }
@@ -163,7 +168,7 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Greater", 2, Bit(hn::Gt(x, y)))
   MEMFIT_MAP("GreaterOrEqual", 2, Bit(hn::Ge(x, y)))
   MEMFIT_MAP("HardSigmoid", 1, Unit(hn::MulAdd(alpha, x, beta)))
-  MEMFIT_MAP("HardSwish", 1, hn::Mul(x, Unit(hn::MulAdd(x, All(1.f / 6), All(0.5f)))))
+  MEMFIT_MAP("HardSwish", 1, hn::Mul(x, Unit(hn::MulAdd(x, Splat(1.f / 6), Splat(0.5f)))))
   MEMFIT_MAP("Cast", 1, x)
   MEMFIT_MAP("Cast/bool", 1, Bit(hn::Not(hn::Eq(x, hn::Zero(d)))))
   MEMFIT_MAP("IsInf", 1,
@@ -174,28 +179,28 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Less", 2, Bit(hn::Lt(x, y)))
   MEMFIT_MAP("LessOrEqual", 2, Bit(hn::Le(x, y)))
   MEMFIT_MAP("Log", 1, Log(x))
-  MEMFIT_MAP("Max", 2, Larger(x, y))
-  MEMFIT_MAP("Min", 2, Smaller(x, y))
+  MEMFIT_MAP("Max", 2, MaxOrNan(x, y))
+  MEMFIT_MAP("Min", 2, MinOrNan(x, y))
   MEMFIT_MAP("Mish", 1, hn::Mul(x, Tanh(Softplus(x))))
   MEMFIT_MAP("Mod", 2, Mod(x, y, alpha))
   MEMFIT_MAP("Mul", 2, hn::Mul(x, y))
-  MEMFIT_MAP("Mul/Add/Max", 3, Raised(ProductPlus(x, y, z), alpha))
+  MEMFIT_MAP("Mul/Add/Max", 3, ClampMin(ProductPlus(x, y, z), alpha))
   MEMFIT_MAP("Neg", 1, hn::Neg(x))
-  MEMFIT_MAP("Not", 1, hn::Sub(All(1), x))
+  MEMFIT_MAP("Not", 1, hn::Sub(Splat(1), x))
   MEMFIT_MAP("Or", 2, hn::Or(x, y))
   MEMFIT_MAP("PRelu", 2, IfNegative(x, hn::Mul(y, x)))
   MEMFIT_MAP("Pow", 2, Pow(x, y))
-  MEMFIT_MAP("Reciprocal", 1, hn::Div(All(1), x))
-  MEMFIT_MAP("Relu", 1, Raised(x, hn::Zero(d)))
+  MEMFIT_MAP("Reciprocal", 1, hn::Div(Splat(1), x))
+  MEMFIT_MAP("Relu", 1, ClampMin(x, hn::Zero(d)))
   MEMFIT_MAP("Round", 1, hn::Round(x))
   MEMFIT_MAP("Selu", 1, hn::Mul(beta, IfNegative(x, hn::Mul(alpha, Expm1(x)))))
   MEMFIT_MAP("Sigmoid", 1, Sigmoid(x))
-  MEMFIT_MAP("Sign", 1, hn::IfThenElse(hn::Gt(x, hn::Zero(d)), All(1), IfNegative(x, All(-1))))
+  MEMFIT_MAP("Sign", 1, hn::IfThenElse(hn::Gt(x, hn::Zero(d)), Splat(1), IfNegative(x, Splat(-1))))
   MEMFIT_MAP("Sin", 1, Sin(x))
   MEMFIT_MAP("Softplus", 1, Softplus(x))
   MEMFIT_MAP("Sqrt", 1, hn::Sqrt(x))
   MEMFIT_MAP("Sub", 2, hn::Sub(x, y))
-  MEMFIT_MAP("Swish", 1, Gated(x, x, alpha))
+  MEMFIT_MAP("Swish", 1, MulSigmoid(x, x, alpha))
   MEMFIT_MAP("Tanh", 1, Tanh(x))
   MEMFIT_MAP("Where", 3, hn::IfThenElse(hn::Eq(x, hn::Zero(d)), z, y))
   MEMFIT_MAP("Xor", 2, hn::Xor(x, y))
@@ -204,13 +209,13 @@ MapRoutine Find(std::string_view op) {
 
 #undef MEMFIT_MAP
 
-// Highway's emulation of these conversions does not cover infinities, so the baseline does without.
-constexpr bool kConvertsFloat16 = HWY_TARGET <= HWY_AVX2;
+// Highway's emulation of the float16 conversions does not handle infinities, so an instruction set
+// that lacks them takes the scalar loop.
 constexpr hn::Rebind<hwy::float16_t, Tag> kHalves;
 
 void Widen(const void* from, int64_t count, float* to) {
   int64_t i = 0;
-  for (; kConvertsFloat16 && i + kLanes <= count; i += kLanes) {
+  for (; kHasFloat16Conversions && i + kLanes <= count; i += kLanes) {
     hn::StoreU(hn::PromoteTo(d, hn::LoadU(kHalves, static_cast<const hwy::float16_t*>(from) + i)),
                d, to + i);
   }
@@ -219,7 +224,7 @@ void Widen(const void* from, int64_t count, float* to) {
 
 void Narrow(const float* from, int64_t count, void* to) {
   int64_t i = 0;
-  for (; kConvertsFloat16 && i + kLanes <= count; i += kLanes) {
+  for (; kHasFloat16Conversions && i + kLanes <= count; i += kLanes) {
     hn::StoreU(hn::DemoteTo(kHalves, hn::LoadU(d, from + i)), kHalves,
                static_cast<hwy::float16_t*>(to) + i);
   }
@@ -242,7 +247,7 @@ bool Truncate(const float* from, int64_t length, int32_t* to) {
   Mask in_range = hn::FirstN(d, kLanes);
   ForVectors(length, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
     const V x = Load(from + i, count);
-    in_range = hn::And(in_range, hn::Lt(hn::Abs(x), All(0x1p31f)));
+    in_range = hn::And(in_range, hn::Lt(hn::Abs(x), Splat(0x1p31f)));
     hn::StoreU(hn::ConvertInRangeTo(kIntegers, x), kIntegers, to + i);
   });
   return hn::AllTrue(d, in_range);

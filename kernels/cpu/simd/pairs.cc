@@ -9,52 +9,56 @@
 #include "hwy/highway.h"
 #include "memfit/kernels/cpu/simd/accuracy-inl.h"
 #include "memfit/kernels/cpu/simd/tile-inl.h"
+#include "memfit/kernels/cpu/simd/traits-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-#if HWY_TARGET <= HWY_AVX3
+// The tiles fill 32 registers of 16 floats, and their multiply-add is written in x86 assembly.
+#if MEMFIT_VECTOR_REGISTERS >= 32 && MEMFIT_VECTOR_BYTES == 64 && MEMFIT_HAS_X86_ASSEMBLY
 
 // Terms are paired in whole vectors of A. Every other pair is computed as
 // a0 a1 + b0 b1 - (a0 - b1) (a1 - b0), so that the extra products cancel even if A is all positive.
 constexpr int kPairedVectors = kPairedColumns / kLanes;
 
-// A column of B must have at least this share of the columns' mean square.
-constexpr float kLeastShare = 1.f / 64;
+// Each column of B must have at least this fraction of the columns' mean square.
+constexpr float kMinMeanSquareFraction = 1.f / 64;
 
-// A sum's error is taken as this many times u and the squared norms of its scaled row and its
-// column. The largest measured is 1.6, but for operands of one sign, whose plain bound is far above
-// the estimate of it.
+// A sum's error is modelled as this factor, times the unit roundoff u, times the squared norms of
+// its scaled row and its column. The largest factor measured is 1.6, except on operands of one
+// sign, whose plain error bound is far above the estimate of it.
 constexpr float kSumError = 2;
 
 // The threshold of a column's shortfall is this many times B's root mean square over its depth.
 constexpr float kThreshold = 6;
 
-// The power of two nearest to the root, or zero if that is out of a safe range.
+// Returns the power of two nearest to the square root of `mean_square`, or zero if that is outside
+// a safe range.
 HWY_INLINE float MagnitudeOf(float mean_square) {
   if (!(mean_square > 0x1p-60f && mean_square < 0x1p40f)) return 0;
   const uint32_t exponent = std::bit_cast<uint32_t>(mean_square) >> 23;
   return std::bit_cast<float>((exponent + 128) / 2 << 23);
 }
 
-// For one vector of columns, whose squared norms are `squares`. A scaled row's norm is near that of
-// a column of B's mean square.
-HWY_INLINE float LeastNormRatio(const float* b, int64_t stride, int64_t depth, V squares,
-                                float mean_square) {
-  const V inverse_threshold = All(depth / (kThreshold * std::sqrt(mean_square)));
+// Returns the smallest PairedRow::norm_ratio that is accurate with one vector of columns, whose
+// squared norms are `squares`. It assumes that a scaled row has about B's mean square.
+HWY_INLINE float MinNormRatio(const float* b, int64_t stride, int64_t depth, V squares,
+                              float mean_square) {
+  const V inverse_threshold = Splat(depth / (kThreshold * std::sqrt(mean_square)));
   V shortfall = hn::Zero(d);
   for (int64_t k = 0; k < depth; ++k) {
     const V weight = hn::Abs(hn::LoadU(d, b + k * stride));
     shortfall = AddShortfall(shortfall, hn::Mul(weight, inverse_threshold));
   }
-  const V norms = hn::MulAdd(squares, All(1 / (depth * mean_square)), All(1));
-  const V error = hn::Mul(norms, All(kSumError * std::sqrt(depth) / (kErrorMultiple * kThreshold)));
+  const V norms = hn::MulAdd(squares, Splat(1 / (depth * mean_square)), Splat(1));
+  const V error =
+      hn::Mul(norms, Splat(kSumError * std::sqrt(depth) / (kErrorMultiple * kThreshold)));
   return hn::ReduceMax(d, hn::Add(hn::Sqrt(shortfall), error));
 }
 
-PairedColumns SurveyColumns(const float* b, int64_t stride, int64_t depth) {
+PairedColumns ComputeColumnStats(const float* b, int64_t stride, int64_t depth) {
   PairedColumns columns = {};
   V squares[kPairedVectors];
   float total = 0, least = INFINITY;
@@ -74,23 +78,23 @@ PairedColumns SurveyColumns(const float* b, int64_t stride, int64_t depth) {
     total += hn::ReduceSum(d, sum);
     least = std::min(least, hn::ReduceMin(d, sum));
   }
-  if (least < kLeastShare * total / kPairedColumns) return {};
+  if (least < kMinMeanSquareFraction * total / kPairedColumns) return {};
   const float mean_square = total / kPairedColumns / depth;
   columns.magnitude = MagnitudeOf(mean_square);
   for (int64_t i = 0; i < kPairedVectors; ++i) {
-    const float ratio = LeastNormRatio(b + i * kLanes, stride, depth, squares[i], mean_square);
-    columns.least_norm_ratio = std::max(columns.least_norm_ratio, ratio);
+    const float ratio = MinNormRatio(b + i * kLanes, stride, depth, squares[i], mean_square);
+    columns.min_norm_ratio = std::max(columns.min_norm_ratio, ratio);
   }
   return columns;
 }
 
-HWY_INLINE const float* RowOf(const ProductJob& job, int64_t row) {
+HWY_INLINE const float* RowOf(const GemmJob& job, int64_t row) {
   const auto [offset, missing] = job.rows[row];
   return (missing & job.segments[0].needs) != 0 ? kZeros
                                                 : job.a + (offset + job.segments[0].offset);
 }
 
-void SurveyRows(const ProductJob& job, PairedRow* rows) {
+void ComputeRowStats(const GemmJob& job, PairedRow* rows) {
   const int64_t depth = job.segments[0].depth;
   const V signs = hn::Dup128VecFromValues(d, 1, 0, -1, 0);
   const float share = 1.f / depth;
@@ -112,8 +116,8 @@ void SurveyRows(const ProductJob& job, PairedRow* rows) {
   }
 }
 
-// Gives `count` rows of the job to the plain microkernel.
-HWY_NOINLINE void MultiplyPlainly(ProductJob job, int64_t first, int64_t count) {
+// Computes `count` rows of the job with the plain microkernel.
+HWY_NOINLINE void MultiplyPlainly(GemmJob job, int64_t first, int64_t count) {
   const auto skip = [&](auto& rows) {
     if (rows.data != nullptr) rows.data += first * rows.stride;
   };
@@ -122,10 +126,10 @@ HWY_NOINLINE void MultiplyPlainly(ProductJob job, int64_t first, int64_t count) 
   skip(job.sink);
   skip(job.sink.addend);
   job.upcoming = {};
-  FindProductRoutines().multiply(job);
+  FindGemmRoutines().multiply(job);
 }
 
-// A tile's rows of A on their way through L1, where they are scaled a vector ahead of their use.
+// A double buffer in L1 for a tile's rows of A, which are scaled one vector ahead of their use.
 template <int kRows>
 class ScaledRows {
  public:
@@ -137,9 +141,9 @@ class ScaledRows {
   }
 
   HWY_INLINE void Scale(int64_t k, int64_t count) {
-    asm volatile("" : : "r"(this) : "memory");  // Its members must not take registers.
+    asm volatile("" : : "r"(this) : "memory");  // Keeps the members out of registers.
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
-      hn::Store(hn::Mul(Load(rows_[row] + k, count), All(factors_[row])), d,
+      hn::Store(hn::Mul(Load(rows_[row] + k, count), Splat(factors_[row])), d,
                 scaled_[k / kLanes & 1][row]);
     }
     asm volatile("" : : "r"(this) : "memory");
@@ -163,7 +167,7 @@ struct PairedTile : Tile<kRows, kVectors> {
       b1[i] = hn::LoadU(d, b + stride + i * kLanes);
     }
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
-      const V a0 = All(a[row * kLanes]), a1 = All(a[row * kLanes + 1]);
+      const V a0 = Splat(a[row * kLanes]), a1 = Splat(a[row * kLanes + 1]);
       MEMFIT_UNROLL for (int i = kVectors - 1; i >= 0; --i) {
         V& sum = this->sums[row][i];
         if (i >= kPairedVectors) {
@@ -178,12 +182,13 @@ struct PairedTile : Tile<kRows, kVectors> {
     }
   }
 
-  // In assembly, since with every register taken the compiler would move the sums about.
+  // This is in assembly because every register is in use, and the compiler would move the
+  // accumulators between them.
   static HWY_INLINE void AddProduct(V& sum, V x, V y) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(y.raw));
   }
 
-  HWY_INLINE void Multiply(const ProductJob& job, ScaledRows<kRows>& a, Prefetcher& ahead) {
+  HWY_INLINE void Multiply(const GemmJob& job, ScaledRows<kRows>& a, Prefetcher& ahead) {
     const int64_t depth = job.segments[0].depth, stride = job.b_stride;
     const float* b = job.b + job.segments[0].b_row * stride;
     a.Scale(0, kLanes);
@@ -205,7 +210,7 @@ struct PairedTile : Tile<kRows, kVectors> {
 };
 
 template <int kRows, int kVectors>
-void MultiplyTiles(const ProductJob& job, const PairedRow* rows, const PairedColumns& columns,
+void MultiplyTiles(const GemmJob& job, const PairedRow* rows, const PairedColumns& columns,
                    int64_t first, int64_t end, Prefetcher& shared) {
   Prefetcher ahead = shared;
   const float inverse = 1 / columns.magnitude;
@@ -213,7 +218,7 @@ void MultiplyTiles(const ProductJob& job, const PairedRow* rows, const PairedCol
     const PairedRow* const own = rows + first;
     bool accurate = true;
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
-      accurate &= own[row].norm_ratio >= columns.least_norm_ratio;
+      accurate &= own[row].norm_ratio >= columns.min_norm_ratio;
     }
     if (HWY_UNLIKELY(!accurate)) {
       ahead.Steps(job.segments[0].depth);
@@ -225,7 +230,7 @@ void MultiplyTiles(const ProductJob& job, const PairedRow* rows, const PairedCol
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
       const float factor = own[row].magnitude > 0 ? columns.magnitude / own[row].magnitude : 0;
       a.Start(row, RowOf(job, first + row), factor);
-      const V extra = All(-own[row].products * factor * factor);
+      const V extra = Splat(-own[row].products * factor * factor);
       MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
         tile.sums[row][i] = i < kPairedVectors
                                 ? hn::Sub(extra, hn::LoadU(d, columns.products + i * kLanes))
@@ -234,7 +239,7 @@ void MultiplyTiles(const ProductJob& job, const PairedRow* rows, const PairedCol
     }
     tile.Multiply(job, a, ahead);
     tile.WithInitial(job, first, [&](V& sum, int row, V initial) MEMFIT_LAMBDA {
-      sum = hn::MulAdd(sum, All(own[row].magnitude * inverse), initial);
+      sum = hn::MulAdd(sum, Splat(own[row].magnitude * inverse), initial);
     });
     tile.Finish(job, first);
   }
@@ -242,7 +247,7 @@ void MultiplyTiles(const ProductJob& job, const PairedRow* rows, const PairedCol
 }
 
 template <int kRows, int kVectors>
-void MultiplyPanel(const ProductJob& job, const PairedRow* rows, const PairedColumns& columns) {
+void MultiplyPanel(const GemmJob& job, const PairedRow* rows, const PairedColumns& columns) {
   const EvenTiles tiles(job.rows.size(), kRows);
   const int64_t full = tiles.height == kRows ? job.rows.size() : tiles.taller;
   Prefetcher ahead(job, tiles.count);
@@ -250,12 +255,12 @@ void MultiplyPanel(const ProductJob& job, const PairedRow* rows, const PairedCol
   MultiplyTiles<kRows - 1, kVectors>(job, rows, columns, full, job.rows.size(), ahead);
 }
 
-void Multiply(const ProductJob& job, const PairedRow* rows, const PairedColumns& columns) {
+void Multiply(const GemmJob& job, const PairedRow* rows, const PairedColumns& columns) {
   (job.columns > 3 * kLanes ? MultiplyPanel<5, 4> : MultiplyPanel<6, 3>)(job, rows, columns);
 }
 
 const PairRoutines* Find() {
-  static constexpr PairRoutines kRoutines = {SurveyColumns, SurveyRows, Multiply};
+  static constexpr PairRoutines kRoutines = {ComputeColumnStats, ComputeRowStats, Multiply};
   return __builtin_cpu_is("amd") ? &kRoutines : nullptr;
 }
 

@@ -1,5 +1,6 @@
-// A microkernel that also puts the adders to work, for processors that have them beside their
-// multipliers. By Winograd's inner product (1968), two terms take one multiplication:
+// The paired GEMM microkernel, which moves some multiplications onto the adders, for processors
+// that have those beside their FMA units. By Winograd's inner product (1968), two terms take one
+// multiplication:
 //
 //   a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
 //
@@ -19,38 +20,42 @@
 namespace memfit::cpu {
 
 inline constexpr int64_t kPairedColumns = 32;
-inline constexpr int64_t kLeastPairedRows = 20;
-inline constexpr int64_t kLeastPairedDepth =
-    64;  // Below this the preparations cost more than they save.
+inline constexpr int64_t kMinPairedRows = 20;
+// Below this depth, the setup costs more than it saves.
+inline constexpr int64_t kMinPairedDepth = 64;
 
-// Of the first columns of the rows of a panel that one segment meets.
+// Statistics of the first kPairedColumns columns of one chunk of a panel, computed when the weights
+// are packed.
 struct PairedColumns {
+  // Each column's sum of the b0 b1 terms, with alternating signs.
   float products[kPairedColumns];
-  float magnitude;         // A power of two, or zero if the weights do not suit.
-  float least_norm_ratio;  // That a row must have.
+  float magnitude;       // The power of two near their RMS, or zero if the weights are unsuitable.
+  float min_norm_ratio;  // The smallest PairedRow::norm_ratio that is accurate.
 };
 
-// Of one row's segment.
+// Statistics of one segment of one row of A, computed at run time.
 struct PairedRow {
+  // The sum of the a0 a1 terms, with alternating signs.
   float products;
-  float magnitude;  // A power of two, or zero if the row is.
+  float magnitude;  // The power of two near its RMS, or zero if that is out of range.
 
-  // Its 1-norm over its 2-norm, which is low if a few elements dominate. It is infinite for a row
-  // of zeros, and zero for one that is not finite or that could leave float's range.
+  // The row's 1-norm over its 2-norm, which is low if a few elements dominate. It is infinite for a
+  // row of zeros, and zero for one that is not finite or that could leave float's range.
   float norm_ratio;
 };
 
-// Their jobs have one segment of at least a vector, a step of 1, and more than kPairedColumns
-// columns.
+// A job for these routines must have one segment that is at least a vector deep, a step of 1, and
+// more than kPairedColumns columns.
 struct PairRoutines {
-  PairedColumns (*survey_columns)(const float* b, int64_t stride, int64_t depth);
-  void (*survey_rows)(const ProductJob&, PairedRow* rows);
+  PairedColumns (*column_stats)(const float* b, int64_t stride, int64_t depth);
+  void (*row_stats)(const GemmJob&, PairedRow* rows);
 
-  // For at least kLeastPairedRows rows.
-  void (*multiply)(const ProductJob&, const PairedRow* rows, const PairedColumns& columns);
+  // The job must have at least kMinPairedRows rows.
+  void (*multiply)(const GemmJob&, const PairedRow* rows, const PairedColumns& columns);
 };
 
-// Null where it would not pay: it does on AMD's processors with AVX-512.
+// Returns null where pairing would not be faster, which is everywhere but on AMD's processors with
+// AVX-512.
 const PairRoutines* FindPairRoutines();
 
 }  // namespace memfit::cpu

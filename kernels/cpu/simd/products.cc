@@ -10,13 +10,15 @@
 #include "hwy/foreach_target.h"  // Must precede highway.h.
 #include "hwy/highway.h"
 #include "memfit/kernels/cpu/simd/tile-inl.h"
+#include "memfit/kernels/cpu/simd/traits-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;  // With 32 registers, or 16.
+// A tile's kTileRows x kPanelVectors accumulators and one row of B must fit in the registers.
+constexpr int kPanelVectors = MEMFIT_VECTOR_REGISTERS >= 32 ? 4 : 2;
 
 template <int kRows, int kVectors>
 struct PlainTile : Tile<kRows, kVectors> {
@@ -33,7 +35,7 @@ struct PlainTile : Tile<kRows, kVectors> {
     } while (--depth > 0);
   }
 
-  HWY_INLINE void Multiply(const ProductJob& job, const RowStart* rows, Prefetcher& ahead) {
+  HWY_INLINE void Multiply(const GemmJob& job, const RowStart* rows, Prefetcher& ahead) {
     const auto start = [&](int row) MEMFIT_LAMBDA {
       return reinterpret_cast<uintptr_t>(job.a) + rows[row].offset * sizeof(float);
     };
@@ -54,7 +56,7 @@ struct PlainTile : Tile<kRows, kVectors> {
     }
     for (const Segment& segment : job.segments) {
       if ((all_miss & segment.needs) != 0) continue;
-      // The zeros can be stepped through only one by one.
+      // kZeros can only be read with a step of 1, so other steps go one element at a time.
       const int64_t run = job.step == 1 || (some_miss & segment.needs) == 0 ? segment.depth : 1;
       for (int64_t k = 0; k < segment.depth; k += run) {
         const uintptr_t at = segment.offset * sizeof(float) + k * step;
@@ -69,7 +71,7 @@ struct PlainTile : Tile<kRows, kVectors> {
 };
 
 template <int kRows, int kVectors>
-void MultiplyTiles(const ProductJob& job, int64_t first, int64_t end, Prefetcher& shared) {
+void MultiplyTiles(const GemmJob& job, int64_t first, int64_t end, Prefetcher& shared) {
   Prefetcher ahead = shared;
   for (; first < end; first += kRows) {
     PlainTile<kRows, kVectors> tile;
@@ -85,7 +87,7 @@ constexpr auto TileRoutines(std::index_sequence<kIndex...>) {
   return std::array{MultiplyTiles<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
 }
 
-void Multiply(const ProductJob& job) {
+void Multiply(const GemmJob& job) {
   static constexpr auto kRoutines =
       TileRoutines(std::make_index_sequence<kTileRows * kPanelVectors>());
   const int64_t rows = job.rows.size();
@@ -96,7 +98,8 @@ void Multiply(const ProductJob& job) {
   kRoutines[(height - 1) * kPanelVectors + last_vector](job, taller, rows, ahead);
 }
 
-// Of at most a vector each way. Interleaving the two halves, log2(lanes) times, transposes.
+// Transposes a block of at most kLanes by kLanes, by interleaving its two halves log2(kLanes)
+// times.
 HWY_INLINE void TransposeSquare(const float* from, int64_t from_stride, int64_t rows,
                                 int64_t columns, float* to, int64_t to_stride) {
   V now[kLanes], next[kLanes];
@@ -131,7 +134,7 @@ void Copy(const Matrix& given, float* to, int64_t stride) {
     const float* const line = from.data + row * from.row_stride;
     if (from.column_stride == 0 || from.column_stride == 1) {
       ForVectors(from.columns, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
-        Store(from.column_stride == 0 ? All(*line) : Load(line + i, count), to + i, count);
+        Store(from.column_stride == 0 ? Splat(*line) : Load(line + i, count), to + i, count);
       });
     } else {
       int64_t i = 0;
@@ -146,24 +149,22 @@ void Copy(const Matrix& given, float* to, int64_t stride) {
   }
 }
 
-void Fill(ProductRoutines* routines) {
-  *routines = {kLanes, kPanelVectors * kLanes, Multiply, Copy};
-}
+void Fill(GemmRoutines* routines) { *routines = {kLanes, kPanelVectors * kLanes, Multiply, Copy}; }
 
-// A NaN score need not become the largest, since it spoils its column's sum anyway.
-void Weigh(const RunningSoftmax& given, float* scores, int64_t rows) {
-  const RunningSoftmax state = given;
+// A NaN score need not become the maximum, since it makes its column's sum NaN anyway.
+void UpdateSoftmax(const OnlineSoftmax& given, float* scores, int64_t rows) {
+  const OnlineSoftmax state = given;
   const int64_t stride = state.columns;
   for (int64_t i = 0; i < state.columns; i += kLanes) {
     const V before = hn::LoadU(d, state.largest + i);
     V largest = before, other = before;
     for (int64_t row = 0; row < rows; row += 2) {
-      largest = Raised(largest, hn::LoadU(d, scores + row * stride + i));
-      other = Raised(other, hn::LoadU(d, scores + std::min(row + 1, rows - 1) * stride + i));
+      largest = ClampMin(largest, hn::LoadU(d, scores + row * stride + i));
+      other = ClampMin(other, hn::LoadU(d, scores + std::min(row + 1, rows - 1) * stride + i));
     }
-    largest = Raised(largest, other);
+    largest = ClampMin(largest, other);
     hn::StoreU(largest, d, state.largest + i);
-    const V shift = hn::IfThenZeroElse(hn::Eq(largest, All(-INFINITY)), largest);
+    const V shift = hn::IfThenZeroElse(hn::Eq(largest, Splat(-INFINITY)), largest);
     V sum = hn::Zero(d);
     for (int64_t row = 0; row < rows; ++row) {
       const V weight = FlushedExp(hn::Sub(hn::LoadU(d, scores + row * stride + i), shift));
@@ -180,7 +181,7 @@ void Weigh(const RunningSoftmax& given, float* scores, int64_t rows) {
   }
 }
 
-WeighRoutine FindWeigh() { return Weigh; }
+SoftmaxUpdateRoutine FindSoftmaxUpdate() { return UpdateSoftmax; }
 
 }  // namespace
 }  // namespace memfit::cpu::HWY_NAMESPACE
@@ -190,15 +191,17 @@ HWY_AFTER_NAMESPACE();
 namespace memfit::cpu {
 
 HWY_EXPORT(Fill);
-HWY_EXPORT(FindWeigh);
+HWY_EXPORT(FindSoftmaxUpdate);
 
-ProductRoutines FindProductRoutines() {
-  ProductRoutines routines = {};
+GemmRoutines FindGemmRoutines() {
+  GemmRoutines routines = {};
   HWY_DYNAMIC_DISPATCH(Fill)(&routines);
   return routines;
 }
 
-WeighRoutine FindWeighRoutine() { return HWY_DYNAMIC_DISPATCH(FindWeigh)(); }
+SoftmaxUpdateRoutine FindSoftmaxUpdateRoutine() {
+  return HWY_DYNAMIC_DISPATCH(FindSoftmaxUpdate)();
+}
 
 }  // namespace memfit::cpu
 #endif

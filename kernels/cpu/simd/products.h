@@ -1,5 +1,5 @@
-// The inner loops of matrix products, and of what is built like them. As those of routines.h, each
-// is picked for the processor at run time.
+// The GEMM microkernel, with the strided copy and the online softmax that are used around it. Like
+// the routines of routines.h, each is picked for the processor at run time.
 #ifndef MEMFIT_KERNELS_CPU_SIMD_PRODUCTS_H_
 #define MEMFIT_KERNELS_CPU_SIMD_PRODUCTS_H_
 
@@ -11,13 +11,14 @@
 
 namespace memfit::cpu {
 
-inline constexpr int64_t kTileRows = 6;          // Of the sums that are held in registers.
-inline constexpr int64_t kMaxLanes = 16;         // On any instruction set.
-inline constexpr int64_t kMaxPanelColumns = 64;  // Likewise.
+inline constexpr int64_t kTileRows = 6;          // Rows of the tile of accumulators in registers.
+inline constexpr int64_t kMaxLanes = 16;         // The most on any instruction set.
+inline constexpr int64_t kMaxPanelColumns = 64;  // The most on any instruction set.
 inline constexpr int64_t kMaxSegmentDepth = 512;
 
-// Where rows of sums go. On the way `addend` is added, if it has data, and they are clipped. The
-// addend may lie exactly on the result.
+// The destination of a microkernel's results, with the part of the epilogue that runs in registers:
+// `addend` is added if it has data, and the sum is clipped to [low, high]. The addend may alias the
+// destination exactly.
 struct Sink {
   float* data = nullptr;
   int64_t stride = 0;
@@ -25,8 +26,9 @@ struct Sink {
   float low = -INFINITY, high = INFINITY;
 };
 
-// A row of A is read in segments, such as the channels under each tap of a window. A segment is
-// zeros in a row that is `missing` any bit that it `needs`.
+// Where a row of A starts. A row is read in segments, such as the channels under each tap of a
+// window. A segment reads as zeros, which gives a convolution its padding, if the row's `missing`
+// and the segment's `needs` share a bit.
 struct RowStart {
   int64_t offset;
   uint64_t missing;
@@ -34,25 +36,25 @@ struct RowStart {
 
 struct Segment {
   int64_t offset = 0;  // From the row's start.
-  int64_t b_row = 0;   // The first of those that it meets.
-  int64_t depth = 0;   // At most kMaxSegmentDepth, if it needs anything.
+  int64_t b_row = 0;   // The first row of B that it is multiplied by.
+  int64_t depth = 0;   // At most kMaxSegmentDepth, unless `needs` is zero.
   uint64_t needs = 0;
 };
 
-// initial + A B, for one panel of B.
-struct ProductJob {
+// One call of the microkernel, which sends initial + A B to the sink, for one panel of B.
+struct GemmJob {
   const float* a = nullptr;
   std::span<const RowStart> rows;
   std::span<const Segment> segments;
-  int64_t step = 1;  // Between the elements of a segment.
+  int64_t step = 1;  // The stride between the elements of a segment.
 
   const float* b = nullptr;  // Its rows are read in whole vectors.
   int64_t b_stride = 0;
   int64_t columns = 0;
 
-  Rows initial;  // Zeros if it has no data. It may lie exactly on the result.
+  Rows initial;  // Zeros if it has no data. It may alias the result exactly.
   Sink sink;
-  std::span<const float> upcoming;  // Brought into the cache meanwhile.
+  std::span<const float> upcoming;  // Memory to prefetch during the job.
 };
 
 // A matrix with any strides.
@@ -62,31 +64,34 @@ struct Matrix {
   int64_t row_stride = 0, column_stride = 1;
 };
 
-struct ProductRoutines {
+struct GemmRoutines {
   int64_t lanes;
-  int64_t panel_columns;  // The most that `multiply` takes.
-  void (*multiply)(const ProductJob&);
+  int64_t panel_columns;  // The most columns that `multiply` takes.
+  void (*multiply)(const GemmJob&);
 
-  // Writes `from` as rows that are `stride` apart. It keeps every bit, so serves any 4-byte type.
+  // Copies `from` to contiguous rows that are `stride` apart. It keeps every bit, so it serves any
+  // 4-byte type.
   void (*copy)(const Matrix& from, float* to, int64_t stride);
 };
 
-ProductRoutines FindProductRoutines();
+GemmRoutines FindGemmRoutines();
 
-// Softmax down the columns of a matrix that comes a block of rows at a time. All have `columns`
-// columns, a multiple of the lanes, and no gaps.
-struct RunningSoftmax {
+// The state of an online softmax (Milakov and Gimelshein, 2018) down the columns of a matrix of
+// scores that arrives a block of rows at a time. The scores and the arrays here are dense, with
+// `columns` columns, which must be a multiple of the lanes.
+struct OnlineSoftmax {
   int64_t columns = 0;
-  float* largest = nullptr;  // One row, of the scores so far.
-  float* sums = nullptr;     // One row, of their weights.
-  float* totals = nullptr;   // `width` rows, of whatever has been weighted.
+  float* largest = nullptr;  // One row: the maximum of the scores so far.
+  float* sums = nullptr;     // One row: the sum of their weights, exp(score - largest).
+  float* totals = nullptr;   // `width` rows: the weighted sums of the values so far.
   int64_t width = 0;
 };
 
-// Turns scores into weights, and brings the sums and totals to the scale of those.
-using WeighRoutine = void (*)(const RunningSoftmax&, float* scores, int64_t rows);
+// Replaces a block of scores by their weights, updates `largest` and `sums`, and rescales `totals`
+// to the new maximum. The caller then adds the block's weighted values to `totals`.
+using SoftmaxUpdateRoutine = void (*)(const OnlineSoftmax&, float* scores, int64_t rows);
 
-WeighRoutine FindWeighRoutine();
+SoftmaxUpdateRoutine FindSoftmaxUpdateRoutine();
 
 }  // namespace memfit::cpu
 

@@ -1,5 +1,6 @@
-// The inner loops, each compiled for several instruction sets and picked for the processor at run
-// time. This header keeps Highway out of the files that plan.
+// The SIMD inner loops of element-wise ops, reductions, softmax and norms. Each is compiled for
+// several instruction sets and picked for the processor at run time. This header keeps Highway out
+// of the files that choose kernels.
 #ifndef MEMFIT_KERNELS_CPU_SIMD_ROUTINES_H_
 #define MEMFIT_KERNELS_CPU_SIMD_ROUTINES_H_
 
@@ -15,7 +16,8 @@ struct Rows {
   bool splat = false;
 };
 
-// One element-wise op on one tile. Bools are 0 and 1. The output may lie exactly on an input.
+// One element-wise op on one tile. Bools are 0 and 1. The output may alias an input exactly.
+// `alpha` and `beta` are the op's first two attributes.
 struct MapJob {
   Rows inputs[3];
   float* output = nullptr;
@@ -26,20 +28,21 @@ struct MapJob {
 
 using MapRoutine = void (*)(const MapJob&);
 
-// Null if the op has none.
+// Returns null if the op has no routine.
 MapRoutine FindMapRoutine(std::string_view op);
 
 void WidenFloat16(const void* from, int64_t count, float* to);
 void NarrowToFloat16(const float* from, int64_t count, void* to);  // To the nearest, ties to even.
-void NarrowToBools(const float* from, int64_t count, bool* to);    // Of zeros and ones.
+void NarrowToBools(const float* from, int64_t count, bool* to);    // `from` holds 0 or 1.
 
-// Toward zero. False unless all are in range. `to` must have room for whole vectors.
+// Rounds toward zero. Returns false unless all results are in range. `to` must have space for whole
+// vectors.
 bool TruncateToInt32(const float* from, int64_t count, int32_t* to);
 
 enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin };
 
-// These work on `rows` rows of `length` floats that follow each other. The output may lie exactly
-// on the input where it has the same size.
+// These routines work on a dense matrix of `rows` rows of `length` floats. An output of the same
+// size may alias the input exactly.
 struct RowRoutines {
   // One result for each row, divided by `divisor`.
   void (*reduce_rows)(Reduction, const float* x, int64_t rows, int64_t length, float divisor,
@@ -49,17 +52,18 @@ struct RowRoutines {
   void (*reduce_columns)(Reduction, const float* x, int64_t rows, int64_t length, int64_t columns,
                          float divisor, float* out);
 
-  // For each of the first `columns` columns, the first row with the largest of `sign` times x. NaN
-  // beats all. Rows are `step` apart, and at most 2^31.
+  // Finds, for each of the first `columns` columns, the first row in which `sign` * x is largest.
+  // NaN counts as the largest. The rows are `step` apart, and there are at most 2^31.
   void (*find_largest)(const float* x, int64_t rows, int64_t step, int64_t columns, float sign,
                        int64_t* out);
 
-  // Where in a row `wanted` first is, or a NaN. One of them must be there.
+  // Returns the position of the first element that equals `wanted` or is NaN. There must be one.
   int64_t (*find_first)(const float* x, int64_t length, float wanted);
 
   void (*softmax)(bool logarithm, const float* x, int64_t rows, int64_t length, float* out);
 
-  // Here the rows may lie apart. `scale` and `shift` are one row each.
+  // A layer norm if `centred`, and otherwise an RMS norm. The rows may be strided. `scale` and
+  // `shift` are one row each.
   void (*normalize)(bool centred, float epsilon, Rows x, Rows scale, Rows shift, int64_t rows,
                     int64_t length, float* out, int64_t out_stride);
 };

@@ -1,3 +1,4 @@
+// The SIMD routines for reductions, softmax and norms, which routines.h declares as RowRoutines.
 #include <algorithm>
 
 #include "memfit/kernels/cpu/simd/routines.h"
@@ -14,22 +15,22 @@ HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-// A long sum is made of sums of this many vectors, so that rounding errors stay small.
+// A long sum is built from partial sums of this many vectors, so that rounding errors stay small.
 constexpr int64_t kRun = 256;
 
 template <Reduction kKind>
 struct Combiner {
   static HWY_INLINE V Initial() {
-    return All(kKind == Reduction::kSum       ? 0
-               : kKind == Reduction::kProduct ? 1
-               : kKind == Reduction::kMax     ? -INFINITY
-                                              : INFINITY);
+    return Splat(kKind == Reduction::kSum       ? 0
+                 : kKind == Reduction::kProduct ? 1
+                 : kKind == Reduction::kMax     ? -INFINITY
+                                                : INFINITY);
   }
 
   static HWY_INLINE V Combine(V a, V b) {
     if constexpr (kKind == Reduction::kSum) return hn::Add(a, b);
     if constexpr (kKind == Reduction::kProduct) return hn::Mul(a, b);
-    return kKind == Reduction::kMax ? Larger(a, b) : Smaller(a, b);
+    return kKind == Reduction::kMax ? MaxOrNan(a, b) : MinOrNan(a, b);
   }
 
   static HWY_INLINE float OfLanes(V x) {
@@ -73,7 +74,8 @@ struct Combiner {
     return OfLanes(total);
   }
 
-  // Of a short row, whose time is that of one chain of instructions. NaN is kept out of that chain.
+  // Returns the maximum or minimum of a short row. Its time is the latency of one dependency chain,
+  // so NaN is tracked outside that chain.
   static HWY_INLINE float ExtremeOf(const float* x, int64_t length) {
     V best = Initial();
     Mask nans = hn::IsNaN(best);
@@ -117,7 +119,7 @@ void ReduceRows(Reduction kind, const float* x, int64_t rows, int64_t length, fl
   });
 }
 
-// A band of rows stays in cache while its columns are gone through.
+// Works on one band of rows at a time, which stays in cache while its columns are visited.
 void ReduceColumns(Reduction kind, const float* x, int64_t rows, int64_t length, int64_t columns,
                    float divisor, float* out) {
   const int64_t band = std::max<int64_t>(32, std::sqrt(rows));
@@ -128,7 +130,7 @@ void ReduceColumns(Reduction kind, const float* x, int64_t rows, int64_t length,
           return Load(x + (first + row) * length + i, count);
         });
         if (first > 0) total = combiner.Combine(Load(out + i, count), total);
-        Store(first + band >= rows ? hn::Div(total, All(divisor)) : total, out + i, count);
+        Store(first + band >= rows ? hn::Div(total, Splat(divisor)) : total, out + i, count);
       });
     }
   });
@@ -138,10 +140,10 @@ void FindLargest(const float* x, int64_t rows, int64_t step, int64_t columns, fl
                  int64_t* out) {
   constexpr hn::RebindToSigned<Tag> kIntegers;
   ForVectors(columns, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
-    V best = All(-INFINITY);
+    V best = Splat(-INFINITY);
     auto where = hn::Zero(kIntegers);
     for (int64_t row = 0; row < rows; ++row) {
-      const V value = hn::Mul(Load(x + row * step + i, count), All(sign));
+      const V value = hn::Mul(Load(x + row * step + i, count), Splat(sign));
       const Mask stays = hn::Or(hn::Le(value, best), hn::IsNaN(best));
       best = hn::IfThenElse(stays, best, value);
       where = hn::IfThenElse(hn::RebindMask(kIntegers, stays), where, hn::Set(kIntegers, row));
@@ -155,7 +157,8 @@ void FindLargest(const float* x, int64_t rows, int64_t step, int64_t columns, fl
 int64_t FindFirst(const float* x, int64_t length, float wanted) {
   for (int64_t i = 0;; i += kLanes) {
     const V some = Load(x + i, std::min(kLanes, length - i));
-    const intptr_t lane = hn::FindFirstTrue(d, hn::Or(hn::Eq(some, All(wanted)), hn::IsNaN(some)));
+    const intptr_t lane =
+        hn::FindFirstTrue(d, hn::Or(hn::Eq(some, Splat(wanted)), hn::IsNaN(some)));
     if (lane >= 0) return i + lane;
   }
 }
@@ -172,14 +175,13 @@ HWY_INLINE float LogOfSum(float sum, const float* shifted, int64_t length) {
 
 void Softmax(bool logarithm, const float* x, int64_t rows, int64_t length, float* out) {
   for (int64_t row = 0; row < rows; ++row, x += length, out += length) {
-    const V top = All(Combiner<Reduction::kMax>::OfRow(x, length));
+    const V top = Splat(Combiner<Reduction::kMax>::OfRow(x, length));
     const float sum = Sum::OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR {
       const V shifted = hn::Sub(Load(x + i, count), top), power = Exp(shifted);
       Store(logarithm ? shifted : power, out + i, count);
       return power;
     });
-    const V scale = All(logarithm ? 1 : 1 / sum);
-    const V shift = All(logarithm ? -LogOfSum(sum, out, length) : 0);
+    const V scale = Splat(logarithm ? 1 : 1 / sum), shift = Splat(logarithm ? -std::log(sum) : 0);
     ForVectors(length, [&](int64_t i, int64_t count) HWY_ATTR {
       Store(hn::MulAdd(Load(out + i, count), scale, shift), out + i, count);
     });
@@ -191,16 +193,16 @@ void Normalize(bool centred, float epsilon, Rows input, Rows scale, Rows shift, 
   for (int64_t row = 0; row < rows; ++row) {
     const float* const x = input.data + row * input.stride;
     float* const out = output + row * output_stride;
-    const V mean = All(centred ? Sum::OfRow(x, length) / length : 0);
+    const V mean = Splat(centred ? Sum::OfRow(x, length) / length : 0);
     const auto offset = [&](int64_t i, int64_t count)
                             HWY_ATTR { return hn::Sub(Load(x + i, count), mean); };
     const float squares = Sum::OfRow(length, [&](int64_t i, int64_t count) HWY_ATTR {
       return hn::Mul(offset(i, count), offset(i, count));
     });
-    const V inverse = All(1 / std::sqrt(squares / length + epsilon));
+    const V inverse = Splat(1 / std::sqrt(squares / length + epsilon));
     ForVectors(length, [&](int64_t i, int64_t count) HWY_ATTR {
       const auto of = [&](const Rows& one) HWY_ATTR {
-        return one.splat ? All(*one.data) : Load(one.data + i, count);
+        return one.splat ? Splat(*one.data) : Load(one.data + i, count);
       };
       Store(hn::MulAdd(hn::Mul(offset(i, count), inverse), of(scale), of(shift)), out + i, count);
     });

@@ -1,5 +1,5 @@
-// The sums that a microkernel keeps in registers. Highway includes this once for each instruction
-// set.
+// The register tile of accumulators and the prefetcher, which the plain and the paired GEMM
+// microkernels share. Highway includes this file once for each instruction set.
 #if defined(MEMFIT_KERNELS_CPU_SIMD_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef MEMFIT_KERNELS_CPU_SIMD_TILE_INL_H_
 #undef MEMFIT_KERNELS_CPU_SIMD_TILE_INL_H_
@@ -19,10 +19,10 @@ namespace memfit::cpu::HWY_NAMESPACE {
 constexpr int64_t kLineBytes = 64;
 alignas(kLineBytes) constexpr float kZeros[kMaxSegmentDepth] = {};
 
-// Spreads what is upcoming over a job, a little with each row of B.
+// Prefetches a job's `upcoming` memory gradually, a little with each row of B.
 class Prefetcher {
  public:
-  Prefetcher(const ProductJob& job, uint32_t tiles) : address_(reinterpret_cast<uintptr_t>(job.b)) {
+  Prefetcher(const GemmJob& job, uint32_t tiles) : address_(reinterpret_cast<uintptr_t>(job.b)) {
     if (job.upcoming.empty()) return;
     uint32_t steps = 1;
     for (const Segment& segment : job.segments) steps += tiles * segment.depth;
@@ -48,8 +48,8 @@ class Prefetcher {
   uintptr_t address_, step_ = 0;
 };
 
-// Rows as the fewest tiles of at most `most`. These differ by at most one row, since a tile of few
-// rows would wait for its own sums.
+// Splits rows into the fewest tiles of at most `most` rows. Their heights differ by at most one,
+// since a tile of few rows has too few accumulators to hide the latency of a multiply-add.
 struct EvenTiles {
   EvenTiles(uint32_t rows, uint32_t most)
       : count((rows + most - 1) / most),
@@ -57,7 +57,7 @@ struct EvenTiles {
         taller(rows % count * (height + 1)) {}
 
   uint32_t count, height;
-  uint32_t taller;  // The rows, at the start, of the tiles that have one more.
+  uint32_t taller;  // The number of leading rows that are in tiles of `height` + 1.
 };
 
 template <int kRows, int kVectors>
@@ -74,7 +74,7 @@ struct Tile {
 
   // Calls `body(sum, row, value)` with each vector's initial value.
   template <typename Body>
-  HWY_INLINE void WithInitial(const ProductJob& job, int64_t first, const Body& body) {
+  HWY_INLINE void WithInitial(const GemmJob& job, int64_t first, const Body& body) {
     const Rows initial = job.initial.data != nullptr ? job.initial : Rows{kZeros};
     const float* const from = initial.data + first * initial.stride;
     ForEach(job.columns, [&](V& sum, int row, int64_t column, int64_t count) MEMFIT_LAMBDA {
@@ -88,14 +88,14 @@ struct Tile {
     V weights[kVectors];
     MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) weights[i] = hn::LoadU(d, b + i * kLanes);
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
-      const V x = All(a(row));
+      const V x = Splat(a(row));
       MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
         sums[row][i] = hn::MulAdd(x, weights[i], sums[row][i]);
       }
     }
   }
 
-  HWY_INLINE void Finish(const ProductJob& job, int64_t first) {
+  HWY_INLINE void Finish(const GemmJob& job, int64_t first) {
     const Sink sink = job.sink;
     if (sink.addend.data != nullptr) {
       const float* const addend = sink.addend.data + first * sink.addend.stride;
@@ -105,7 +105,7 @@ struct Tile {
     }
     float* const out = sink.data + first * sink.stride;
     ForEach(job.columns, [&](V& sum, int row, int64_t column, int64_t count) MEMFIT_LAMBDA {
-      Store(Clip(sum, All(sink.low), All(sink.high)), out + row * sink.stride + column, count);
+      Store(Clip(sum, Splat(sink.low), Splat(sink.high)), out + row * sink.stride + column, count);
     });
   }
 

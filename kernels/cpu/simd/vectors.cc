@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kStreams = 4;  // Rows or columns of the matrix that are read side by side.
 
+// Multiplies a matrix with contiguous rows by `x`, as one dot product for each row.
 void DotRows(const Matrix matrix, const float* x, float* sums) {
   for (int64_t first = 0; first < matrix.rows; first += kStreams) {
     const float* rows[kStreams];
@@ -37,7 +38,7 @@ void DotRows(const Matrix matrix, const float* x, float* sums) {
 template <int kCount>
 HWY_INLINE void AddColumns(const Matrix& matrix, int64_t first, const float* x, float* sums) {
   V factors[kCount];
-  MEMFIT_UNROLL for (int i = 0; i < kCount; ++i) factors[i] = All(x[first + i]);
+  MEMFIT_UNROLL for (int i = 0; i < kCount; ++i) factors[i] = Splat(x[first + i]);
   const float* const columns = matrix.data + first * matrix.column_stride;
   ForVectors(matrix.rows, [&](int64_t row, int64_t count) MEMFIT_LAMBDA {
     V sum = first > 0 ? hn::Load(d, sums + row) : hn::Zero(d);
@@ -59,18 +60,18 @@ void Multiply(const Matrix& given, const float* x, const Sink& sink) {
     for (; k < matrix.columns; ++k) AddColumns<1>(matrix, k, x, sums);
   }
   ForVectors(matrix.rows, [&](int64_t row, int64_t count) MEMFIT_LAMBDA {
-    Pour(Load(sums + row, count), sink, All(sink.low), All(sink.high), 0, row, count);
+    StoreToSink(Load(sums + row, count), sink, Splat(sink.low), Splat(sink.high), 0, row, count);
   });
 }
 
-void Weigh(const RunningSoftmax& state, float* scores, int64_t rows) {
-  const V hidden = All(-INFINITY), before = All(*state.largest);
+void UpdateSoftmax(const OnlineSoftmax& state, float* scores, int64_t rows) {
+  const V hidden = Splat(-INFINITY), before = Splat(*state.largest);
   V largest = before, sum = hn::Zero(d);
   ForVectors(rows, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
-    largest = Raised(largest, Load(scores + i, count, hidden));
+    largest = ClampMin(largest, Load(scores + i, count, hidden));
   });
   *state.largest = hn::ReduceMax(d, largest);
-  const V shift = All(*state.largest == -INFINITY ? 0 : *state.largest);
+  const V shift = Splat(*state.largest == -INFINITY ? 0 : *state.largest);
   ForVectors(rows, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
     const V weight = FlushedExp(hn::Sub(Load(scores + i, count, hidden), shift));
     Store(weight, scores + i, count);
@@ -83,7 +84,7 @@ void Weigh(const RunningSoftmax& state, float* scores, int64_t rows) {
   });
 }
 
-void Fill(VectorRoutines* routines) { *routines = {Multiply, Weigh}; }
+void Fill(VectorRoutines* routines) { *routines = {Multiply, UpdateSoftmax}; }
 
 }  // namespace
 }  // namespace memfit::cpu::HWY_NAMESPACE

@@ -1,5 +1,5 @@
-// The inner loops of products with a single vector, where the microkernel would fill one lane or
-// read the matrix out of order.
+// The SIMD inner loops of matrix-vector products (GEMV), for which the GEMM microkernel would fill
+// only one lane or read the matrix out of order.
 #ifndef MEMFIT_KERNELS_CPU_SIMD_VECTORS_H_
 #define MEMFIT_KERNELS_CPU_SIMD_VECTORS_H_
 
@@ -12,11 +12,11 @@ namespace memfit::cpu {
 inline constexpr int64_t kMaxVectorResults = 4096;
 
 struct VectorRoutines {
-  // Pours `matrix` times `x` into one row of the sink. Either the matrix's rows or its columns must
+  // Stores `matrix` times `x` in one row of the sink. Either the matrix's rows or its columns must
   // be contiguous, and it has at most kMaxVectorResults rows.
   void (*multiply)(const Matrix& matrix, const float* x, const Sink& sink);
 
-  WeighRoutine weigh;  // For a softmax of one column.
+  SoftmaxUpdateRoutine update_softmax;  // For an OnlineSoftmax of one column.
 };
 
 VectorRoutines FindVectorRoutines();

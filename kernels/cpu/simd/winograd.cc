@@ -10,6 +10,7 @@
 #include "hwy/foreach_target.h"  // Must precede highway.h.
 #include "hwy/highway.h"
 #include "memfit/kernels/cpu/simd/math-inl.h"
+#include "memfit/kernels/cpu/simd/traits-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -19,23 +20,24 @@ namespace {
 // sum + factor * x, for a factor that is known when compiling.
 HWY_INLINE V AddScaled(V sum, double factor, V x) {
   if (factor == 1 || factor == -1) return factor == 1 ? hn::Add(sum, x) : hn::Sub(sum, x);
-  return factor < 0 ? hn::NegMulAdd(All(-factor), x, sum) : hn::MulAdd(All(factor), x, sum);
+  return factor < 0 ? hn::NegMulAdd(Splat(-factor), x, sum) : hn::MulAdd(Splat(factor), x, sum);
 }
 
-// Toom-Cook along one axis, at zero, at pairs of points p and -p, and at infinity, in that order.
-// The two of a pair share their even and odd terms.
+// The 1-D transforms of F(kOutputs, kTaps), by Toom-Cook interpolation. The points are zero, pairs
+// p and -p, and infinity, in that order. The two points of a pair share their even and odd terms.
 template <int kOutputs, int kTaps>
 struct ToomCook {
   static constexpr int kIn = kOutputs + kTaps - 1, kOut = kOutputs, kFilter = kTaps;
   static constexpr int kPairs = (kIn - 1) / 2;
 
-  // For two pairs, these round less than the usual 1 and 2.
+  // With two pairs, these points give less rounding error than the usual 1 and 2.
   static constexpr std::array<double, 3> kPoints =
       kPairs == 2 ? std::array{0.625, 1.5, 0.0} : std::array{1.0, 2.0, 0.5};
 
   using Coefficients = std::array<double, 8>;
 
-  // Row i is the product of (z - p^2) over the pairs but i, so the last row has them all.
+  // Row i has the coefficients of the product of (z - p^2) over all pairs except pair i. Row kPairs
+  // is the product over all pairs.
   static constexpr std::array<Coefficients, 4> kProducts = [] {
     std::array<Coefficients, 4> products = {};
     for (int i = 0; i <= kPairs; ++i) {
@@ -56,7 +58,7 @@ struct ToomCook {
     return powers;
   }();
 
-  // Lagrange's denominators, of each pair.
+  // The denominator of the Lagrange polynomial of each pair.
   static constexpr Coefficients kNorms = [] {
     Coefficients norms = {};
     for (int i = 0; i < kPairs; ++i) {
@@ -65,7 +67,7 @@ struct ToomCook {
     return norms;
   }();
 
-  // The sum of c[j] * x[2j] up to j = `degree`, where c is 1.
+  // Returns the sum of c[j] * x[2j] for j up to `degree`. c[degree] must be 1.
   static HWY_INLINE V Monic(const Coefficients& c, int degree, const V* x) {
     V sum = x[2 * degree];
     MEMFIT_UNROLL for (int j = 0; j < degree; ++j) sum = AddScaled(sum, c[j], x[2 * j]);
@@ -99,7 +101,7 @@ struct ToomCook {
   static HWY_INLINE void Output(const V* m, V* out) {
     MEMFIT_UNROLL for (int j = 0; j < kOutputs; ++j) {
       V sum = j + 1 == kOutputs ? m[kIn - 1]
-              : j == 0          ? hn::Mul(m[0], All(1 / kProducts[kPairs][0]))
+              : j == 0          ? hn::Mul(m[0], Splat(1 / kProducts[kPairs][0]))
                                 : hn::Zero(d);
       MEMFIT_UNROLL for (int i = 0; i < kPairs; ++i) {
         sum = AddScaled(sum, kPowers[i][j] / kNorms[i],
@@ -113,7 +115,7 @@ struct ToomCook {
 // Transforms the columns of a matrix of vectors, and then the rows of the result.
 template <int kRowsIn, int kRowsOut, auto kDown, int kColumnsIn, int kColumnsOut, auto kAcross,
           typename Get, typename Put>
-HWY_INLINE void BothWays(const Get& get, const Put& put) {
+HWY_INLINE void Transform2D(const Get& get, const Put& put) {
   V half[kRowsOut][kColumnsIn];
   MEMFIT_UNROLL for (int j = 0; j < kColumnsIn; ++j) {
     V in[kRowsIn], out[kRowsOut];
@@ -128,7 +130,8 @@ HWY_INLINE void BothWays(const Get& get, const Put& put) {
   }
 }
 
-// Steps a pointer. Left to itself, the compiler would keep each of dozens of offsets on the stack.
+// Advances a pointer and returns its old value. The asm stops the compiler from precomputing dozens
+// of offsets and keeping them on the stack.
 template <typename T>
 HWY_INLINE T* Advance(T*& pointer, int64_t step) {
   T* const before = pointer;
@@ -144,9 +147,9 @@ HWY_INLINE uint32_t Inside(int64_t first, int count, int64_t extent) {
 }
 
 template <typename Y, typename X>
-void TransformInput(const InputTiles& given, const AtPoints& result) {
+void TransformInput(const InputTiles& given, const PointMatrices& result) {
   const InputTiles in = given;  // Copies, which stores cannot change.
-  const AtPoints to = result;
+  const PointMatrices to = result;
   const uint32_t lines = Inside(in.first_line, Y::kIn, in.lines);
   for (int64_t tile = 0; tile < in.tiles; ++tile) {
     const int64_t first = in.first_pixel + tile * X::kOut;
@@ -156,7 +159,7 @@ void TransformInput(const InputTiles& given, const AtPoints& result) {
       int64_t column = in.first_line * in.line_stride + first * in.pixel_stride + channel, at = 0;
       uint32_t inside = 0;
       float* out = to.data + tile * to.row_stride + channel;
-      BothWays<Y::kIn, Y::kIn, Y::Input, X::kIn, X::kIn, X::Input>(
+      Transform2D<Y::kIn, Y::kIn, Y::Input, X::kIn, X::kIn, X::Input>(
           [&](int i, int j) MEMFIT_LAMBDA {
             at = i == 0 ? std::exchange(column, column + in.pixel_stride) : at + in.line_stride;
             if (i == 0) inside = (pixels >> j & 1) != 0 ? lines : 0;
@@ -169,12 +172,12 @@ void TransformInput(const InputTiles& given, const AtPoints& result) {
 }
 
 template <typename Y, typename X>
-void TransformFilter(const FilterRows& given, int band, const AtPoints& result) {
+void TransformFilter(const FilterRows& given, int band, const PointMatrices& result) {
   const FilterRows in = given;
-  const AtPoints to = result;
+  const PointMatrices to = result;
   // At zero and at infinity, the filter's value is one of its lines.
-  const bool blends = band > 0 && band + 1 < Y::kIn;
-  const V point = All(blends ? Y::kPoints[(band - 1) / 2] * (band % 2 == 1 ? 1 : -1) : 0);
+  const bool interpolates = band > 0 && band + 1 < Y::kIn;
+  const V point = Splat(interpolates ? Y::kPoints[(band - 1) / 2] * (band % 2 == 1 ? 1 : -1) : 0);
   const int64_t line_stride = X::kFilter * in.tap_stride;
   const float* const last = in.data + (band == 0 ? 0 : Y::kFilter - 1) * line_stride;
   for (int64_t row = 0; row < in.rows; ++row) {
@@ -185,7 +188,7 @@ void TransformFilter(const FilterRows& given, int band, const AtPoints& result) 
         line[j] = hn::LoadU(d, from + j * in.tap_stride);
       }
       MEMFIT_UNROLL for (int i = 1; i < Y::kFilter; ++i) {
-        if (!blends) break;
+        if (!interpolates) break;
         MEMFIT_UNROLL for (int j = 0; j < X::kFilter; ++j) {
           line[j] =
               hn::MulAdd(line[j], point, hn::LoadU(d, from - i * line_stride + j * in.tap_stride));
@@ -199,10 +202,10 @@ void TransformFilter(const FilterRows& given, int band, const AtPoints& result) 
 }
 
 template <typename Y, typename X>
-void TransformOutput(const AtPoints& sums, const OutputTiles& given) {
-  const AtPoints from = sums;
+void TransformOutput(const PointMatrices& sums, const OutputTiles& given) {
+  const PointMatrices from = sums;
   const OutputTiles out = given;
-  const V low = All(out.lines[0].low), high = All(out.lines[0].high);
+  const V low = Splat(out.lines[0].low), high = Splat(out.lines[0].high);
   for (int64_t first = 0; first < out.pixels; first += X::kOut) {
     for (int64_t channel = 0; channel < out.channels; channel += kLanes) {
       const int64_t count = std::min(kLanes, out.channels - channel);
@@ -210,7 +213,7 @@ void TransformOutput(const AtPoints& sums, const OutputTiles& given) {
       const float* column = from.data + first / X::kOut * from.row_stride + channel;
       const float* at = nullptr;
       Sink sink;
-      BothWays<Y::kIn, Y::kOut, Y::Output, X::kIn, X::kOut, X::Output>(
+      Transform2D<Y::kIn, Y::kOut, Y::Output, X::kIn, X::kOut, X::Output>(
           [&](int i, int) MEMFIT_LAMBDA {
             if (i == 0) at = Advance(column, from.point_stride);
             return hn::LoadU(d, Advance(at, X::kIn * from.point_stride));
@@ -218,29 +221,30 @@ void TransformOutput(const AtPoints& sums, const OutputTiles& given) {
           [&](int i, int j, V sum) MEMFIT_LAMBDA {
             if (i >= std::ssize(out.lines) || first + j >= out.pixels) return;
             if (j == 0) sink = out.lines[i];
-            Pour(hn::Add(sum, bias), sink, low, high, first + j, channel, count);
+            StoreToSink(hn::Add(sum, bias), sink, low, high, first + j, channel, count);
           });
     }
   }
 }
 
 template <int kLines, int kTapsDown, int kPixels, int kTapsAcross>
-constexpr WinogradForm Form() {
+constexpr WinogradVariant Variant() {
   using Y = ToomCook<kLines, kTapsDown>;
   using X = ToomCook<kPixels, kTapsAcross>;
-  // A filter of one column has its taps and points in the order of one of one line.
+  // A filter of one column has its taps and points in the same order as a filter of one line, so it
+  // is transformed as one.
   using Across = std::conditional_t<kTapsAcross == 1, Y, X>;
   using Down = std::conditional_t<kTapsAcross == 1, X, Y>;
   return {{kLines, kTapsDown},  {kPixels, kTapsAcross},        Across::kIn,
           TransformInput<Y, X>, TransformFilter<Down, Across>, TransformOutput<Y, X>};
 }
 
-std::span<const WinogradForm> Forms() {
-#if HWY_TARGET <= HWY_AVX2
-  static constexpr WinogradForm kForms[] = {
-      Form<4, 3, 4, 3>(), Form<2, 3, 4, 3>(), Form<2, 5, 2, 5>(), Form<1, 1, 4, 3>(),
-      Form<4, 3, 1, 1>(), Form<1, 1, 2, 7>(), Form<2, 7, 1, 1>()};
-  return kForms;
+std::span<const WinogradVariant> Variants() {
+#if MEMFIT_HAS_FMA
+  static constexpr WinogradVariant kVariants[] = {
+      Variant<4, 3, 4, 3>(), Variant<2, 3, 4, 3>(), Variant<2, 5, 2, 5>(), Variant<1, 1, 4, 3>(),
+      Variant<4, 3, 1, 1>(), Variant<1, 1, 2, 7>(), Variant<2, 7, 1, 1>()};
+  return kVariants;
 #else
   return {};
 #endif
@@ -253,9 +257,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace memfit::cpu {
 
-HWY_EXPORT(Forms);
+HWY_EXPORT(Variants);
 
-std::span<const WinogradForm> FindWinogradForms() { return HWY_DYNAMIC_DISPATCH(Forms)(); }
+std::span<const WinogradVariant> FindWinogradVariants() { return HWY_DYNAMIC_DISPATCH(Variants)(); }
 
 }  // namespace memfit::cpu
 #endif

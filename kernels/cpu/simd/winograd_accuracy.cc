@@ -15,9 +15,10 @@ HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-// An output's error is taken as this many times u and the 2-norms of its filter and its tile. On
-// dense and sparse operands the largest is 4 to 14. It is larger on operands of one sign, but their
-// plain bound is then far above the estimate of it.
+// An output's error is modelled as this factor, times the unit roundoff u, times the 2-norms of its
+// filter and its tile. The largest factors measured on dense and sparse operands are 4 to 14. They
+// are larger on operands of one sign, but their plain error bound is then far above the estimate of
+// it.
 constexpr float kTileError = 12;
 
 // The threshold of a filter's shortfall is this many times its 2-norm over its number of weights.
@@ -27,8 +28,9 @@ constexpr float kThreshold = 0.75f;
 // Norms must be within this factor of 1, so that no square underflows and no transform overflows.
 constexpr float kRange = 0x1p50f;
 
-// Keeps a channel whose weights are zero in its tile's norm, so that its NaN or huge pixels show.
-constexpr float kLeastScale = 0x1p-40f;
+// The floor of a channel's scale. It keeps a channel whose weights are zero in its tile's norm, so
+// that NaN or huge pixels there are noticed.
+constexpr float kMinScale = 0x1p-40f;
 
 void ChannelScales(const FilterPanel& panel, float* scales) {
   const auto [weights, taps, channels, columns] = panel;
@@ -42,10 +44,11 @@ void ChannelScales(const FilterPanel& panel, float* scales) {
     scales[channel] = hn::ReduceSum(d, sum);
   }
   const float largest = *std::max_element(scales, scales + channels);
-  for (int64_t i = 0; i < channels; ++i) scales[i] = std::max(scales[i] / largest, kLeastScale);
+  for (int64_t i = 0; i < channels; ++i) scales[i] = std::max(scales[i] / largest, kMinScale);
 }
 
-// Of `count` columns from `column` on.
+// Returns the largest shortfall of `count` columns from `column` on, or infinity if they must take
+// the direct kernel.
 float ShortfallOfColumns(const FilterPanel& panel, const float* scales, int64_t column,
                          int64_t count) {
   const int64_t depth = panel.taps * panel.channels;
@@ -54,18 +57,18 @@ float ShortfallOfColumns(const FilterPanel& panel, const float* scales, int64_t 
     for (int64_t tap = 0; tap < panel.taps; ++tap) {
       for (int64_t channel = 0; channel < panel.channels; ++channel, row += panel.columns) {
         const V weight = hn::Abs(Load(row, count));
-        body(weight, hn::Mul(weight, All(1 / scales[channel])));
+        body(weight, hn::Mul(weight, Splat(1 / scales[channel])));
       }
     }
   };
   V largest = hn::Zero(d), squares = hn::Zero(d), shortfall = hn::Zero(d);
   for_each_row([&](V weight, V scaled) MEMFIT_LAMBDA {
-    largest = Larger(largest, weight);
+    largest = MaxOrNan(largest, weight);
     squares = hn::MulAdd(scaled, scaled, squares);
   });
-  const V norm = hn::Sqrt(squares), inverse_threshold = hn::Div(All(depth / kThreshold), norm);
+  const V norm = hn::Sqrt(squares), inverse_threshold = hn::Div(Splat(depth / kThreshold), norm);
   const Mask zeros = hn::Eq(largest, hn::Zero(d));  // Such a filter gives exact zeros.
-  const Mask in_range = hn::And(hn::Gt(norm, All(1 / kRange)), hn::Lt(norm, All(kRange)));
+  const Mask in_range = hn::And(hn::Gt(norm, Splat(1 / kRange)), hn::Lt(norm, Splat(kRange)));
   if (!hn::AllTrue(d, hn::Or(zeros, in_range)) ||
       HasIntegerColumn(panel.weights + column, panel.columns, depth, count, largest)) {
     return INFINITY;
@@ -84,7 +87,7 @@ float Shortfall(const FilterPanel& panel, const float* scales) {
   return shortfall;
 }
 
-// With room for the vectors that start at the last pixel.
+// Pixels per line of a strip, with space for the vectors that start at the last pixel.
 constexpr int64_t kMaxPixels = (kMaxStripTiles * kMaxTileLines / kLanes + 4) * kLanes;
 
 // The 1-norm and the squared 2-norm of each pixel of one line, over its channels.
@@ -104,7 +107,8 @@ HWY_INLINE V SumEach(const V* vectors) {
   }
 }
 
-// For `width` pixels of a line of the image, from the tiles' first on. Padding has norms of zero.
+// Computes the norms of `width` pixels of a line of the image, from the first tile's start on.
+// Padding has norms of zero.
 void MeasureLine(const InputTiles& given, int64_t line, int64_t width, const float* scales,
                  LineNorms& norms) {
   const InputTiles in = given;  // A copy, which stores cannot change.
@@ -131,42 +135,42 @@ void MeasureLine(const InputTiles& given, int64_t line, int64_t width, const flo
 }
 
 // ‖x‖₁ - shortfall ‖x‖₂ for a vector of neighbouring windows, whose top line is `lines`.
-HWY_INLINE V WindowBounds(const WinogradForm& form, const LineNorms* lines, int64_t pixel,
+HWY_INLINE V WindowBounds(const WinogradVariant& variant, const LineNorms* lines, int64_t pixel,
                           float shortfall) {
   V sum = hn::Zero(d), square = hn::Zero(d);
-  for (const LineNorms& line : std::span(lines, form.y.taps)) {
-    for (int tap = 0; tap < form.x.taps; ++tap) {
+  for (const LineNorms& line : std::span(lines, variant.y.taps)) {
+    for (int tap = 0; tap < variant.x.taps; ++tap) {
       sum = hn::Add(sum, hn::LoadU(d, line.sums + pixel + tap));
       square = hn::Add(square, hn::LoadU(d, line.squares + pixel + tap));
     }
   }
-  return hn::NegMulAdd(All(shortfall), hn::Sqrt(square), sum);
+  return hn::NegMulAdd(Splat(shortfall), hn::Sqrt(square), sum);
 }
 
-void AccurateTiles(const WinogradForm& form, const InputTiles& in, int64_t lines, int64_t pixels,
-                   const FilterSurvey& filters, bool* accurate) {
-  const int64_t width = in.tiles * form.x.outputs + form.x.taps - 1;
+void AccurateTiles(const WinogradVariant& variant, const InputTiles& in, int64_t lines,
+                   int64_t pixels, const FilterStats& filters, bool* accurate) {
+  const int64_t width = in.tiles * variant.x.outputs + variant.x.taps - 1;
   LineNorms norms[kMaxTilePoints];
-  for (int i = 0; i < form.y.points(); ++i)
+  for (int i = 0; i < variant.y.points(); ++i)
     MeasureLine(in, in.first_line + i, width, filters.scales, norms[i]);
 
   // Down each column of pixels: the sum of their squares, and the least bound of their windows.
   alignas(64) float squares[kMaxPixels], bounds[kMaxPixels];
   for (int64_t pixel = 0; pixel < width; pixel += kLanes) {
-    V square = hn::Zero(d), bound = All(INFINITY);
-    for (int i = 0; i < form.y.points(); ++i)
+    V square = hn::Zero(d), bound = Splat(INFINITY);
+    for (int i = 0; i < variant.y.points(); ++i)
       square = hn::Add(square, hn::Load(d, norms[i].squares + pixel));
     for (int64_t i = 0; i < lines && pixel < pixels; ++i)
-      bound = hn::Min(bound, WindowBounds(form, norms + i, pixel, filters.shortfall));
+      bound = hn::Min(bound, WindowBounds(variant, norms + i, pixel, filters.shortfall));
     hn::Store(square, d, squares + pixel);
     hn::Store(bound, d, bounds + pixel);
   }
 
-  for (int64_t tile = 0, first = 0; tile < in.tiles; ++tile, first += form.x.outputs) {
+  for (int64_t tile = 0, first = 0; tile < in.tiles; ++tile, first += variant.x.outputs) {
     const float norm =
-        std::sqrt(std::accumulate(squares + first, squares + first + form.x.points(), 0.f));
+        std::sqrt(std::accumulate(squares + first, squares + first + variant.x.points(), 0.f));
     const float bound =
-        *std::min_element(bounds + first, bounds + std::min(first + form.x.outputs, pixels));
+        *std::min_element(bounds + first, bounds + std::min(first + variant.x.outputs, pixels));
     accurate[tile] = norm > 1 / kRange && norm < kRange &&
                      kTileError * norm <= kErrorMultiple * kThreshold * bound;
   }
@@ -191,9 +195,9 @@ float FindShortfall(const FilterPanel& panel, const float* scales) {
   return HWY_DYNAMIC_DISPATCH(Shortfall)(panel, scales);
 }
 
-void FindAccurateTiles(const WinogradForm& form, const InputTiles& tiles, int64_t lines,
-                       int64_t pixels, const FilterSurvey& filters, bool* accurate) {
-  HWY_DYNAMIC_DISPATCH(AccurateTiles)(form, tiles, lines, pixels, filters, accurate);
+void FindAccurateTiles(const WinogradVariant& variant, const InputTiles& tiles, int64_t lines,
+                       int64_t pixels, const FilterStats& filters, bool* accurate) {
+  HWY_DYNAMIC_DISPATCH(AccurateTiles)(variant, tiles, lines, pixels, filters, accurate);
 }
 
 }  // namespace memfit::cpu

@@ -1,10 +1,11 @@
 // Finds the tiles of a convolution that Winograd's minimal filtering computes accurately, by the
-// bound of accuracy-inl.h.
+// bound of accuracy-inl.h, which also defines a filter's shortfall.
 //
-// A tile's transforms mix all of its pixels and all of a filter's taps. So an output errs in
-// proportion to the 2-norms of its filter and of the whole tile, and each window of
-// the tile must be dense and large enough to have a plain bound above that. Channels may differ
-// in scale: each one's weights are divided by its scale, and its pixels are multiplied by it.
+// A tile's transforms mix all of its pixels and all of a filter's taps. So an output's error is
+// proportional to the 2-norms of its filter and of the whole tile, and each window in the tile must
+// be dense and large enough for its plain error bound to exceed that. Channels may differ in scale,
+// so the norms are taken with each channel's weights divided by its scale and its pixels multiplied
+// by it.
 #ifndef MEMFIT_KERNELS_CPU_SIMD_WINOGRAD_ACCURACY_H_
 #define MEMFIT_KERNELS_CPU_SIMD_WINOGRAD_ACCURACY_H_
 
@@ -23,20 +24,21 @@ struct FilterPanel {
 // Estimates the size of each input channel's weights, relative to the largest channel's.
 void FindChannelScales(const FilterPanel& panel, float* scales);
 
-// The largest shortfall of any column. It is infinite if the weights must take the direct kernel
-// whatever the input is, as integers and weights that are not finite must.
+// Returns the largest shortfall of any column. It is infinite if the weights must take the direct
+// kernel whatever the input is, as integers and weights that are not finite must.
 float FindShortfall(const FilterPanel& panel, const float* scales);
 
-// What is known of the filters that some tiles meet.
-struct FilterSurvey {
+// Statistics of the filters that are applied to some tiles: the scale of each input channel, and
+// the largest shortfall.
+struct FilterStats {
   const float* scales = nullptr;
   float shortfall = 0;
 };
 
-// Sets a flag for each of at most kMaxStripTiles tiles, which must have all of their channels. Only
-// the first `lines` by `pixels` of their outputs exist.
-void FindAccurateTiles(const WinogradForm& form, const InputTiles& tiles, int64_t lines,
-                       int64_t pixels, const FilterSurvey& filters, bool* accurate);
+// Sets a flag in `accurate` for each of at most kMaxStripTiles tiles. `tiles` must span all the
+// input channels of its group. Only the first `lines` by `pixels` of the outputs exist.
+void FindAccurateTiles(const WinogradVariant& variant, const InputTiles& tiles, int64_t lines,
+                       int64_t pixels, const FilterStats& filters, bool* accurate);
 
 }  // namespace memfit::cpu
 

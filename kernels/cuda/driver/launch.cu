@@ -15,6 +15,7 @@ struct Parameters {
   G grid;
 };
 
+// The `block` that a cooperative grid is given: see grids/grid.h.
 template <typename G>
 struct Block {
   template <typename Phase>
@@ -39,7 +40,8 @@ struct Block {
   typename G::Own& own;
 };
 
-// Letting the next kernel start before this one's blocks end was measured to be slower.
+// Under programmatic dependent launch, waits until the previous kernel has finished. No kernel
+// triggers the next launch before its own blocks end, which was measured to be slower.
 __device__ __forceinline__ void AwaitPreviousKernel() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();

@@ -1,4 +1,5 @@
-// Starts our own grids on a GPU.
+// Launches memfit's own kernels (grids/grid.h) on a GPU. launch.cu, which nvcc compiles, has the
+// __global__ functions that run them.
 #ifndef MEMFIT_KERNELS_CUDA_DRIVER_LAUNCH_H_
 #define MEMFIT_KERNELS_CUDA_DRIVER_LAUNCH_H_
 
@@ -7,9 +8,10 @@
 
 namespace memfit::cuda {
 
-// The grid and the addresses are copied into the launch's parameters before this returns.
-// If `early`, which needs compute capability 9, its blocks may take their places while the kernel
-// before it is ending. They touch no memory until that is done.
+// Enqueues `grid` on `stream`. The grid and the addresses are copied into the kernel's parameters
+// before this returns. `early` turns on programmatic dependent launch, which needs compute
+// capability 9: the kernel may then start while the one before it finishes, but touches no memory
+// until that one is done.
 cudaError_t LaunchGrid(const Grid& grid, Addresses at, cudaStream_t stream, bool early);
 
 }  // namespace memfit::cuda

@@ -1,17 +1,24 @@
-// Our own GPU kernels. A grid is plain data that describes one launch, with the code of its
-// threads.
+// The list of memfit's own CUDA kernels, and the interface that they share. Each is a "grid": a
+// struct whose fields are the parameters of one launch, and whose `operator()` is the code of its
+// threads. driver/launch.cu runs a grid on a GPU, and the tests' simulated GPU runs the same code
+// on the host. There are two kinds.
 //
 // In a flat grid, `operator()(addresses, position)` runs for each position below `count`, in any
-// order. In a cooperative one, `operator()(addresses, block)` runs for each of `blocks` blocks of
-// kThreads, which get few enough registers for kResident to share a multiprocessor. It has:
+// order.
+//
+// In a cooperative grid, `operator()(addresses, block)` runs for each of `blocks` thread blocks of
+// kThreads threads. Their registers are limited so that kResident blocks fit on a multiprocessor.
+// The grid's type `Shared` is a block's shared memory, and `Own` holds one thread's variables.
+// `block` offers:
 //
 // - `block.index` and `block.shared`;
 // - `block.Each(phase)`, which calls `phase(thread, own)` on every thread and ends in a barrier;
-// - `block.Exchange(distance, member, visit)`, which calls `visit(own, theirs)` on every thread,
-//   with that member of the thread `thread ^ distance`. The distance is less than kWarp.
+// - `block.Exchange(distance, member, visit)`, a warp shuffle, which calls `visit(own, theirs)` on
+//   every thread with that member of the thread `thread ^ distance`. The distance is less than
+//   kWarp.
 //
-// Neither `Shared` nor `Own` starts initialised, and outside those calls the code must not depend
-// on them.
+// Neither `Shared` nor `Own` starts initialised, and code outside those calls must not depend on
+// their contents.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_GRID_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_GRID_H_
 

@@ -1,5 +1,6 @@
-// A few neighbouring elements of a walk, which one thread takes together. They share the work of
-// finding an address, and where they lie side by side they are one access to memory.
+// Vectorised loads and stores for the CUDA kernels. A thread handles a few consecutive positions of
+// a View together, as the lanes of a short vector. They share one address computation, and where
+// they are contiguous and aligned, one memory access.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_LANES_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_LANES_H_
 
@@ -12,8 +13,8 @@ struct alignas(kWidth * sizeof(T)) Lanes {
   MEMFIT_SHARED T& operator[](int lane) { return values[lane]; }
   MEMFIT_SHARED const T& operator[](int lane) const { return values[lane]; }
 
-  // Drops the first and appends `last`. A loop that is not unrolled goes through the lanes so,
-  // because an index that varies would move them out of the registers.
+  // Drops the first lane and appends `last`. A loop that is not unrolled uses this to visit the
+  // lanes, because indexing them with a variable would move them from registers to local memory.
   MEMFIT_SHARED void Rotate(T last) {
     MEMFIT_UNROLL
     for (int i = 1; i < kWidth; ++i) values[i - 1] = values[i];
@@ -23,6 +24,7 @@ struct alignas(kWidth * sizeof(T)) Lanes {
   T values[kWidth];
 };
 
+// A Quad is four floats, like CUDA's float4.
 inline constexpr int kQuad = 4;
 using Quad = Lanes<float, kQuad>;
 
@@ -47,10 +49,10 @@ MEMFIT_SHARED bool IsAlignedFor(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % alignof(T) == 0;
 }
 
-// How many of `left` elements there is room for.
+// The smaller of `room` and `left`, as an int.
 MEMFIT_SHARED int AtMost(int room, int64_t left) { return left < room ? left : room; }
 
-// The `count` elements from `position` on, and zeros after them.
+// Loads `count` elements, starting at `position`. The other lanes are zero.
 template <typename T, int kWidth>
 MEMFIT_SHARED Lanes<T, kWidth> Load(const Elements& from, std::byte* base, int64_t position,
                                     int count) {

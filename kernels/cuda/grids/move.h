@@ -1,4 +1,5 @@
-// The grids that move elements: strided copies, concats, and reads through indices.
+// The CUDA kernels (see grid.h) that move elements: strided copies, concatenation, gathers and
+// resampling. ../moves.cc sets them up.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_MOVE_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_MOVE_H_
 
@@ -17,7 +18,7 @@ MEMFIT_SHARED void Move(int width, std::byte* to, int64_t at, std::byte* from, i
   width == 1 ? move(uint8_t{}) : move(uint64_t{});
 }
 
-// Addresses: the target, and the source or null.
+// A strided copy. Addresses: the destination, and the source, or null to fill with zeros.
 struct Copy {
   static constexpr int kAddresses = 2;
 
@@ -30,9 +31,10 @@ struct Copy {
   View to, from;
 };
 
-// One batch of a concat's inputs. The output's slab is walked as rows, and each part gives every
-// row one run of elements. The whole description travels in the launch's parameters, so there is no
-// table in memory to keep alive. Addresses: the slab, then the parts.
+// Concatenates up to kParts inputs, the "parts", in one launch. Their slice of the output is
+// treated as rows, and each part gives every row one contiguous run of elements. The whole
+// description is in the kernel's parameters, so there is no table in device memory to keep alive.
+// Addresses: the output's slice, then the parts.
 struct Join {
   static constexpr int kParts = 128;
   static constexpr int kAddresses = 1 + kParts;
@@ -53,18 +55,20 @@ struct Join {
   Divisor row_length;
   View to;
   int64_t starts[kParts] = {};   // The column at which each part's run begins.
-  int64_t pitches[kParts] = {};  // From one of its runs to the next.
+  int64_t pitches[kParts] = {};  // Each part's stride from one row to the next.
 };
 
-// Where a stream's kernels note an index that is out of range. The host can read it.
+// The record in which a stream's kernels report an index that is out of range. The host can read
+// it.
 struct Fault {
   int64_t index = 0;
   int64_t extent = 0;
   int32_t raised = 0;
 };
 
-// Counts a negative index from the end. Threads that fail at once may each note theirs.
-MEMFIT_SHARED bool Settle(int64_t& index, int64_t extent, std::byte* fault_address) {
+// Makes a negative `index` count from the end. If it is out of range, records a Fault and returns
+// false. Threads that fail at the same time may each write the record.
+MEMFIT_SHARED bool WrapOrFault(int64_t& index, int64_t extent, std::byte* fault_address) {
   if (index >= -extent && index < extent) {
     if (index < 0) index += extent;
     return true;
@@ -74,20 +78,21 @@ MEMFIT_SHARED bool Settle(int64_t& index, int64_t extent, std::byte* fault_addre
   return false;
 }
 
-// What Gather and Resample share: `data` leaves out the axis that the indices choose from.
+// The operands that Gather and Resample share. The view `data` leaves out the indexed axis.
 struct Selection {
   View to, data;
   Elements indices;
-  int64_t extent = 0, stride = 0;  // Of that axis.
+  int64_t extent = 0, stride = 0;  // The indexed axis of the data.
 };
 
-// Addresses: the output, the data, the indices and the fault. A bad index gives zero.
+// Gather and GatherElements. An index that is out of range gives zero. Addresses: the output, the
+// data, the indices and the Fault.
 struct Gather {
   static constexpr int kAddresses = 4;
 
   MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
     int64_t index = LoadInteger(pick.indices.dtype, at[2], pick.indices.view(position));
-    if (!Settle(index, pick.extent, at[3]))
+    if (!WrapOrFault(index, pick.extent, at[3]))
       return Move(width, at[0], pick.to(position), nullptr, 0);
     Move(width, at[0], pick.to(position), at[1], pick.data(position) + index * pick.stride);
   }
@@ -97,7 +102,8 @@ struct Gather {
   Selection pick;
 };
 
-// Addresses: as for Gather, and then the weights, which lie as the indices do: taps innermost.
+// Resamples one axis: each output is a weighted sum of `taps` gathered elements. Addresses: as for
+// Gather, and then the weights. Weights and indices have the same layout, with the taps innermost.
 struct Resample {
   static constexpr int kAddresses = 5;
 
@@ -107,7 +113,7 @@ struct Resample {
     for (int64_t tap = first; tap < first + taps; ++tap) {
       int64_t index = ElementAt<int64_t>(at[2], tap);
       const float weight = LoadReal(dtype, at[4], tap);
-      if (Settle(index, pick.extent, at[3]) && weight != 0) {
+      if (WrapOrFault(index, pick.extent, at[3]) && weight != 0) {
         sum += weight * LoadReal(dtype, at[1], base + index * pick.stride);
       }
     }

@@ -1,5 +1,7 @@
-// Reductions, softmax and norms. A power of two of threads share each row, a Quad at a time, and
-// combine what they have found, always in the same order.
+// The CUDA kernel (see grid.h) for reductions, softmax, and layer and RMS normalisation. A "row" is
+// the elements that are reduced together. The threads that share a row, whose number is a power of
+// two, each read a Quad at a time. They combine their partial results in a fixed order, so the
+// result is deterministic.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_ROWS_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_ROWS_H_
 
@@ -9,7 +11,7 @@
 
 namespace memfit::cuda {
 
-// Addresses: the output, the input, and a norm's scale and shift or null.
+// Addresses: the output, the input, and a normalisation's scale and shift, which may be null.
 struct Rows {
   static constexpr int kAddresses = 4;
   static constexpr int kThreads = 256;
@@ -33,20 +35,22 @@ struct Rows {
     Elements columns;
   };
 
-  // In float64, so that a long row's sum loses nothing that float32 could show.
+  // A partial result of a reduction. It is in float64, so that a long row's sum loses nothing that
+  // float32 could show.
   struct Partial {
     double value;
-    int64_t column;  // Of an extreme, or -1 before the first.
+    int64_t column;  // The column of the maximum or minimum, or -1 if there is none yet.
   };
   struct Shared {
     Partial partials[kThreads];
   };
   struct Own {
     int lane;
-    int64_t row;  // One past the last takes part in the barriers alone.
-    // Its first Quad of each operand, read all at once. In a short row it has no other.
+    int64_t row;  // A thread whose row is past the last only takes part in the barriers.
+    // The thread's first Quad of each operand, all loaded at the start. In a short row it has no
+    // others.
     Quad first[kOperands];
-    double centre;
+    double centre;  // Subtracted from each element: the row's maximum or mean, or 0.
     Partial total;
   };
 
@@ -68,7 +72,7 @@ struct Rows {
   template <typename Block>
   MEMFIT_SHARED void Reduce(Addresses at, Block& block) const {
     const auto same = [](double x) { return x; };
-    kind <= Kind::kMean ? Total(at, block, Kind::kSum, same) : Total(at, block, kind, same);
+    kind <= Kind::kMean ? AllReduce(at, block, Kind::kSum, same) : AllReduce(at, block, kind, same);
     block.Each([&](int /*thread*/, const Own& own) {
       if (own.lane != 0 || own.row >= rows) return;
       if (kind == Kind::kArgMax || kind == Kind::kArgMin) {
@@ -82,9 +86,9 @@ struct Rows {
 
   template <typename Block>
   MEMFIT_SHARED void Softmax(Addresses at, Block& block) const {
-    Total(at, block, Kind::kMax, [](double x) { return x; });
+    AllReduce(at, block, Kind::kMax, [](double x) { return x; });
     block.Each([&](int /*thread*/, Own& own) { own.centre = own.total.value; });
-    Total(at, block, Kind::kSum, [](double x) -> double { return expf(x); });
+    AllReduce(at, block, Kind::kSum, [](double x) -> double { return expf(x); });
     block.Each([&](int /*thread*/, const Own& own) {
       const float sum = own.total.value, logarithm = logf(sum);
       Write(at, own, [&](Quad& x, int64_t /*column*/) {
@@ -97,10 +101,10 @@ struct Rows {
   template <typename Block>
   MEMFIT_SHARED void Normalize(Addresses at, Block& block) const {
     if (kind == Kind::kLayerNorm) {
-      Total(at, block, Kind::kSum, [](double x) { return x; });
+      AllReduce(at, block, Kind::kSum, [](double x) { return x; });
       block.Each([&](int /*thread*/, Own& own) { own.centre = own.total.value / length; });
     }
-    Total(at, block, Kind::kSum, [](double x) { return x * x; });
+    AllReduce(at, block, Kind::kSum, [](double x) { return x * x; });
     block.Each([&](int /*thread*/, const Own& own) {
       const float inverse = 1 / sqrt(own.total.value / length + epsilon);
       Write(at, own, [&](Quad& x, int64_t column) {
@@ -111,7 +115,7 @@ struct Rows {
     });
   }
 
-  // Zeros for an operand that is left out.
+  // Loads a Quad of an operand, or zeros if the operand is absent.
   MEMFIT_SHARED Quad Read(Addresses at, int role, const Own& own, int64_t column) const {
     if (at[1 + role] == nullptr) return {};
     const Operand& from = operands[role];
@@ -135,7 +139,8 @@ struct Rows {
     }
   }
 
-  // `finish` turns centred elements into results.
+  // Writes the thread's part of the output row. `finish` turns a Quad of inputs, less `centre`,
+  // into results.
   template <typename Finish>
   MEMFIT_SHARED void Write(Addresses at, const Own& own, Finish finish) const {
     ForQuads(at, own, [&](Quad x, int64_t column) {
@@ -146,10 +151,11 @@ struct Rows {
     });
   }
 
-  // Leaves in each thread's `total` the terms of its whole row, combined.
+  // Reduces term(x - centre) over the whole row, and leaves the result in every thread's `total`.
+  // It uses shuffles within a warp, and shared memory between warps.
   template <typename Block, typename Term>
-  MEMFIT_SHARED void Total(Addresses at, Block& block, Kind how, Term term) const {
-    const Partial nothing{Neutral(how), -1};
+  MEMFIT_SHARED void AllReduce(Addresses at, Block& block, Kind how, Term term) const {
+    const Partial nothing{IdentityOf(how), -1};
     block.Each([&](int /*thread*/, Own& own) {
       own.total = nothing;
       ForQuads(at, own, [&](Quad x, int64_t column) {
@@ -160,7 +166,7 @@ struct Rows {
         });
       });
     });
-    const int span = lanes.value * lane_step.value;  // Of the threads that share a row.
+    const int span = lanes.value * lane_step.value;  // The range of thread indices of one row.
     int gap = lane_step.value;
     MEMFIT_NO_UNROLL
     for (; gap < span && gap < kWarp; gap *= 2) {
@@ -181,7 +187,7 @@ struct Rows {
     });
   }
 
-  static MEMFIT_SHARED double Neutral(Kind how) {
+  static MEMFIT_SHARED double IdentityOf(Kind how) {
     if (how == Kind::kSum || how == Kind::kProduct) return how == Kind::kProduct;
     return how == Kind::kMax ? -INFINITY : INFINITY;
   }
@@ -201,8 +207,8 @@ struct Rows {
 
   int64_t blocks = 0;
   int64_t rows = 0, length = 0;
-  Divisor lanes;      // The threads of one row,
-  Divisor lane_step;  // and how far they are apart: 1, or `rows_in_block`.
+  Divisor lanes;      // The number of threads that share a row.
+  Divisor lane_step;  // The distance between those threads: 1, or `rows_in_block`.
   int rows_in_block = 0;
   Kind kind = Kind::kSum;
   bool last_wins = false;

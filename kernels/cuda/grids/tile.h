@@ -1,4 +1,5 @@
-// Tiles of matrices in shared memory: how a block fetches them, and how a thread multiplies them.
+// Building blocks for the matrix products of tiled.h and attend.h: tiles in shared memory, their
+// asynchronous loading by a thread block, and the part of a product that one thread accumulates.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_TILE_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_TILE_H_
 
@@ -6,8 +7,8 @@
 
 namespace memfit::cuda {
 
-// A copy into shared memory that goes on while the thread computes. It takes the first `present` of
-// kCount floats from `from`, and makes the others zero. On the host it is done at once.
+// Starts an asynchronous copy (cp.async) of kCount floats into shared memory. The first `present`
+// come from `from`, and the others are zero. On the host it completes at once.
 template <int kCount>
 MEMFIT_SHARED void StartCopy(float& to, const float* from, int present) {
 #ifdef __CUDACC__
@@ -24,7 +25,7 @@ MEMFIT_SHARED void StartCopy(float& to, const float* from, int present) {
 #endif
 }
 
-// Makes a group of the copies that the thread has started since the last one.
+// Commits, as one group, the copies that the thread has started since its last group.
 MEMFIT_SHARED void GroupCopies() {
 #ifdef __CUDACC__
   asm volatile("cp.async.commit_group;");
@@ -39,7 +40,7 @@ MEMFIT_SHARED void AwaitCopies() {
 #endif
 }
 
-// A row has one Quad more than it needs, so that a column lies in different banks.
+// A matrix in shared memory. Each row is padded by one Quad, to avoid bank conflicts down a column.
 template <int kRows, int kColumns>
 struct alignas(Quad) Tile {
   MEMFIT_SHARED float* operator[](int row) { return values[row]; }
@@ -48,6 +49,7 @@ struct alignas(Quad) Tile {
   float values[kRows][kColumns + kQuad];
 };
 
+// The strides of a batch of matrices in global memory. `batch` gives the offset of each matrix.
 struct Matrices {
   MEMFIT_SHARED int64_t Offset(int64_t row, int64_t column) const {
     return row * row_stride + column * column_stride;
@@ -57,11 +59,12 @@ struct Matrices {
   View batch;
 };
 
-// One thread's share of fetching a tile. Neighbouring threads read neighbouring elements.
+// One thread's share of loading a tile from global into shared memory. Adjacent threads read
+// adjacent elements, so that the loads coalesce.
 template <int kThreads, int kRows, int kColumns, typename Real = float>
 class Fetcher {
  public:
-  // For the corner of a matrix that begins at `first`.
+  // Makes a fetcher for the tile whose first element is at `first`.
   static MEMFIT_SHARED Fetcher At(unsigned thread, const Matrices& from, const Real* first) {
     Fetcher fetcher;
     fetcher.quads_ = !kConverts && from.column_stride == 1 && from.row_stride % kQuad == 0 &&
@@ -71,10 +74,11 @@ class Fetcher {
     return fetcher;
   }
 
-  // Moves the corner by a whole number of tiles.
+  // Moves on to another tile. `elements` must amount to a whole number of tiles.
   MEMFIT_SHARED void Advance(int64_t elements) { source_ += elements; }
 
-  // The matrix has `rows` and `columns` left. Beyond them the tile gets zeros.
+  // Starts loading the tile. The matrix has `rows` and `columns` left from the tile's first
+  // element, and the tile gets zeros beyond them.
   MEMFIT_SHARED void Start(unsigned thread, const Matrices& from, int rows, int columns,
                            Tile<kRows, kColumns>& tile) const {
     if constexpr (!kConverts) {
@@ -94,7 +98,8 @@ class Fetcher {
       at = {at.row + step.row, at.column + step.column};
       source += from.Offset(step.row, step.column);
     };
-    // Unrolled further, its addresses would crowd the sums out of the registers.
+    // If this loop were unrolled further, its addresses would push the accumulators out of the
+    // registers.
     constexpr int kAtOnce = kConverts ? 8 : 4;
     MEMFIT_NO_UNROLL
     for (int i = 0; i < kRows * kColumns / kThreads; i += kAtOnce) Unrolled<kAtOnce>(take);
@@ -141,9 +146,10 @@ class Fetcher {
   bool quads_;
 };
 
-// The part of a tile that one of kDown by kAcross threads sums: every kDown-th row, and of those
-// every kAcross-th Quad. Shared memory serves a warp's Quads twice as fast if threads one apart, or
-// else two apart, read the same. So the first pairs share their columns, and the second their rows.
+// A register tile: the accumulators of one of kDown by kAcross threads. It covers every kDown-th
+// row of the result, and in those every kAcross-th Quad. Shared memory serves a warp's Quads twice
+// as fast if threads one apart, or else two apart, read the same address. So threads one apart
+// share their columns, and threads two apart share their rows.
 template <int kDown, int kAcross, int kRows, int kColumns>
 struct Patch {
   static constexpr int kHeight = kRows / kDown, kQuads = kColumns / kQuad / kAcross;

@@ -1,6 +1,8 @@
-// Float32 matrix products, and convolutions as products whose right operand is gathered as it is
-// read. It is for those that are too small to fill a GPU with a library's tiles: the sums are split
-// between a block's threads and between blocks, and the formula runs in the same launch.
+// The CUDA kernel (see grid.h) for float32 matrix products, and for convolutions as implicit GEMMs,
+// whose right operand is gathered as it is read. It serves problems that are too small to fill a
+// GPU with the tiles of cuBLASLt or cuDNN. The inner dimension is divided between the threads of a
+// block (sliced-K) and between blocks (split-K). The fused element-wise epilogue, a Formula, runs
+// in the launch that completes the sums. ../tiles.cc picks the tile size and the splits.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_TILED_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_TILED_H_
 
@@ -9,14 +11,16 @@
 
 namespace memfit::cuda {
 
-// An image as a matrix, with a row for each tap of each channel and a column for each place of a
-// window over two axes. Every offset in the image must fit an int.
-struct Unfolding {
-  static constexpr int kMaxTaps = 31;  // Of the two axes together.
+// Addresses an image as its im2col matrix, without building that. The matrix has a row for each
+// filter tap of each channel, and a column for each position of a two-dimensional window. Every
+// offset in the image must fit an int.
+struct Im2Col {
+  static constexpr int kMaxTaps = 31;  // The limit on the sum of the two axes' taps.
 
-  // An element is at the sum of its row's and its column's offsets. Each tap of each axis has a
-  // bit: a row sets its own two, and a column those that fall on the pads. The last bit is set by
-  // all columns, and by the rows that are past the end.
+  // A row or a column of the matrix. An element's offset is the sum of its row's and its column's,
+  // and the element is zero if their `taps` have a bit in common. Each tap of each axis has a bit:
+  // a row sets those of its own two taps, and a column those of the taps that fall in the padding.
+  // The last bit is set by all columns, and by the rows that are past the end.
   struct alignas(8) Line {
     int offset;
     uint32_t taps;
@@ -51,19 +55,21 @@ struct Unfolding {
   Window::Axis axes[2];
 };
 
-// What the tiles of every size share. The formula's positions run over the splits, the batches, the
-// rows and the columns. Addresses: the left and right operands, then the formula's.
+// The parameters of Tiled, which are the same for every tile size. The formula's positions run over
+// the splits, the batches, the rows and the columns, outermost first. Addresses: the left and right
+// operands, then the formula's.
 struct TiledProduct {
   static constexpr int kAddresses = 2 + Formula::kAddresses;
-  static constexpr int kDepth = 32;  // The terms of a sum are fetched so many at a time.
+  static constexpr int kDepth = 32;  // The extent of a fetched tile along the inner dimension.
 
   int64_t blocks = 0;
   int64_t rows = 0, columns = 0, inner = 0;
-  int64_t terms = 0;         // Of each split but the last: a multiple of kDepth.
-  int64_t split_stride = 0;  // In positions.
+  int64_t terms = 0;         // The inner extent of each split but the last. A multiple of kDepth.
+  int64_t split_stride = 0;  // From one split to the next, in the formula's positions.
   Divisor row_tiles, column_tiles, batches;
-  bool unfolds = false;  // Then of `right` only the batches count.
-  Unfolding image;
+  // Whether the right operand is `image`. If so, only the `batch` of `right` is set.
+  bool uses_im2col = false;
+  Im2Col image;
   Matrices left, right;
   Formula formula;
 };
@@ -72,8 +78,9 @@ template <int kRows, int kColumns>
 struct Tiled : TiledProduct {
   static constexpr int kThreads = 256;
   static constexpr int kResident = kRows > 32 ? 1 : kColumns > 32 ? 2 : 3;
-  static constexpr int kSlices = 4;  // Each is 8 by 8 threads, and takes some terms of every fetch.
-  static constexpr int kStages = 4;
+  // A slice is 8 by 8 threads that sum their own share of the terms of each fetched tile.
+  static constexpr int kSlices = 4;
+  static constexpr int kStages = 4;  // The depth of the pipeline of fetches.
 
   using Sums = Patch<8, 8, kRows, kColumns>;
   struct Stage {
@@ -85,17 +92,17 @@ struct Tiled : TiledProduct {
       Stage stages[kStages];
       Tile<kRows, kColumns> slices[kSlices];
     };
-    Unfolding::Line rows[kStages][kDepth];
+    Im2Col::Line rows[kStages][kDepth];
   };
   struct Own {
     Sums patch;
     Fetcher<kThreads, kRows, kDepth> left;
     Fetcher<kThreads, kDepth, kColumns> right;
-    const float* image;  // Its column of that, if it is unfolded,
-    uint32_t pads;       // and the taps that are missing there.
+    const float* image;  // With im2col: the start of the thread's column.
+    uint32_t pads;       // With im2col: that column's taps that fall in the padding.
   };
 
-  // A block's part of the work.
+  // The tile of the result, and the range of the inner dimension, that one block computes.
   struct Part {
     int64_t position;
     const float *left, *right;
@@ -111,21 +118,21 @@ struct Tiled : TiledProduct {
       own.patch = {};
       own.left = own.left.At(thread, left, part.left);
       own.right = own.right.At(thread, right, part.right);
-      if (!unfolds) return;
+      if (!uses_im2col) return;
       const int column = thread % kColumns;
-      const Unfolding::Line line = column < part.columns ? image.Column(part.column + column)
-                                                         : Unfolding::Line{0, ~uint32_t{0}};
+      const Im2Col::Line line = column < part.columns ? image.Column(part.column + column)
+                                                      : Im2Col::Line{0, ~uint32_t{0}};
       own.image = part.right + line.offset;
       own.pads = line.taps;
-      if (thread < kDepth) NoteRow(shared, part, thread);
+      if (thread < kDepth) CacheIm2ColRow(shared, part, thread);
     });
-    // The first turns only fetch.
+    // The first kStages - 1 iterations only fill the pipeline.
     MEMFIT_NO_UNROLL
     for (int fetched = 0; fetched < part.terms + (kStages - 1) * kDepth; fetched += kDepth) {
       block.Each([&](int thread, Own& own) {
         if (fetched < part.terms) FetchStage(thread, shared, own, part, fetched);
         GroupCopies();
-        if (unfolds && thread < kDepth) NoteRow(shared, part, fetched + kDepth + thread);
+        if (uses_im2col && thread < kDepth) CacheIm2ColRow(shared, part, fetched + kDepth + thread);
         if (const int ready = fetched - (kStages - 1) * kDepth; ready >= 0) {
           const Stage& stage = shared.stages[StageOf(ready)];
           constexpr int kTerms = kDepth / kSlices;
@@ -137,7 +144,7 @@ struct Tiled : TiledProduct {
         if (fetched >= (kStages - 2) * kDepth) AwaitCopies<kStages - 2>();
       });
     }
-    Deliver(at, block, part);
+    RunEpilogue(at, block, part);
   }
 
   static MEMFIT_SHARED int StageOf(unsigned term) { return term / kDepth % kStages; }
@@ -157,10 +164,10 @@ struct Tiled : TiledProduct {
             AtMost(terms, inner - term)};
   }
 
-  MEMFIT_SHARED void NoteRow(Shared& shared, const Part& part, int term) const {
+  MEMFIT_SHARED void CacheIm2ColRow(Shared& shared, const Part& part, int term) const {
     shared.rows[StageOf(term)][term % kDepth] = term < part.terms
                                                     ? image.Row(part.first_term + term)
-                                                    : Unfolding::Line{0, Unfolding::kPastTheEnd};
+                                                    : Im2Col::Line{0, Im2Col::kPastTheEnd};
   }
 
   MEMFIT_SHARED void FetchStage(unsigned thread, Shared& shared, Own& own, const Part& part,
@@ -168,13 +175,13 @@ struct Tiled : TiledProduct {
     Stage& stage = shared.stages[StageOf(term)];
     own.left.Start(thread, left, part.rows, part.terms - term, stage.left);
     own.left.Advance(kDepth * left.column_stride);
-    if (!unfolds) {
+    if (!uses_im2col) {
       own.right.Start(thread, right, part.terms - term, part.columns, stage.right);
       return own.right.Advance(kDepth * right.row_stride);
     }
     constexpr int kTurns = kDepth * kColumns / kThreads;
     const int first = thread / kColumns * kTurns;
-    Unfolding::Line lines[kTurns];
+    Im2Col::Line lines[kTurns];
     Unrolled<kTurns>([&](int i) { lines[i] = shared.rows[StageOf(term)][first + i]; });
     Unrolled<kTurns>([&](int i) {
       StartCopy<1>(stage.right[first + i][thread % kColumns], own.image + lines[i].offset,
@@ -184,7 +191,7 @@ struct Tiled : TiledProduct {
 
   // Adds up the slices, always in the same order, and hands the sums to the formula.
   template <typename Block>
-  MEMFIT_SHARED void Deliver(Addresses at, Block& block, const Part& part) const {
+  MEMFIT_SHARED void RunEpilogue(Addresses at, Block& block, const Part& part) const {
     auto& slices = block.shared.slices;
     block.Each([&](int thread, const Own& own) {
       Unrolled<Sums::kHeight>([&](int i) {
@@ -209,7 +216,8 @@ struct Tiled : TiledProduct {
   }
 };
 
-// Adds up the splits of a product, and finishes it. Addresses: the splits, then the formula's.
+// The second launch of a split-K product: adds up the splits and applies the formula. Addresses:
+// the splits, then the formula's.
 struct AddSplits {
   static constexpr int kAddresses = 1 + Formula::kAddresses;
 
@@ -228,7 +236,7 @@ struct AddSplits {
     formula.Finish(at + 1, position, AtMost(kQuad, elements - position), sum);
   }
 
-  int64_t count = 0;  // The Quads of one split.
+  int64_t count = 0;  // The number of Quads in one split.
   int64_t elements = 0;
   int splits = 0;
   Formula formula;

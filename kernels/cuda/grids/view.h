@@ -1,7 +1,10 @@
-// What every grid is written with: the way from a position to an element, and its load and store.
+// Indexing and element access for all of memfit's CUDA kernels (see grid.h): the mapping from a
+// linear position to an offset in a strided operand, and loads and stores by element type.
 //
-// nvcc compiles the functions marked MEMFIT_SHARED for the GPU, and the host's compiler for the
-// simulated one. So nothing in this folder may need Abseil or the CUDA Toolkit.
+// MEMFIT_SHARED marks a function that nvcc compiles for the GPU, and the host's compiler for the
+// simulated GPU of the tests; it has nothing to do with shared memory. So nothing in this folder
+// may need Abseil, or the CUDA Toolkit outside of nvcc. MEMFIT_SELDOM is the same, for a function
+// that is rarely called and so is not inlined.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_VIEW_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_VIEW_H_
 
@@ -35,11 +38,13 @@ using Half = Float16;
 inline constexpr int kMaxAxes = 16;
 inline constexpr int kWarp = 32;
 
-// The operands of one launch, in the order that its grid states. Each is that of element zero.
+// The addresses of a launch's operands, in the order that its grid states. Each points to element
+// zero.
 using Addresses = std::byte* const*;
 
-// A GPU has no instruction that divides integers. Below 2^31 this multiplies instead, after
-// Granlund and Montgomery, "Division by invariant integers using multiplication" (1994).
+// Fast division by a fixed divisor. A GPU has no instruction that divides integers, so below 2^31
+// this multiplies and shifts instead, after Granlund and Montgomery, "Division by invariant
+// integers using multiplication" (1994).
 struct Divisor {
   static constexpr int64_t kQuickBelow = int64_t{1} << 31;
 
@@ -51,7 +56,7 @@ struct Divisor {
     return divisor;
   }
 
-  // Divides `number`, which is not negative, and returns the remainder.
+  // Replaces `number`, which must not be negative, with the quotient, and returns the remainder.
   MEMFIT_SHARED int64_t TakeFrom(int64_t& number) const {
     if (number < kQuickBelow) [[likely]] {
       int low = number;
@@ -77,15 +82,16 @@ struct Divisor {
   uint32_t shift = 0;
 };
 
-// Maps the positions 0, 1, 2... of a walk over a shape to offsets in one operand. Axes that the
-// operand steps through evenly are merged, so one that lies in the walk's order costs no division.
+// Maps the positions 0, 1, 2... of a "walk", an iteration over a shape in some order of its axes,
+// to element offsets in one operand. Adjacent axes are merged where the operand's strides allow, so
+// an operand that is contiguous in the walk's order costs no division.
 struct View {
   struct Axis {
     Divisor extent;
     int64_t stride = 0;
   };
 
-  // A position and those that follow it along the innermost axis.
+  // The elements from one position to the end of the innermost axis.
   struct Run {
     int64_t offset, stride, length;
   };
@@ -112,15 +118,15 @@ MEMFIT_SHARED T& ElementAt(std::byte* base, int64_t offset) {
   return reinterpret_cast<T*>(base)[offset];
 }
 
-// Calls `visit` with a pointer of the right type, for float32 and float16. With the choice made
-// outside it, a loop's loads can all be under way at once.
+// Calls `visit` with `base` as a pointer to float32 or float16, according to `dtype`. Testing the
+// type outside `visit` lets all the loads of a loop in it be in flight at once.
 template <typename Visit>
 MEMFIT_SHARED void WithReals(DType dtype, std::byte* base, Visit visit) {
   dtype == DType::kFloat16 ? visit(reinterpret_cast<Half*>(base))
                            : visit(reinterpret_cast<float*>(base));
 }
 
-// For float32 and float16, which are both computed in float32.
+// Loads a float32 or a float16. Both are computed in float32.
 MEMFIT_SHARED float LoadReal(DType dtype, std::byte* base, int64_t offset) {
   return dtype == DType::kFloat16 ? static_cast<float>(ElementAt<Half>(base, offset))
                                   : ElementAt<float>(base, offset);
@@ -134,7 +140,7 @@ MEMFIT_SHARED void StoreReal(DType dtype, std::byte* base, int64_t offset, float
   }
 }
 
-// For bool, and every integer type but uint64.
+// Loads a bool, or any integer type but uint64.
 MEMFIT_SHARED int64_t LoadInteger(DType dtype, std::byte* base, int64_t offset) {
   switch (dtype) {
     case DType::kBool:
@@ -162,7 +168,7 @@ MEMFIT_SHARED T LoadAs(DType dtype, std::byte* base, int64_t offset) {
                         : static_cast<T>(LoadInteger(dtype, base, offset));
 }
 
-// For bool, int32, int64, float32 and float16.
+// Stores `value` as `dtype`, which must be bool, int32, int64, float32 or float16.
 template <typename T>
 MEMFIT_SHARED void StoreAs(DType dtype, std::byte* base, int64_t offset, T value) {
   if (dtype == DType::kBool) {
@@ -176,7 +182,7 @@ MEMFIT_SHARED void StoreAs(DType dtype, std::byte* base, int64_t offset, T value
   }
 }
 
-// An operand that a walk reads or writes.
+// The element type and the indexing of an operand that a kernel reads or writes.
 struct Elements {
   DType dtype = DType::kFloat32;
   View view;
