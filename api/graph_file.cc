@@ -11,7 +11,7 @@
 #include "memfit/graph/io/onnx_tensor.h"
 #include "memfit/graph/io/to_proto.h"
 #include "memfit/planner/embed/c_header.h"
-#include "memfit/planner/plan_file.h"
+#include "memfit/planner/io/plan_file.h"
 
 namespace memfit {
 namespace {

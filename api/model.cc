@@ -6,18 +6,18 @@
 #include <filesystem>
 #include <system_error>
 
-#include "memfit/api/devices.h"
-#include "memfit/api/stages.h"
-#include "memfit/api/trial_plan.h"
+#include "memfit/api/internal/devices.h"
+#include "memfit/api/internal/stages.h"
+#include "memfit/api/internal/trial_plan.h"
 #include "memfit/base/fork.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/bindings.h"
+#include "memfit/graph/specialize/bindings.h"
 #include "memfit/graph/validate.h"
 #include "memfit/kernels/cpu/cpu_target.h"
 #include "memfit/kernels/cuda/cuda_target.h"
 #include "memfit/kernels/reference/reference_target.h"
-#include "memfit/planner/ceiling.h"
-#include "memfit/planner/restore.h"
+#include "memfit/planner/io/restore.h"
+#include "memfit/planner/search/shape_bounds.h"
 
 namespace memfit {
 namespace {
@@ -90,7 +90,13 @@ Model::Model(GraphPtr source, ModelOptions options)
                     .budget = options_.budget,
                     .bindings = options_.bindings,
                     .optimize = !options_.reference,
-                    .without = options_.without} {}
+                    .without = options_.without},
+      plans_(std::make_unique<PlanCache>(*target_, options_.executor, options_.max_plans,
+                                         options_.max_plan_bytes)) {}
+
+Model::~Model() = default;
+
+int64_t Model::weight_bytes() const { return plans_->weight_bytes(); }
 
 absl::Status Model::Adopt(const Plan& saved) {
   // The saved extents serve as defaults: only those of opaque nodes cannot come from the inputs.
@@ -100,7 +106,8 @@ absl::Status Model::Adopt(const Plan& saved) {
   MEMFIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(source_, *target_, options));
   planned_again_ = !Restore(saved, plan);
   plan_options_.inputs = InputTypesOf(plan.graph);
-  return plans_.Obtain({.types = *plan_options_.inputs}, false, [&] { return std::move(plan); })
+  return plans_
+      ->Obtain({.types = *plan_options_.inputs}, false, [&](auto) { return std::move(plan); })
       .status();
 }
 
@@ -112,9 +119,9 @@ absl::Status Model::PrepareWhatIsKnown() {
     Prepare(*inputs).IgnoreError();
   } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
     // The planner refuses any budget for a graph with shapes that depend on data.
-    if (options_.budget && trial->remainder)
+    if (options_.budget && trial->deferred_graph)
       return MakeWithinBounds(InputTypesOf(trial->graph)).status();
-    plans_.PreloadWeights(*trial).IgnoreError();
+    plans_->PreloadWeights(*trial).IgnoreError();
   }
   return absl::OkStatus();
 }
@@ -128,7 +135,9 @@ absl::StatusOr<std::vector<TensorType>> Model::InputTypes() const {
 
 absl::StatusOr<std::shared_ptr<const Plan>> Model::PlanFor(
     std::span<const TensorType> inputs) const {
-  MEMFIT_ASSIGN_OR_RETURN(const PlanCache::Entry entry, Obtain({.types = inputs}, false));
+  MEMFIT_ASSIGN_OR_RETURN(
+      const PlanCache::Entry entry,
+      plans_->Obtain({.types = inputs}, false, std::bind_front(&Model::MakeWithinBounds, this)));
   return entry.plan;
 }
 
@@ -145,7 +154,8 @@ absl::StatusOr<Maximum> Model::Maximize(const std::string& symbol) const {
 }
 
 absl::Status Model::Prepare(std::span<const TensorType> inputs) const {
-  return Obtain({.types = inputs}, true).status();
+  return plans_->Obtain({.types = inputs}, true, std::bind_front(&Model::MakeWithinBounds, this))
+      .status();
 }
 
 absl::StatusOr<std::vector<Tensor>> Model::Run(const std::vector<Tensor>& inputs) const {
@@ -169,12 +179,10 @@ absl::StatusOr<RunReport> Model::Run(std::span<const Tensor> inputs, std::span<T
 
 absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                          const RunOptions& options) const {
-  MEMFIT_ASSIGN_OR_RETURN(const PlanCache::Entry entry, Obtain({.tensors = inputs}, true));
-  return RunInStages(plans_, entry, plan_options_.optimize, inputs, outputs, options);
-}
-
-absl::StatusOr<PlanCache::Entry> Model::Obtain(PlanCache::Key key, bool prepared) const {
-  return plans_.Obtain(key, prepared, [&] { return MakeWithinBounds(key.InputTypes()); });
+  MEMFIT_ASSIGN_OR_RETURN(
+      const PlanCache::Entry entry,
+      plans_->Obtain({.tensors = inputs}, true, std::bind_front(&Model::MakeWithinBounds, this)));
+  return RunInStages(*plans_, entry, plan_options_.optimize, inputs, outputs, options);
 }
 
 absl::StatusOr<Plan> Model::MakeWithinBounds(std::vector<TensorType> inputs) const {

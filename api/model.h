@@ -16,7 +16,7 @@
 #include "absl/status/statusor.h"
 #include "memfit/api/custom_kernels.h"
 #include "memfit/api/graph_file.h"
-#include "memfit/api/plan_cache.h"
+#include "memfit/graph/op.h"
 #include "memfit/planner/figures.h"
 #include "memfit/planner/maximize.h"
 #include "memfit/planner/planner.h"
@@ -24,6 +24,8 @@
 #include "memfit/runtime/state.h"
 
 namespace memfit {
+
+class PlanCache;
 
 // What is left out is as a saved plan has it, or else has its default.
 struct ModelOptions {
@@ -67,7 +69,7 @@ struct ModelOptions {
 
   // Fewer than `max_plans` plans are kept, down to two, if their tables and the constants that they
   // do not share take more than about this.
-  int64_t max_plan_bytes = kDefaultMaxPlanBytes;
+  int64_t max_plan_bytes = int64_t{96} << 20;
 
   // Whether the load plans and packs the weights, so that the first run is quick and forked workers
   // share the weights. Turn it off for a model that is only to be planned: no weights are then
@@ -85,6 +87,8 @@ class Model {
                                                      ModelOptions options = {});
   static absl::StatusOr<std::unique_ptr<Model>> Create(GraphFile file, ModelOptions options = {});
 
+  ~Model();
+
   const Graph& graph() const { return *source_; }
 
   // Whether this is a saved plan that did not suit this machine or these options, and was made
@@ -97,7 +101,7 @@ class Model {
   }
 
   // The constants that it holds now, for all of its prepared plans.
-  int64_t weight_bytes() const { return plans_.weight_bytes(); }
+  int64_t weight_bytes() const;
 
   // With `bounds`: figures that no run exceeds, also while the arena is kept from earlier runs.
   // Inputs past the bounds are refused.
@@ -146,7 +150,6 @@ class Model {
   absl::Status Adopt(const Plan& saved);
   absl::Status PrepareWhatIsKnown();
   absl::StatusOr<Plan> MakeWithinBounds(std::vector<TensorType> inputs) const;
-  absl::StatusOr<PlanCache::Entry> Obtain(PlanCache::Key key, bool prepared) const;
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     const RunOptions& options) const;
 
@@ -158,8 +161,7 @@ class Model {
   bool planned_again_ = false;
   std::optional<Figures> ceiling_;
   mutable State state_{source_->states};
-  mutable PlanCache plans_{*target_, options_.executor, options_.max_plans,
-                           options_.max_plan_bytes};
+  const std::unique_ptr<PlanCache> plans_;
 };
 
 }  // namespace memfit

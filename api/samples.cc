@@ -5,7 +5,7 @@
 
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
-#include "memfit/graph/remainder.h"
+#include "memfit/graph/specialize/deferred_graph.h"
 
 namespace memfit {
 namespace {
@@ -16,7 +16,8 @@ IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Plan& plan) {
   const Graph& graph = plan.graph;
   IdVector<ValueId, std::optional<int64_t>> limits(graph.values.size());
   // What the rest of a mixed plan does with its tensors is not known yet.
-  for (const int slot : plan.remainder ? plan.remainder->tensor_slots : std::vector<int>()) {
+  for (const int slot :
+       plan.deferred_graph ? plan.deferred_graph->tensor_slots : std::vector<int>()) {
     const int inputs = graph.inputs.size();
     limits[slot < inputs ? graph.inputs[slot] : graph.outputs[slot - inputs].value] = 1;
   }

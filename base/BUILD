@@ -13,20 +13,32 @@ memfit_library(
 )
 
 memfit_library(
+    name = "file_types",
+    hdrs = [
+        "file.h",
+        "file_range.h",
+    ],
+)
+
+memfit_library(
     name = "file",
     srcs = [
         "file.cc",
         "file_writer.cc",
-        "input_file.cc",
+    ],
+    deps = ["//base/internal:input_file"],
+)
+
+memfit_library(
+    name = "fork",
+    srcs = [
+        "fork.cc",
+        "scavenger.cc",
     ],
     hdrs = [
-        "file.h",
-        "file_range.h",
-        "input_file.h",
-    ],
-    deps = [
-        ":base",
-        ":fork",
+        "fork.h",
+        "scavenger.h",
+        "spin_lock.h",
     ],
 )
 
@@ -36,38 +48,12 @@ memfit_library(
     hdrs = ["cores.h"],
 )
 
-memfit_library(
-    name = "fork",
-    srcs = ["fork.cc"],
-    hdrs = ["fork.h"],
-)
-
-memfit_library(
-    name = "huge_pages",
-    hdrs = ["huge_pages.h"],
-)
-
-memfit_library(
-    name = "testing",
-    testonly = True,
-    hdrs = ["testing.h"],
-    deps = [
-        ":base",
-        "@com_google_googletest//:gtest_main",
-    ],
-)
-
 memfit_test(
-    name = "input_file_test",
+    name = "base_test",
     deps = [":file"],
 )
 
 memfit_test(
     name = "cores_test",
     deps = [":cores"],
-)
-
-memfit_test(
-    name = "base_test",
-    deps = [":file"],
 )

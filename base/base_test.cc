@@ -3,7 +3,7 @@
 
 #include "memfit/base/bytes.h"
 #include "memfit/base/file.h"
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 
 namespace memfit {
 namespace {

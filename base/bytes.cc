@@ -64,4 +64,15 @@ std::string FormatBytes(int64_t bytes) {
   return absl::StrCat(bytes, " B");
 }
 
+std::string DescribeBytes(int64_t bytes) {
+  if (bytes < 1024) return absl::StrCat(bytes, " bytes");
+  return absl::StrCat(bytes, " bytes (", FormatBytes(bytes), ")");
+}
+
+absl::Status OutOfMemory(int64_t needed, int64_t available) {
+  return absl::ResourceExhaustedError(absl::StrCat("out of memory: ", DescribeBytes(needed),
+                                                   " are needed and ", DescribeBytes(available),
+                                                   " are available"));
+}
+
 }  // namespace memfit

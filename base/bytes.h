@@ -36,6 +36,12 @@ absl::StatusOr<int64_t> ParseBytes(std::string_view text);
 // "512 B", "1.50 MiB".
 std::string FormatBytes(int64_t bytes);
 
+// "1048576 bytes (1.00 MiB)".
+std::string DescribeBytes(int64_t bytes);
+
+// A ResourceExhausted error that gives both figures.
+absl::Status OutOfMemory(int64_t needed, int64_t available);
+
 }  // namespace memfit
 
 #endif  // MEMFIT_BASE_BYTES_H_

@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 
 namespace memfit {

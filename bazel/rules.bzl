@@ -17,7 +17,7 @@ def memfit_test(name, srcs = None, deps = [], copts = [], size = "medium", **kwa
         srcs = srcs or [name + ".cc"],
         copts = ["-O0"] + copts,
         size = size,
-        deps = deps + [Label("//base:testing")],
+        deps = deps + [Label("//base/internal:testing")],
         **kwargs
     )
 

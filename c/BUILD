@@ -4,12 +4,7 @@ package(default_visibility = ["//visibility:public"])
 
 memfit_library(
     name = "error",
-    srcs = ["boundary.cc"],
-    hdrs = [
-        "boundary.h",
-        "error.h",
-    ],
-    deps = ["//base"],
+    hdrs = ["error.h"],
 )
 
 memfit_library(
@@ -17,7 +12,7 @@ memfit_library(
     srcs = ["pack.cc"],
     hdrs = ["pack.h"],
     deps = [
-        ":error",
+        "//c/internal",
         "//planner/packing",
     ],
 )
@@ -27,7 +22,7 @@ memfit_library(
     srcs = ["plan.cc"],
     hdrs = ["plan.h"],
     deps = [
-        ":error",
+        "//c/internal",
         "//planner/embed",
     ],
 )
@@ -37,10 +32,9 @@ memfit_library(
     srcs = ["model.cc"],
     hdrs = ["model.h"],
     deps = [
-        ":error",
         "//api:model",
-        "//api:option_names",
-        "//kernels/cuda:gpu_stream",
+        "//api/internal:option_names",
+        "//c/internal",
         "//runtime:dlpack",
     ],
 )

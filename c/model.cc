@@ -9,9 +9,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "memfit/api/internal/option_names.h"
 #include "memfit/api/model.h"
-#include "memfit/api/option_names.h"
-#include "memfit/c/boundary.h"
+#include "memfit/c/internal/boundary.h"
 #include "memfit/kernels/cuda/gpu_device.h"
 #include "memfit/runtime/dlpack.h"
 

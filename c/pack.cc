@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "memfit/c/boundary.h"
+#include "memfit/c/internal/boundary.h"
 #include "memfit/planner/packing/pack.h"
 
 namespace memfit::c {

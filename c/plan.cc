@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "memfit/c/boundary.h"
+#include "memfit/c/internal/boundary.h"
 #include "memfit/planner/embed/opaque_graph.h"
 
 struct memfit_graph : memfit::OpaqueGraph {

@@ -63,7 +63,7 @@ memfit_library(
         ":json",
         ":output",
         "//api:model",
-        "//report:remedies",
+        "//report/internal:remedies",
     ],
 )
 
@@ -87,7 +87,7 @@ memfit_library(
         ":graph_commands",
         ":output",
         ":pack_command",
-        "//api:option_names",
+        "//api/internal:option_names",
         "//base",
         "@cli11",
     ],

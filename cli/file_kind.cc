@@ -1,7 +1,7 @@
 #include "memfit/cli/file_kind.h"
 
 #include "absl/strings/match.h"
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/document.h"
 #include "memfit/graph/io/graph_format.h"

@@ -7,7 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "memfit/api/option_names.h"
+#include "memfit/api/internal/option_names.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"

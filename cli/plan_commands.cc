@@ -5,8 +5,8 @@
 #include "memfit/cli/output_files.h"
 #include "memfit/cli/summary.h"
 #include "memfit/graph/io/graph_format.h"
+#include "memfit/report/internal/remedies.h"
 #include "memfit/report/plan_report.h"
-#include "memfit/report/remedies.h"
 
 namespace memfit {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
-#include "memfit/graph/effort.h"
-#include "memfit/kernels/cpu/peak.h"
-#include "memfit/report/tenants.h"
+#include "memfit/graph/specialize/limits.h"
+#include "memfit/kernels/cpu/common/peak.h"
+#include "memfit/report/internal/stored_values.h"
 
 namespace memfit {
 namespace {

@@ -12,8 +12,8 @@
 #include "memfit/cli/profile.h"
 #include "memfit/cli/summary.h"
 #include "memfit/cli/tensor_files.h"
-#include "memfit/graph/bindings.h"
 #include "memfit/graph/op.h"
+#include "memfit/graph/specialize/bindings.h"
 #include "memfit/runtime/host/mapped_file_allocator.h"
 
 namespace memfit {

@@ -29,9 +29,9 @@ memfit_library(
     deps = [
         "//api:model",
         "//kernels/cuda",
-        "//planner/packing:generate",
         "//planner/packing:table",
         "//planner/packing:verify",
+        "//planner/packing/internal:generate",
         "//report",
         "//tests:test_graph",
     ],

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "memfit/api/graph_file.h"
+#include "memfit/api/internal/stages.h"
 #include "memfit/api/samples.h"
-#include "memfit/api/stages.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/from_proto.h"
@@ -14,10 +14,10 @@
 #include "memfit/kernels/cuda/cuda_target.h"
 #include "memfit/planner/embed/c_header.h"
 #include "memfit/planner/figures.h"
+#include "memfit/planner/io/plan_file.h"
 #include "memfit/planner/packing/pack.h"
 #include "memfit/planner/packing/table.h"
 #include "memfit/planner/packing/verify.h"
-#include "memfit/planner/plan_file.h"
 #include "memfit/planner/planner.h"
 #include "memfit/report/plan_report.h"
 

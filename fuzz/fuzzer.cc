@@ -9,7 +9,7 @@
 #include "memfit/fuzz/rewiring.h"
 #include "memfit/graph/io/document.h"
 #include "memfit/graph/io/to_proto.h"
-#include "memfit/planner/plan_file.h"
+#include "memfit/planner/io/plan_file.h"
 
 namespace memfit::fuzz {
 

@@ -11,7 +11,7 @@
 #include "memfit/graph/io/npy.h"
 #include "memfit/graph/io/onnx_tensor.h"
 #include "memfit/planner/embed/opaque_graph.h"
-#include "memfit/planner/packing/generate.h"
+#include "memfit/planner/packing/internal/generate.h"
 #include "memfit/tests/random_graph.h"
 #include "memfit/tests/random_network.h"
 

@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "memfit/graph/constant.h"
+#include "memfit/graph/tensor/constant.h"
 
 namespace memfit {
 

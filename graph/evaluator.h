@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "memfit/graph/graph.h"
-#include "memfit/graph/literal.h"
+#include "memfit/graph/tensor/literal.h"
 
 namespace memfit {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "memfit/graph/attributes.h"
-#include "memfit/graph/tensor_type.h"
+#include "memfit/graph/tensor/tensor_type.h"
 
 namespace memfit {
 

@@ -14,8 +14,8 @@
 
 #include "memfit/base/id.h"
 #include "memfit/graph/attributes.h"
-#include "memfit/graph/constant.h"
-#include "memfit/graph/tensor_type.h"
+#include "memfit/graph/tensor/constant.h"
+#include "memfit/graph/tensor/tensor_type.h"
 
 namespace memfit {
 

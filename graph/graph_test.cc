@@ -2,9 +2,9 @@
 #include <functional>
 #include <set>
 
-#include "memfit/base/testing.h"
-#include "memfit/graph/builder.h"
-#include "memfit/graph/layout.h"
+#include "memfit/base/internal/testing.h"
+#include "memfit/graph/specialize/builder.h"
+#include "memfit/graph/tensor/layout.h"
 #include "memfit/graph/validate.h"
 #include "memfit/tests/test_graph.h"
 

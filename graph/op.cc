@@ -137,7 +137,7 @@ const Op& SliceOp() {
   return *kOp;
 }
 
-const Op& JoinOp() {
+const Op& ConcatOp() {
   static const Op* const kOp = FindOp("Concat");
   return *kOp;
 }

@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "memfit/graph/footprint.h"
 #include "memfit/graph/graph.h"
-#include "memfit/graph/layout.h"
+#include "memfit/graph/tensor/layout.h"
 
 namespace memfit {
 
@@ -153,7 +153,7 @@ const Op& CopyOp();
 
 // The view of a range of a value, and the op that puts values end to end along its `axis`.
 const Op& SliceOp();
-const Op& JoinOp();
+const Op& ConcatOp();
 
 // Checks a node's counts of inputs and outputs, and its attributes' names and kinds.
 absl::Status CheckSignature(const Node& node);

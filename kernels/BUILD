@@ -1,6 +1,6 @@
 load("//bazel:rules.bzl", "memfit_library")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:__subpackages__"])
 
 memfit_library(
     name = "recipe",
@@ -16,7 +16,7 @@ memfit_library(
 )
 
 memfit_library(
-    name = "viewed",
-    hdrs = ["viewed.h"],
+    name = "view_layouts",
+    hdrs = ["view_layouts.h"],
     deps = ["//planner:target"],
 )

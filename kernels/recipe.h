@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "memfit/graph/literal.h"
+#include "memfit/graph/tensor/literal.h"
 #include "memfit/planner/target.h"
 #include "memfit/runtime/kernel.h"
 

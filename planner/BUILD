@@ -5,15 +5,11 @@ package(default_visibility = ["//visibility:public"])
 memfit_library(
     name = "plan",
     srcs = ["plan.cc"],
-    hdrs = ["plan.h"],
+    hdrs = [
+        "plan.h",
+        "plan_options.h",
+    ],
     deps = ["//graph"],
-)
-
-memfit_library(
-    name = "streams",
-    srcs = ["streams.cc"],
-    hdrs = ["streams.h"],
-    deps = [":plan"],
 )
 
 memfit_library(
@@ -33,91 +29,31 @@ memfit_library(
 )
 
 memfit_library(
-    name = "planner",
-    srcs = glob([
-        "alias/*.cc",
-        "order/*.cc",
-        "tile/*.cc",
-    ]) + [
-        "aim.cc",
-        "benefit.cc",
-        "bind.cc",
-        "ceiling.cc",
-        "chooser.cc",
-        "distribute.cc",
-        "figures.cc",
-        "fold.cc",
-        "fuse.cc",
-        "lifetimes.cc",
-        "load_curve.cc",
-        "maximize.cc",
-        "offsets.cc",
-        "overlap.cc",
-        "place.cc",
-        "planner.cc",
-        "settle.cc",
-        "sketch.cc",
-        "tradeoffs.cc",
-        "wholes.cc",
-    ],
-    hdrs = glob([
-        "alias/*.h",
-        "order/*.h",
-        "tile/*.h",
-    ]) + [
-        "aim.h",
-        "benefit.h",
-        "bind.h",
-        "ceiling.h",
-        "chooser.h",
-        "distribute.h",
-        "draft.h",
-        "figures.h",
-        "fold.h",
-        "fuse.h",
-        "lifetimes.h",
-        "load_curve.h",
-        "maximize.h",
-        "offsets.h",
-        "overlap.h",
-        "place.h",
-        "planner.h",
-        "settle.h",
-        "sketch.h",
-        "tradeoffs.h",
-        "wholes.h",
-    ],
-    deps = [
-        ":streams",
-        ":target",
-        "//planner/packing",
-        "//planner/verify",
-    ],
+    name = "figures",
+    srcs = ["figures.cc"],
+    hdrs = ["figures.h"],
+    deps = ["//planner/analysis"],
 )
 
 memfit_library(
-    name = "saving",
+    name = "planner",
     srcs = [
-        "plan_file.cc",
-        "restore.cc",
+        "maximize.cc",
+        "planner.cc",
     ],
     hdrs = [
-        "plan_file.h",
-        "restore.h",
+        "maximize.h",
+        "planner.h",
     ],
     deps = [
-        ":planner",
-        "//graph/io:proto",
+        "//planner/search",
+        "//planner/verify",
     ],
 )
 
 memfit_test(
     name = "planner_test",
-    srcs = [
-        "maximize_test.cc",
-        "parts_test.cc",
-        "planner_test.cc",
-    ],
+    srcs = glob(["*_test.cc"]),
     deps = [
         ":planner",
         "//tests:test_graph",

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "memfit/graph/graph.h"
-#include "memfit/graph/layout.h"
+#include "memfit/graph/tensor/layout.h"
 
 namespace memfit {
 

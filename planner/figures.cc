@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "memfit/base/bytes.h"
 #include "memfit/graph/op.h"
-#include "memfit/planner/lifetimes.h"
-#include "memfit/planner/wholes.h"
+#include "memfit/planner/analysis/enclosing_concats.h"
+#include "memfit/planner/analysis/lifetimes.h"
 
 namespace memfit {
 namespace {

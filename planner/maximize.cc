@@ -4,7 +4,7 @@
 #include <map>
 
 #include "memfit/base/status.h"
-#include "memfit/graph/bindings.h"
+#include "memfit/graph/specialize/bindings.h"
 
 namespace memfit {
 namespace {

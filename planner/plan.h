@@ -14,7 +14,7 @@
 
 #include "memfit/base/id.h"
 #include "memfit/graph/graph.h"
-#include "memfit/graph/layout.h"
+#include "memfit/graph/tensor/layout.h"
 
 namespace memfit {
 
@@ -23,7 +23,7 @@ using StepId = Id<struct StepTag>;
 
 // The data from which a target builds a step's kernel. The planner only passes it on.
 struct KernelRecipe;
-struct Remainder;
+struct DeferredGraph;
 
 // The limit on the total size of a plan's values.
 inline constexpr int64_t kMaxPlanBytes = int64_t{1} << 58;
@@ -114,7 +114,7 @@ struct Plan {
   // and `remainder` is the graph that computes them, which is planned during the run and is not
   // saved. The outputs of `graph` are then the values that it hands to `remainder`.
   std::vector<std::string> unplanned;
-  std::shared_ptr<const Remainder> remainder;
+  std::shared_ptr<const DeferredGraph> deferred_graph;
 
   // The peak of live bytes, outputs included, for the graph as written and after each pass that
   // ran. The kernels' workspaces count from aliasing on. Not saved.

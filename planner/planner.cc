@@ -5,18 +5,18 @@
 #include "memfit/base/status.h"
 #include "memfit/graph/opaque.h"
 #include "memfit/graph/validate.h"
-#include "memfit/planner/aim.h"
-#include "memfit/planner/alias/prefixes.h"
-#include "memfit/planner/benefit.h"
-#include "memfit/planner/bind.h"
-#include "memfit/planner/distribute.h"
+#include "memfit/planner/analysis/lifetimes.h"
+#include "memfit/planner/analysis/streams.h"
+#include "memfit/planner/buffers/offsets.h"
+#include "memfit/planner/buffers/spaces.h"
 #include "memfit/planner/figures.h"
-#include "memfit/planner/fuse.h"
-#include "memfit/planner/lifetimes.h"
-#include "memfit/planner/offsets.h"
-#include "memfit/planner/order/order.h"
-#include "memfit/planner/overlap.h"
-#include "memfit/planner/streams.h"
+#include "memfit/planner/schedule/bind.h"
+#include "memfit/planner/schedule/fuse.h"
+#include "memfit/planner/schedule/nest_concats.h"
+#include "memfit/planner/schedule/order.h"
+#include "memfit/planner/schedule/partition.h"
+#include "memfit/planner/schedule/transfer_schedule.h"
+#include "memfit/planner/search/plan_search.h"
 #include "memfit/planner/verify/verify.h"
 
 namespace memfit {
@@ -59,7 +59,7 @@ class Planner {
 
   absl::StatusOr<Plan> Run() && {
     MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
-    if (blank_.remainder && options_.budget) {
+    if (blank_.deferred_graph && options_.budget) {
       return Invalid("a budget cannot be kept, because the shape of '", blank_.unplanned[0],
                      "' depends on data");
     }
@@ -110,7 +110,7 @@ class Planner {
       MEMFIT_ASSIGN_OR_RETURN(schedule.graph, Recognize(schedule.graph, target_, blank_.bindings));
     }
     if (HasDevice())
-      MEMFIT_RETURN_IF_ERROR(PartitionGraph(target_, blank_.remainder.get(), schedule.graph));
+      MEMFIT_RETURN_IF_ERROR(PartitionGraph(target_, blank_.deferred_graph.get(), schedule.graph));
     folding_.emplace(schedule.graph, target_, widens);
     schedule.groups = Arranged(schedule.graph, fuses ? Fuse(schedule.graph, *folding_, target_)
                                                      : SingleNodes(schedule.graph, *folding_));

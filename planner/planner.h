@@ -11,39 +11,14 @@
 #ifndef MEMFIT_PLANNER_PLANNER_H_
 #define MEMFIT_PLANNER_PLANNER_H_
 
-#include <optional>
-#include <set>
-#include <vector>
+#include <cstdint>
 
 #include "absl/status/statusor.h"
 #include "memfit/planner/plan.h"
+#include "memfit/planner/plan_options.h"
 #include "memfit/planner/target.h"
 
 namespace memfit {
-
-struct PlanOptions {
-  MemoryMode memory = MemoryMode::kAuto;
-  Goal goal = Goal::kSpeed;
-
-  // A cap on the plan's `working_bytes`. The goal's plan is taken if it fits, and otherwise the
-  // fastest plan that does. If none does, the error is OutOfRange and gives the least budget that
-  // would do.
-  std::optional<int64_t> budget;
-
-  // The extent of each symbol that `inputs` does not give.
-  Bindings bindings;
-
-  // The types of the tensors that will be fed, if they are known. Otherwise the declared types
-  // apply.
-  std::optional<std::vector<TensorType>> inputs;
-
-  // If false, nothing is recognised, fused, viewed or done in place, and each node that the target
-  // has a kernel for is one step. Such a plan is the baseline for checking those optimisations.
-  bool optimize = true;
-
-  // Passes to leave out, for seeing what each is worth.
-  std::set<Pass> without;
-};
 
 // The same arguments give the same plan: nothing is timed. Weights are not read.
 absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 #include "memfit/planner/figures.h"
 #include "memfit/planner/verify/verify.h"
 #include "memfit/tests/test_graph.h"

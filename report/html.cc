@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "memfit/report/page_text.h"
-#include "memfit/report/peak.h"
+#include "memfit/report/internal/peak.h"
+#include "memfit/report/page/page_text.h"
 #include "memfit/report/report.h"
 #include "nlohmann/json.hpp"
 

@@ -8,10 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "memfit/base/bytes.h"
 #include "memfit/graph/op.h"
+#include "memfit/planner/analysis/lifetimes.h"
 #include "memfit/planner/figures.h"
-#include "memfit/planner/lifetimes.h"
 #include "memfit/planner/packing/pack.h"
-#include "memfit/report/tenants.h"
+#include "memfit/report/internal/stored_values.h"
 
 namespace memfit {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <string>
 
 #include "absl/status/statusor.h"
+#include "memfit/base/bytes.h"
 
 namespace memfit {
 
@@ -41,12 +41,6 @@ struct AllocatorStats {
   int64_t peak = 0;          // The most that has been in use.
   int64_t limit = kNoLimit;  // On `reserved`.
 };
-
-// "1048576 bytes (1.00 MiB)".
-std::string DescribeBytes(int64_t bytes);
-
-// A ResourceExhausted error that gives both figures.
-absl::Status OutOfMemory(int64_t needed, int64_t available);
 
 // How far `data` is below the next multiple of `alignment`.
 inline int64_t PaddingBefore(const void* data, int64_t alignment) {

@@ -18,9 +18,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "memfit/base/fork.h"
+#include "memfit/base/scavenger.h"
 #include "memfit/runtime/block.h"
 #include "memfit/runtime/context.h"
-#include "memfit/runtime/scavenger.h"
 
 namespace memfit {
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "memfit/graph/layout.h"
+#include "memfit/graph/tensor/layout.h"
 
 namespace memfit {
 namespace {

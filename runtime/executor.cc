@@ -6,8 +6,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "memfit/base/status.h"
-#include "memfit/runtime/frame.h"
-#include "memfit/runtime/program.h"
+#include "memfit/runtime/internal/frame.h"
+#include "memfit/runtime/internal/program.h"
 
 namespace memfit {
 namespace {

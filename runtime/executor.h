@@ -18,12 +18,12 @@
 
 #include "absl/status/statusor.h"
 #include "memfit/base/fork.h"
+#include "memfit/base/scavenger.h"
 #include "memfit/planner/plan.h"
 #include "memfit/runtime/arena.h"
 #include "memfit/runtime/context.h"
 #include "memfit/runtime/kernel.h"
 #include "memfit/runtime/run_options.h"
-#include "memfit/runtime/scavenger.h"
 #include "memfit/runtime/tensor.h"
 
 namespace memfit {

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/strings/str_cat.h"
+
 namespace memfit {
 
 enum class DeviceKind : uint8_t { kCpu, kCuda, kCustom };
@@ -22,7 +24,12 @@ struct Place {
 };
 
 // "cpu", "cuda:1", "cuda:1 pinned".
-std::string ToString(Place place);
+inline std::string ToString(Place place) {
+  if (place == Place{}) return "cpu";
+  constexpr const char* kKinds[] = {"cpu", "cuda", "custom"};
+  return absl::StrCat(kKinds[static_cast<int>(place.kind)], ":", place.number,
+                      place.pinned ? " pinned" : "");
+}
 
 }  // namespace memfit
 

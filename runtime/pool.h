@@ -13,9 +13,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "memfit/base/fork.h"
+#include "memfit/base/scavenger.h"
+#include "memfit/base/spin_lock.h"
 #include "memfit/runtime/allocator.h"
-#include "memfit/runtime/scavenger.h"
-#include "memfit/runtime/spin_lock.h"
 
 namespace memfit {
 

@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "memfit/base/fork.h"
-#include "memfit/graph/constant.h"
+#include "memfit/graph/tensor/constant.h"
 #include "memfit/runtime/run_options.h"
 #include "memfit/runtime/tensor.h"
 

@@ -12,8 +12,8 @@
 
 #include "absl/status/statusor.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/literal.h"
-#include "memfit/graph/tensor_type.h"
+#include "memfit/graph/tensor/literal.h"
+#include "memfit/graph/tensor/tensor_type.h"
 #include "memfit/runtime/block.h"
 
 namespace memfit {

@@ -31,34 +31,7 @@ memfit_library(
     deps = [
         ":test_graph",
         "//api:model",
-        "//base:testing",
-    ],
-)
-
-memfit_library(
-    name = "tuned_kernels",
-    srcs = ["tuned_kernels.cc"],
-    hdrs = ["tuned_kernels.h"],
-    copts = ["-O0"],
-    deps = [
-        ":runs",
-        "@highway//:hwy",
-    ],
-)
-
-memfit_test(
-    name = "kernels_test",
-    srcs = [
-        "accuracy_kernels_test.cc",
-        "attend_kernel_test.cc",
-        "kernel_calls_test.cc",
-        "product_kernels_test.cc",
-        "selection_kernels_test.cc",
-        "simd_kernels_test.cc",
-    ],
-    deps = [
-        ":tuned_kernels",
-        "@highway//:hwy",
+        "//base/internal:testing",
     ],
 )
 

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <thread>
 
-#include "memfit/api/file_tables.h"
 #include "memfit/api/graph_file.h"
+#include "memfit/api/internal/weights/file_tables.h"
 #include "memfit/base/file.h"
 #include "memfit/tests/runs.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "memfit/api/model.h"
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 #include "memfit/tests/test_graph.h"
 
 namespace memfit {

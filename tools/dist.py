@@ -9,7 +9,6 @@ import sys
 import tempfile
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -27,21 +26,21 @@ NEWEST_VERSIONS = {"GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13)}  # Those of GCC 
 SHIM = "libmemfit_shim.so"
 SHIMMED = re.compile("_M_replace_cold|__cxa_call_terminate")
 
-# With what these include. Those that need protobuf's headers are left out.
-PUBLIC_HEADERS = [
-    "api/*.h",
-    "c/*.h",
-    "planner/**/*.h",
-    "report/*_report.h",
-    "runtime/**/*.h",
-    "kernels/cpu/cpu_target.h",
-]
-PRIVATE_HEADERS = [
-    "api/constant_maker.h",
-    "c/boundary.h",
-    "planner/packing/generate.h",
-    "planner/plan_file.h",
-    "runtime/test*.h",
+# Every header directly in these folders is installed, and no other.
+PUBLIC_FOLDERS = [
+    "api",
+    "base",
+    "c",
+    "graph",
+    "graph/tensor",
+    "kernels/cpu",
+    "planner",
+    "planner/embed",
+    "planner/packing",
+    "planner/verify",
+    "report",
+    "runtime",
+    "runtime/host",
 ]
 
 # Conda packages whose code is compiled in. Those of the bundled libraries are looked up.
@@ -188,24 +187,17 @@ def licences_of(package: dict[str, str]) -> list[Path]:
     return found
 
 
-def with_includes(headers: Iterable[Path]) -> set[Path]:
-    found: set[Path] = set()
-    waiting = list(headers)
-    while waiting:
-        if (header := waiting.pop()) not in found:
-            found.add(header)
-            waiting += [
-                ROOT / name for name in re.findall('#include "memfit/(.*)"', header.read_text())
-            ]
-    return found
-
-
-def matching(patterns: list[str]) -> set[Path]:
-    return {file for pattern in patterns for file in ROOT.glob(pattern)}
+def public_headers() -> set[Path]:
+    headers = {header for folder in PUBLIC_FOLDERS for header in (ROOT / folder).glob("*.h")}
+    for header in headers:
+        for name in re.findall('#include "memfit/(.*)"', header.read_text()):
+            if ROOT / name not in headers:
+                raise SystemExit(f"{header} includes {name}, which is not installed")
+    return headers
 
 
 def add_development_files(tree: Tree) -> None:
-    for header in with_includes(matching(PUBLIC_HEADERS) - matching(PRIVATE_HEADERS)):
+    for header in public_headers():
         copy(header, tree.folder / "include/memfit" / header.relative_to(ROOT))
     for name in "absl", "dlpack":
         shutil.copytree(

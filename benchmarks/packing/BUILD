@@ -1,5 +1,5 @@
 cc_binary(
     name = "generate",
     srcs = ["generate_main.cc"],
-    deps = ["//planner/packing:generate"],
+    deps = ["//planner/packing/internal:generate"],
 )

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "memfit/planner/packing/generate.h"
+#include "memfit/planner/packing/internal/generate.h"
 
 namespace memfit::packing {
 namespace {

@@ -5,6 +5,6 @@ cc_binary(
     tags = ["manual"],
     deps = [
         "//api:model",
-        "//runtime:testing",
+        "//tests/runtime:testing",
     ],
 )

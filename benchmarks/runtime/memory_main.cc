@@ -15,7 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "memfit/api/model.h"
 #include "memfit/api/samples.h"
-#include "memfit/runtime/testing.h"
+#include "memfit/tests/runtime/testing.h"
 
 namespace memfit {
 namespace {

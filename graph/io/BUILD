@@ -1,11 +1,12 @@
 load("//bazel:rules.bzl", "memfit_library", "memfit_proto_library")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:__subpackages__"])
 
 memfit_library(
     name = "reading",
     srcs = [
         "assembler.cc",
+        "dedup_constants.cc",
         "graph_format.cc",
         "location.cc",
         "side_files.cc",
@@ -13,12 +14,12 @@ memfit_library(
     ],
     hdrs = [
         "assembler.h",
+        "dedup_constants.h",
         "graph_format.h",
         "location.h",
         "side_files.h",
         "wire_format.h",
     ],
-    visibility = ["//visibility:private"],
     deps = [
         "//base:file",
         "//graph:ops",

@@ -3,7 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/twins.h"
+#include "memfit/graph/io/dedup_constants.h"
 #include "memfit/graph/validate.h"
 
 namespace memfit {

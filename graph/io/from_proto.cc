@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "memfit/base/status.h"
-#include "memfit/graph/bindings.h"
 #include "memfit/graph/io/assembler.h"
 #include "memfit/graph/op.h"
+#include "memfit/graph/specialize/bindings.h"
 #include "memfit/graph/validate.h"
 
 namespace memfit {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 
 namespace memfit {
 

@@ -11,10 +11,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "memfit/base/bytes.h"
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/constant.h"
-#include "memfit/graph/layout.h"
+#include "memfit/graph/tensor/constant.h"
+#include "memfit/graph/tensor/layout.h"
 
 namespace memfit {
 namespace {

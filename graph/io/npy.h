@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
-#include "memfit/graph/literal.h"
+#include "memfit/graph/tensor/literal.h"
 
 namespace memfit {
 

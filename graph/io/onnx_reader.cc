@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "memfit/base/bytes.h"
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/assembler.h"
 #include "memfit/graph/io/onnx.pb.h"

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "memfit/graph/constant.h"
 #include "memfit/graph/io/side_files.h"
+#include "memfit/graph/tensor/constant.h"
 
 namespace memfit {
 

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/location.h"
 

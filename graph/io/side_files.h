@@ -10,8 +10,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
-#include "memfit/graph/constant.h"
 #include "memfit/graph/io/wire_format.h"
+#include "memfit/graph/tensor/constant.h"
 
 namespace memfit {
 

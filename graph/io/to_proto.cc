@@ -2,7 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "memfit/base/input_file.h"
+#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
 

@@ -1,9 +1,9 @@
 // Attention as one op, whose kernels need never hold the matrix of scores.
 #include <cmath>
 
-#include "memfit/graph/ops/attend_patterns.h"
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/attend_patterns.h"
 
 namespace memfit {
 namespace {

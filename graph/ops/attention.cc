@@ -1,9 +1,9 @@
 // Attention and rotary embedding, written out as other ops.
 #include <cmath>
 
-#include "memfit/graph/ops/attend_patterns.h"
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/attend_patterns.h"
 
 namespace memfit {
 namespace {

@@ -132,7 +132,7 @@ absl::StatusOr<Values> ExpandConcat(Builder& builder, const Node& node) {
 absl::StatusOr<Values> ExpandSplit(Builder& builder, const Node& node) {
   Attributes attributes = node.attributes;
   const TensorType input = builder.type(node.inputs[0]);
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(attributes, input.rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attributes, input.rank()));
   Ints parts = {1};
   if (node.inputs[1]) {
     MEMFIT_ASSIGN_OR_RETURN(const Literal literal, builder.Read(node.inputs[1]));

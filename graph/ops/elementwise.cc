@@ -6,7 +6,7 @@
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/graph/ops/legacy_broadcast.h"
-#include "memfit/graph/ops/patterns.h"
+#include "memfit/graph/rewrites/patterns.h"
 
 namespace memfit {
 namespace {

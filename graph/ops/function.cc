@@ -71,7 +71,7 @@ absl::StatusOr<Values> ExpandCenterCropPad(Builder& builder, const Node& node) {
   const Shape shape = builder.type(node.inputs[0]).shape;
   Attributes attributes = node.attributes;
   if (!attributes.Has("axes")) attributes.Set("axes", AxisRange(0, shape.size()));
-  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, SettleAxes(attributes, shape.size()));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, NormalizeAxes(attributes, shape.size()));
   const Ints& wanted = attributes.List("shape");
   MEMFIT_RETURN_IF_ERROR(CheckLimits({DType::kBool, wanted}));
   if (wanted.size() != axes.size()) return Invalid("'shape' must have ", axes.size(), " numbers");

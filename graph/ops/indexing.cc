@@ -6,7 +6,7 @@ namespace memfit {
 namespace {
 
 absl::StatusOr<Types> InferGather(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   const Shape& shape = in[0].shape;
   return Types{{in[0].dtype,
                 Join({Part(shape, 0, axis), in[1].shape, Part(shape, axis + 1, in[0].rank())})}};
@@ -42,7 +42,7 @@ ValueId RecognizeSelection(Builder& builder, const Node& node) {
 
 // The indices have the data's rank, and reach no further than it on the other axes.
 absl::StatusOr<Types> InferGatherElements(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   MEMFIT_RETURN_IF_ERROR(CheckRank(in[1], in[0].rank(), in[0].rank()));
   for (int other = 0; other < in[0].rank(); ++other) {
     if (other != axis && in[1].shape[other] > in[0].shape[other]) {

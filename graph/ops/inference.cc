@@ -17,14 +17,14 @@ absl::Status Settle(int64_t& axis, int rank) {
 
 absl::StatusOr<Types> InferSame(Operands& operands) { return Types{operands[0]}; }
 
-absl::StatusOr<int> SettleAxis(Attributes& attributes, int rank, std::string_view name) {
+absl::StatusOr<int> NormalizeAxis(Attributes& attributes, int rank, std::string_view name) {
   int64_t axis = attributes.Int(name);
   MEMFIT_RETURN_IF_ERROR(Settle(axis, rank));
   attributes.Set(name, axis);
   return axis;
 }
 
-absl::StatusOr<Ints> SettleAxes(Attributes& attributes, int rank, std::string_view name) {
+absl::StatusOr<Ints> NormalizeAxes(Attributes& attributes, int rank, std::string_view name) {
   Ints axes = attributes.List(name);
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     MEMFIT_RETURN_IF_ERROR(Settle(*axis, rank));

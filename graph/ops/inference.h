@@ -10,8 +10,8 @@
 #include "absl/status/statusor.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/builder.h"
 #include "memfit/graph/op.h"
+#include "memfit/graph/specialize/builder.h"
 
 namespace memfit {
 
@@ -45,8 +45,9 @@ inline int64_t Times(int64_t a, int64_t b) {
 absl::StatusOr<Types> InferSame(Operands& operands);
 
 // Makes the attribute `name` an axis in [0, rank), or a list of different ones, and returns it.
-absl::StatusOr<int> SettleAxis(Attributes& attributes, int rank, std::string_view name = "axis");
-absl::StatusOr<Ints> SettleAxes(Attributes& attributes, int rank, std::string_view name = "axes");
+absl::StatusOr<int> NormalizeAxis(Attributes& attributes, int rank, std::string_view name = "axis");
+absl::StatusOr<Ints> NormalizeAxes(Attributes& attributes, int rank,
+                                   std::string_view name = "axes");
 
 // The axes from `begin` up to `end`.
 Ints AxisRange(int begin, int end);

@@ -23,7 +23,7 @@ absl::StatusOr<Values> ExpandAlignAxes(Builder& builder, const Node& node) {
   if (ElementCount(shape) == 1) return Values{node.inputs[0]};
   const int rank = builder.type(node.inputs[1]).rank();
   Attributes attributes = node.attributes;
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(attributes, rank));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attributes, rank));
   const Shape ones(std::max<int64_t>(rank - axis - std::ssize(shape), 0), 1);
   return Values{builder.Reshape(node.inputs[0], Join({shape, ones}))};
 }

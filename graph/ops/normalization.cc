@@ -1,7 +1,7 @@
 // Ops that rescale a tensor by statistics, given or of its own.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
-#include "memfit/graph/ops/norm_patterns.h"
+#include "memfit/graph/rewrites/norm_patterns.h"
 
 namespace memfit {
 namespace {
@@ -93,7 +93,7 @@ absl::StatusOr<Values> ExpandGroupNorm(Builder& builder, const Node& node) {
 
 // The second and third outputs are the mean and the inverse deviation of each row.
 absl::StatusOr<Types> InferRowNorm(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   for (size_t i = 1; i < in.inputs.size(); ++i) {
     if (in.has(i))
       MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("scale or bias", in[i].shape, in[0].shape));
@@ -139,7 +139,7 @@ absl::StatusOr<Values> ExpandLrn(Builder& builder, const Node& node) {
 
 // Leaves `trailing` set only where there are axes after `axis`.
 absl::StatusOr<Types> InferSoftmax(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   if (axis == in[0].rank() - 1) in.attributes.Set("trailing", 0);
   return Types{in[0]};
 }

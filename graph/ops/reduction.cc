@@ -23,7 +23,7 @@ absl::StatusOr<Types> InferReduce(Operands& in) {
     const bool none = in.attributes.Int("noop_with_empty_axes") != 0;
     in.attributes.Set("axes", AxisRange(0, none ? 0 : in[0].rank()));
   }
-  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, SettleAxes(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, NormalizeAxes(in.attributes, in[0].rank()));
   return Types{{in[0].dtype, ReducedShape(in, axes)}};
 }
 
@@ -84,7 +84,7 @@ Op Reduce(std::string_view name, TypeSet types, decltype(Op::expand) expand = nu
 }
 
 absl::StatusOr<Types> InferArg(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   if (in[0].shape[axis] == 0) return Invalid("axis ", axis, " of ", ToString(in[0]), " is empty");
   return Types{{DType::kInt64, ReducedShape(in, {axis})}};
 }
@@ -99,12 +99,12 @@ Op Arg(std::string_view name) {
 }
 
 absl::StatusOr<Types> InferAlongAxis(Operands& in) {
-  MEMFIT_RETURN_IF_ERROR(SettleAxis(in.attributes, in[0].rank()).status());
+  MEMFIT_RETURN_IF_ERROR(NormalizeAxis(in.attributes, in[0].rank()).status());
   return Types{in[0]};
 }
 
 absl::StatusOr<Types> InferTopK(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   const int64_t k = in.attributes.Int("k");
   if (k < 0 || k > in[0].shape[axis]) {
     return Invalid("'k' is ", k, ", but axis ", axis, " of ", ToString(in[0]),

@@ -145,7 +145,7 @@ void KeepAspectRatio(std::string_view policy, std::vector<Axis>& axes) {
 
 absl::StatusOr<std::vector<Axis>> ReadAxes(const Shape& shape, Attributes attributes) {
   if (!attributes.Has("axes")) attributes.Set("axes", AxisRange(0, shape.size()));
-  MEMFIT_ASSIGN_OR_RETURN(const Ints indices, SettleAxes(attributes, shape.size()));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints indices, NormalizeAxes(attributes, shape.size()));
   const auto scales = ListOrEmpty<Floats>(attributes, "scales");
   const auto sizes = ListOrEmpty<Ints>(attributes, "sizes");
   const bool crops = attributes.String("coordinate_transformation_mode") == "tf_crop_and_resize";
@@ -269,7 +269,7 @@ Footprints FootprintsOfResample(const Cut& cut) {
 }
 
 absl::StatusOr<Types> InferResample(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   MEMFIT_RETURN_IF_ERROR(CheckRank(in[1], 2, 2));
   MEMFIT_RETURN_IF_ERROR(CheckShape("weights", in[2].shape, in[1].shape));
   TensorType result = in[0];

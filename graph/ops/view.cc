@@ -99,7 +99,7 @@ absl::StatusOr<Types> InferFlatten(Operands& in) {
   const int rank = in[0].rank();
   int axis = rank;
   if (in.attributes.Int("axis") != rank) {
-    MEMFIT_ASSIGN_OR_RETURN(axis, SettleAxis(in.attributes, rank));
+    MEMFIT_ASSIGN_OR_RETURN(axis, NormalizeAxis(in.attributes, rank));
   }
   const Shape& shape = in[0].shape;
   return Types{
@@ -109,7 +109,7 @@ absl::StatusOr<Types> InferFlatten(Operands& in) {
 absl::StatusOr<Types> InferSqueeze(Operands& in) {
   std::optional<Ints> axes;
   if (in.attributes.Has("axes") && !in.attributes.List("axes").empty()) {
-    MEMFIT_ASSIGN_OR_RETURN(axes, SettleAxes(in.attributes, in[0].rank()));
+    MEMFIT_ASSIGN_OR_RETURN(axes, NormalizeAxes(in.attributes, in[0].rank()));
   }
   Shape shape;
   for (int axis = 0; axis < in[0].rank(); ++axis) {
@@ -124,7 +124,7 @@ absl::StatusOr<Types> InferSqueeze(Operands& in) {
 absl::StatusOr<Types> InferUnsqueeze(Operands& in) {
   const size_t rank = in[0].rank() + in.attributes.List("axes").size();
   MEMFIT_RETURN_IF_ERROR(CheckLimits({in[0].dtype, Shape(rank, 1)}));
-  MEMFIT_ASSIGN_OR_RETURN(Ints axes, SettleAxes(in.attributes, rank));
+  MEMFIT_ASSIGN_OR_RETURN(Ints axes, NormalizeAxes(in.attributes, rank));
   std::ranges::sort(axes);
   Shape shape = in[0].shape;
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
@@ -142,7 +142,7 @@ absl::StatusOr<Types> InferTranspose(Operands& in) {
     const Ints axes = AxisRange(0, in[0].rank());
     in.attributes.Set("perm", Ints(axes.rbegin(), axes.rend()));
   }
-  MEMFIT_ASSIGN_OR_RETURN(const Ints perm, SettleAxes(in.attributes, in[0].rank(), "perm"));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints perm, NormalizeAxes(in.attributes, in[0].rank(), "perm"));
   if (perm.size() != in[0].rank()) {
     return Invalid("'perm' is ", ToString(perm), ", but the input is ", ToString(in[0]));
   }
@@ -172,7 +172,7 @@ absl::StatusOr<Types> InferSlice(Operands& in) {
   Ints starts = in.attributes.List("starts"), ends = in.attributes.List("ends");
   if (!in.attributes.Has("axes")) in.attributes.Set("axes", AxisRange(0, starts.size()));
   Ints steps = in.attributes.Has("steps") ? in.attributes.List("steps") : Ints(starts.size(), 1);
-  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, SettleAxes(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const Ints axes, NormalizeAxes(in.attributes, in[0].rank()));
   if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
     return Invalid("'starts', 'ends', 'axes' and 'steps' differ in length");
   }
@@ -230,7 +230,7 @@ void NarrowSlice(const Cut& cut, const Tile& tile, Attributes& attributes) {
 }
 
 absl::StatusOr<Types> InferSplit(Operands& in) {
-  MEMFIT_ASSIGN_OR_RETURN(const int axis, SettleAxis(in.attributes, in[0].rank()));
+  MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   const int64_t extent = in[0].shape[axis];
   if (in.attributes.Has("num_outputs") && in.attributes.Int("num_outputs") != in.output_count) {
     return Invalid("'num_outputs' is ", in.attributes.Int("num_outputs"), ", but it has ",

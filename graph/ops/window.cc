@@ -8,8 +8,8 @@ namespace {
 constexpr int64_t kMaxSetting = std::numeric_limits<int32_t>::max();
 
 // A list of `count` numbers that are at least `least`, which is also their default.
-absl::StatusOr<Ints> SettleList(Attributes& attributes, std::string_view name, int count,
-                                int least) {
+absl::StatusOr<Ints> NormalizeList(Attributes& attributes, std::string_view name, int count,
+                                   int least) {
   if (!attributes.Has(name)) attributes.Set(name, Ints(count, least));
   const Ints& list = attributes.List(name);
   if (list.size() == count &&
@@ -44,11 +44,11 @@ absl::StatusOr<Window> ReadWindow(const TensorType& input, Attributes& attribute
   if (window.auto_pad != "NOTSET") attributes.Erase("pads");
   attributes.Set("auto_pad", "NOTSET");
   MEMFIT_ASSIGN_OR_RETURN(const Ints kernel,
-                          SettleList(attributes, "kernel_shape", window.rank, 1));
+                          NormalizeList(attributes, "kernel_shape", window.rank, 1));
   MEMFIT_ASSIGN_OR_RETURN(const Ints dilations,
-                          SettleList(attributes, "dilations", window.rank, 1));
-  MEMFIT_ASSIGN_OR_RETURN(window.strides, SettleList(attributes, "strides", window.rank, 1));
-  MEMFIT_ASSIGN_OR_RETURN(window.pads, SettleList(attributes, "pads", 2 * window.rank, 0));
+                          NormalizeList(attributes, "dilations", window.rank, 1));
+  MEMFIT_ASSIGN_OR_RETURN(window.strides, NormalizeList(attributes, "strides", window.rank, 1));
+  MEMFIT_ASSIGN_OR_RETURN(window.pads, NormalizeList(attributes, "pads", 2 * window.rank, 0));
   for (int i = 0; i < window.rank; ++i)
     window.reach.push_back(Times(kernel[i] - 1, dilations[i]) + 1);
   return window;
@@ -154,13 +154,13 @@ absl::StatusOr<Shape> SlideWindow(const TensorType& input, Attributes& attribute
 
 absl::StatusOr<Shape> SlideTransposedWindow(const TensorType& input, Attributes& attributes) {
   MEMFIT_ASSIGN_OR_RETURN(Window window, ReadWindow(input, attributes));
-  MEMFIT_ASSIGN_OR_RETURN(Ints extra, SettleList(attributes, "output_padding", window.rank, 0));
+  MEMFIT_ASSIGN_OR_RETURN(Ints extra, NormalizeList(attributes, "output_padding", window.rank, 0));
   Ints wanted;
   if (attributes.Has("output_shape")) {
     // Some exporters include the batch and the channels.
     const Ints given = attributes.List("output_shape");
     if (given.size() == input.rank()) attributes.Set("output_shape", Part(given, 2, input.rank()));
-    MEMFIT_ASSIGN_OR_RETURN(wanted, SettleList(attributes, "output_shape", window.rank, 1));
+    MEMFIT_ASSIGN_OR_RETURN(wanted, NormalizeList(attributes, "output_shape", window.rank, 1));
   }
   Shape result;
   for (int i = 0; i < window.rank; ++i) {

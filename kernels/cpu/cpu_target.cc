@@ -4,23 +4,11 @@
 
 #include "memfit/base/status.h"
 #include "memfit/graph/op.h"
-#include "memfit/kernels/cpu/kernels.h"
+#include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/simd/routines.h"
+#include "memfit/kernels/reference/reference_target.h"
 
 namespace memfit {
-namespace cpu {
-
-AxisOrder OrderOfInputs(const Call& call) {
-  const int rank = call.outputs[0].type.rank();
-  const Operand* largest = nullptr;
-  for (const std::optional<Operand>& input : call.inputs) {
-    if (!input || input->constant || input->type.rank() != rank) continue;
-    if (largest == nullptr || input->type.elements() > largest->type.elements()) largest = &*input;
-  }
-  return largest != nullptr ? OrderOf(largest->shape(), largest->strides) : RowMajor(rank);
-}
-
-}  // namespace cpu
 
 namespace {
 
@@ -97,7 +85,9 @@ bool IsPlain(const Operand& operand) { return IsRowMajor(operand.shape(), operan
 
 }  // namespace
 
-CpuTarget::CpuTarget(int threads) : pool_(std::make_shared<cpu::ThreadPool>(threads)) {
+CpuTarget::CpuTarget(int threads)
+    : pool_(std::make_shared<cpu::ThreadPool>(threads)),
+      reference_(std::make_shared<ReferenceTarget>()) {
   cpu::KeepToOneDnnInstructionSet();
 }
 
@@ -130,7 +120,7 @@ absl::StatusOr<KernelChoice> CpuTarget::Choose(Call& call) const {
   if (std::optional<KernelChoice> choice = ChooseTuned(call)) return *std::move(choice);
   if (call.stages.size() > 1)
     return absl::UnimplementedError("no kernel computes these nodes together");
-  return reference_.Choose(call);
+  return reference_->Choose(call);
 }
 
 absl::StatusOr<std::vector<Literal>> CpuTarget::Evaluate(const Graph& graph, const Node& node,
@@ -143,7 +133,7 @@ absl::StatusOr<std::vector<Literal>> CpuTarget::Evaluate(const Graph& graph, con
                           [](const auto& input) { return !input || IsPlain(*input); })) {
     return LaunchOnce(call, *choice, arguments);
   }
-  return reference_.Evaluate(graph, node, arguments);
+  return reference_->Evaluate(graph, node, arguments);
 }
 
 }  // namespace memfit

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "memfit/base/cores.h"
-#include "memfit/kernels/reference/reference_target.h"
+#include "memfit/planner/target.h"
 
 namespace memfit {
 
@@ -32,7 +32,7 @@ class CpuTarget : public Target {
   std::optional<KernelChoice> ChooseTuned(Call& call) const;
 
   std::shared_ptr<cpu::ThreadPool> pool_;
-  ReferenceTarget reference_;
+  std::shared_ptr<const Target> reference_;
 };
 
 }  // namespace memfit

@@ -1,17 +1,17 @@
 load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:__subpackages__"])
 
 # Nothing in this package needs the toolkit. What does is in driver/.
 memfit_library(
     name = "gpu_stream",
-    hdrs = glob(["grids/*.h"]) + [
+    hdrs = [
         "gpu_device.h",
         "gpu_stream.h",
     ],
     deps = [
-        "//graph:tensor_type",
         "//kernels:recipe",
+        "//kernels/cuda/grids",
         "//runtime:allocators",
     ],
 )
@@ -20,30 +20,31 @@ memfit_library(
     name = "cuda",
     srcs = [
         "arithmetic.cc",
+        "conv_pool.cc",
         "cuda_target.cc",
         "formula.cc",
+        "implicit_gemm.cc",
+        "launches.cc",
         "moves.cc",
-        "pieces.cc",
         "products.cc",
-        "tiles.cc",
-        "unfold.cc",
-        "windows.cc",
+        "tiled_gemm.cc",
     ],
     hdrs = [
         "cuda_target.h",
         "formula.h",
         "kernels.h",
-        "pieces.h",
-        "tiles.h",
+        "launches.h",
+        "tiled_gemm.h",
     ],
     # This code only describes launches, and GCC's flow warning misfires on it at this level.
     copts = [
         "-O1",
         "-Wno-maybe-uninitialized",
     ],
+    visibility = ["//visibility:public"],
     deps = [
         ":gpu_stream",
-        "//kernels:viewed",
+        "//kernels:view_layouts",
         "//kernels/cpu",
     ],
 )

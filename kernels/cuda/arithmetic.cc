@@ -6,7 +6,7 @@
 
 #include "memfit/base/bytes.h"
 #include "memfit/graph/op.h"
-#include "memfit/kernels/cpu/kernels.h"
+#include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cuda/formula.h"
 #include "memfit/kernels/cuda/kernels.h"
 

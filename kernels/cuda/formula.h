@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "memfit/kernels/cuda/pieces.h"
+#include "memfit/kernels/cuda/launches.h"
 
 namespace memfit::cuda {
 

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "memfit/kernels/cuda/pieces.h"
+#include "memfit/kernels/cuda/launches.h"
 
 namespace memfit::cuda {
 

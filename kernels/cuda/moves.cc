@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "memfit/graph/op.h"
-#include "memfit/kernels/cpu/kernels.h"
+#include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cuda/kernels.h"
-#include "memfit/kernels/viewed.h"
+#include "memfit/kernels/view_layouts.h"
 
 namespace memfit::cuda {
 namespace {

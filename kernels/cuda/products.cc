@@ -8,7 +8,7 @@
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cuda/formula.h"
 #include "memfit/kernels/cuda/kernels.h"
-#include "memfit/kernels/cuda/tiles.h"
+#include "memfit/kernels/cuda/tiled_gemm.h"
 
 namespace memfit::cuda {
 namespace {
@@ -111,7 +111,7 @@ std::optional<Product::Matrix> LayLeft(const Nest& nest) {
 }
 
 // Asks for a dense copy of each operand that the library cannot take as it lies.
-void SettleStrides(Call& call) {
+void NormalizeStrides(Call& call) {
   const auto settle = [&](Operand& operand, auto lay) {
     const bool reversed =
         std::ranges::any_of(operand.strides, [](int64_t stride) { return stride < 0; });
@@ -253,7 +253,7 @@ bool AddLibrary(const Call& call, const Nest& nest, Precision precision, Pieces&
 
 Choice ChooseProduct(Call& call, const Settings& settings) {
   if (!Compile(call, RowMajor(call.outputs[0].type.rank()), HeadOf(call))) return std::nullopt;
-  SettleStrides(call);
+  NormalizeStrides(call);
   const Nest nest(call);
   if (auto tiles = InTiles(call, nest, settings)) return ChoiceOf(*std::move(tiles), call);
   Pieces step{.name = "cublas/product",

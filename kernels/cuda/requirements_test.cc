@@ -1,6 +1,6 @@
 #include "memfit/kernels/cuda/requirements.h"
 
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 
 namespace memfit::cuda {
 namespace {

@@ -4,6 +4,6 @@ memfit_library(
     name = "reference",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = ["//kernels:recipe"],
 )

@@ -1,18 +1,20 @@
 load("//bazel:rules.bzl", "memfit_library", "memfit_test")
 
+package(default_visibility = ["//visibility:public"])
+
 memfit_library(
     name = "embed",
-    srcs = [
-        "c_header.cc",
-        "lowering.cc",
-        "opaque_graph.cc",
-    ],
-    hdrs = [
-        "c_header.h",
-        "lowering.h",
-        "opaque_graph.h",
-    ],
-    visibility = ["//visibility:public"],
+    srcs = glob(
+        [
+            "*.cc",
+            "internal/*.cc",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob([
+        "*.h",
+        "internal/*.h",
+    ]),
     deps = ["//planner"],
 )
 

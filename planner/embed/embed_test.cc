@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 #include "memfit/planner/embed/c_header.h"
 #include "memfit/planner/embed/opaque_graph.h"
 #include "memfit/planner/planner.h"

@@ -5,7 +5,7 @@
 
 #include "memfit/base/status.h"
 #include "memfit/graph/validate.h"
-#include "memfit/planner/embed/lowering.h"
+#include "memfit/planner/embed/internal/lowering.h"
 #include "memfit/planner/verify/verify.h"
 
 namespace memfit {

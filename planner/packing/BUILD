@@ -9,43 +9,17 @@ memfit_library(
     deps = ["//base"],
 )
 
-# The packer. Its interface is pack.h; the other headers are internal.
+memfit_library(
+    name = "pack_types",
+    hdrs = ["pack.h"],
+    deps = [":buffer"],
+)
+
 memfit_library(
     name = "packing",
-    srcs = [
-        "bounds.cc",
-        "first_fit.cc",
-        "greedy_strategies.cc",
-        "occupancy.cc",
-        "pack.cc",
-        "pair_search.cc",
-        "parts.cc",
-        "portfolio.cc",
-        "problem.cc",
-        "repair_strategy.cc",
-        "search.cc",
-        "search_strategies.cc",
-        "skyline.cc",
-        "urgency.cc",
-    ],
-    hdrs = [
-        "bounds.h",
-        "budget.h",
-        "first_fit.h",
-        "noise.h",
-        "occupancy.h",
-        "pack.h",
-        "pair_search.h",
-        "parts.h",
-        "portfolio.h",
-        "problem.h",
-        "search.h",
-        "skyline.h",
-        "strategy.h",
-        "urgency.h",
-    ],
+    srcs = ["pack.cc"],
     linkopts = ["-pthread"],
-    deps = [":buffer"],
+    deps = ["//planner/packing/strategies"],
 )
 
 memfit_library(
@@ -68,25 +42,13 @@ memfit_library(
     deps = [":buffer"],
 )
 
-memfit_library(
-    name = "generate",
-    srcs = ["generate.cc"],
-    hdrs = ["generate.h"],
-    deps = [":packing"],
-)
-
 memfit_test(
     name = "packing_test",
-    srcs = [
-        "pack_test.cc",
-        "search_test.cc",
-        "strategy_test.cc",
-        "table_test.cc",
-        "verify_test.cc",
-    ],
+    srcs = glob(["*_test.cc"]),
     deps = [
-        ":generate",
+        ":packing",
         ":table",
         ":verify",
+        "//planner/packing/internal:generate",
     ],
 )

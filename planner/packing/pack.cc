@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "memfit/base/status.h"
-#include "memfit/planner/packing/bounds.h"
-#include "memfit/planner/packing/first_fit.h"
-#include "memfit/planner/packing/parts.h"
-#include "memfit/planner/packing/portfolio.h"
-#include "memfit/planner/packing/problem.h"
-#include "memfit/planner/packing/strategy.h"
+#include "memfit/planner/packing/internal/bounds.h"
+#include "memfit/planner/packing/internal/partition.h"
+#include "memfit/planner/packing/internal/problem.h"
+#include "memfit/planner/packing/strategies/first_fit.h"
+#include "memfit/planner/packing/strategies/portfolio.h"
+#include "memfit/planner/packing/strategies/strategy.h"
 
 namespace memfit {
 namespace packing {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 
 namespace memfit {
 namespace {

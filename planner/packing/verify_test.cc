@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "memfit/base/testing.h"
-#include "memfit/planner/packing/generate.h"
+#include "memfit/base/internal/testing.h"
+#include "memfit/planner/packing/internal/generate.h"
 
 namespace memfit {
 namespace {

@@ -1,22 +1,10 @@
 load("//bazel:rules.bzl", "memfit_library")
 
+package(default_visibility = ["//visibility:public"])
+
 memfit_library(
     name = "verify",
-    srcs = [
-        "races.cc",
-        "replay.cc",
-        "structure.cc",
-        "verify.cc",
-    ],
-    hdrs = [
-        "races.h",
-        "replay.h",
-        "structure.h",
-        "verify.h",
-    ],
-    visibility = ["//visibility:public"],
-    deps = [
-        "//graph:ops",
-        "//planner:plan",
-    ],
+    srcs = ["verify.cc"],
+    hdrs = ["verify.h"],
+    deps = ["//planner/verify/internal"],
 )

@@ -1,9 +1,9 @@
 #include "memfit/planner/verify/verify.h"
 
 #include "memfit/base/status.h"
-#include "memfit/planner/verify/races.h"
-#include "memfit/planner/verify/replay.h"
-#include "memfit/planner/verify/structure.h"
+#include "memfit/planner/verify/internal/races.h"
+#include "memfit/planner/verify/internal/replay.h"
+#include "memfit/planner/verify/internal/structure.h"
 
 namespace memfit {
 

@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "memfit/runtime/host/pages.h"
-#include "memfit/runtime/scavenger.h"
+#include "memfit/base/internal/pages.h"
+#include "memfit/base/scavenger.h"
 
 namespace memfit {
 namespace {

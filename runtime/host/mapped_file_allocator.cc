@@ -11,8 +11,8 @@
 #include <mutex>
 
 #include "absl/cleanup/cleanup.h"
+#include "memfit/base/internal/pages.h"
 #include "memfit/base/status.h"
-#include "memfit/runtime/host/pages.h"
 
 namespace memfit {
 

@@ -38,7 +38,7 @@ memfit_library(
     hdrs = ["conformance.h"],
     copts = ["-O0"],
     deps = [
-        "//base:testing",
+        "//base/internal:testing",
         "//runtime:allocators",
     ],
     alwayslink = True,
@@ -54,7 +54,7 @@ memfit_test(
         ":conformance",
         ":simulated_device",
         "//planner/verify",
-        "//runtime:testing",
+        "//tests/runtime:testing",
     ],
 )
 

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 #include "memfit/runtime/block.h"
 #include "memfit/runtime/pool.h"
 #include "memfit/runtime/stream_cache.h"

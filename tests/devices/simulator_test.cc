@@ -3,9 +3,9 @@
 
 #include "memfit/runtime/host/host_device.h"
 #include "memfit/runtime/scope.h"
-#include "memfit/runtime/testing.h"
 #include "memfit/tests/devices/conformance.h"
 #include "memfit/tests/devices/simulated_device.h"
+#include "memfit/tests/runtime/testing.h"
 
 namespace memfit {
 namespace {

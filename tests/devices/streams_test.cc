@@ -1,11 +1,11 @@
-#include "memfit/planner/streams.h"
+#include "memfit/planner/analysis/streams.h"
 
 #include <algorithm>
 #include <random>
 
-#include "memfit/planner/verify/races.h"
-#include "memfit/runtime/testing.h"
+#include "memfit/planner/verify/internal/races.h"
 #include "memfit/tests/devices/simulated_device.h"
+#include "memfit/tests/runtime/testing.h"
 
 namespace memfit {
 namespace {

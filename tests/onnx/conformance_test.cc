@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "memfit/api/model.h"
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 
 namespace memfit {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "memfit/base/file.h"
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/cpu_target.h"
 

@@ -1,11 +1,41 @@
-load("//bazel:rules.bzl", "memfit_cli_test", "memfit_test")
+load("//bazel:rules.bzl", "memfit_cli_test", "memfit_library", "memfit_test")
+
+memfit_library(
+    name = "testing",
+    testonly = True,
+    srcs = ["testing.cc"],
+    hdrs = ["testing.h"],
+    copts = ["-O0"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//base/internal:testing",
+        "//planner/analysis",
+        "//runtime",
+    ],
+)
+
+memfit_test(
+    name = "runtime_test",
+    srcs = [
+        "allocators_test.cc",
+        "arena_test.cc",
+        "checker_test.cc",
+        "executor_test.cc",
+        "scavenger_test.cc",
+        "tensor_test.cc",
+    ],
+    deps = [
+        ":testing",
+        "//runtime:dlpack",
+    ],
+)
 
 memfit_test(
     name = "model_memory_test",
     data = ["accumulate.txtpb"],
     deps = [
+        ":testing",
         "//api:model",
-        "//runtime:testing",
         "//tests/devices:simulated_device",
     ],
 )

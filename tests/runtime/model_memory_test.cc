@@ -5,8 +5,8 @@
 #include "memfit/api/model.h"
 #include "memfit/graph/op.h"
 #include "memfit/kernels/recipe.h"
-#include "memfit/runtime/testing.h"
 #include "memfit/tests/devices/simulated_device.h"
+#include "memfit/tests/runtime/testing.h"
 
 namespace memfit {
 namespace {

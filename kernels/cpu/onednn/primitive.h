@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "memfit/kernels/cpu/kernels.h"
+#include "memfit/kernels/cpu/common/kernels.h"
 #include "oneapi/dnnl/dnnl.hpp"
 
 namespace memfit::cpu {

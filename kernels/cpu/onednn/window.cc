@@ -6,7 +6,7 @@
 #include <span>
 
 #include "memfit/graph/op.h"
-#include "memfit/kernels/cpu/cost.h"
+#include "memfit/kernels/cpu/common/cost.h"
 #include "memfit/kernels/cpu/onednn/primitive.h"
 
 namespace memfit::cpu {

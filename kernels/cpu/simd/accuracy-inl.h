@@ -1,6 +1,6 @@
-// The error bound that decides where an algorithm that saves multiplications (pairs.h, winograd.h)
-// is accurate enough to replace the plain sum of products. Highway includes this file once for each
-// instruction set.
+// The error bound that decides where an algorithm that saves multiplications (paired_gemm.h,
+// winograd.h) is accurate enough to replace the plain sum of products. Highway includes this file
+// once for each instruction set.
 //
 // The plain sum of n products w x errs by at most n u Σ|w||x|, where u is 2^-24. Winograd's
 // algorithms err in proportion to norms that cover more than one output's operands. They may run

@@ -14,7 +14,7 @@
 
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
-#include "memfit/kernels/cpu/simd/products.h"
+#include "memfit/kernels/cpu/simd/gemm.h"
 #include "memfit/kernels/cpu/simd/traits-inl.h"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled and every lambda is

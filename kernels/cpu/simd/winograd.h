@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "memfit/kernels/cpu/simd/products.h"
+#include "memfit/kernels/cpu/simd/gemm.h"
 
 namespace memfit::cpu {
 

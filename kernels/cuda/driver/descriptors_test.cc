@@ -1,5 +1,5 @@
 // What the real cuBLASLt and cuDNN make of our descriptors, which they can say without a GPU.
-#include "memfit/base/testing.h"
+#include "memfit/base/internal/testing.h"
 #include "memfit/kernels/cuda/driver/blas.h"
 #include "memfit/kernels/cuda/driver/dnn.h"
 

@@ -26,10 +26,10 @@
 
 #include "memfit/kernels/cuda/grids/attend.h"
 #include "memfit/kernels/cuda/grids/direct.h"
+#include "memfit/kernels/cuda/grids/gemm.h"
 #include "memfit/kernels/cuda/grids/map.h"
 #include "memfit/kernels/cuda/grids/move.h"
 #include "memfit/kernels/cuda/grids/rows.h"
-#include "memfit/kernels/cuda/grids/tiled.h"
 
 namespace memfit::cuda {
 

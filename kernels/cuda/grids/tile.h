@@ -1,4 +1,4 @@
-// Building blocks for the matrix products of tiled.h and attend.h: tiles in shared memory, their
+// Building blocks for the matrix products of gemm.h and attend.h: tiles in shared memory, their
 // asynchronous loading by a thread block, and the part of a product that one thread accumulates.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_TILE_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_TILE_H_

@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "memfit/graph/dtype.h"
+#include "memfit/graph/tensor/dtype.h"
 
 #ifdef __CUDACC__
 #include "cuda_fp16.h"

@@ -1,0 +1,43 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+memfit_library(
+    name = "option_names",
+    srcs = ["option_names.cc"],
+    hdrs = ["option_names.h"],
+    deps = [
+        "//planner:plan",
+        "//runtime:interfaces",
+    ],
+)
+
+memfit_library(
+    name = "devices",
+    srcs = ["devices.cc"],
+    hdrs = ["devices.h"],
+    deps = [
+        "//kernels/cuda:open",
+        "//runtime",
+    ],
+)
+
+memfit_library(
+    name = "internal",
+    srcs = [
+        "plan_bytes.cc",
+        "plan_cache.cc",
+        "stages.cc",
+        "trial_plan.cc",
+    ],
+    hdrs = [
+        "plan_bytes.h",
+        "plan_cache.h",
+        "stages.h",
+        "trial_plan.h",
+    ],
+    deps = [
+        "//api/internal/weights",
+        "//planner",
+    ],
+)

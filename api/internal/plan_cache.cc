@@ -1,0 +1,141 @@
+#include "memfit/api/internal/plan_cache.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "memfit/api/internal/plan_bytes.h"
+#include "memfit/base/status.h"
+#include "memfit/kernels/recipe.h"
+
+namespace memfit {
+namespace {
+
+// However large they are, so that a caller who alternates between two shapes never plans again.
+constexpr int64_t kLeastPlansKept = 2;
+
+bool TrimHeap() {
+  malloc_trim(0);
+  return false;
+}
+
+absl::StatusOr<Kernel> Build(const Step& step) {
+  if (step.recipe) return step.recipe->build();
+  return absl::UnimplementedError("it has no kernel, so the graph can only be planned");
+}
+
+}  // namespace
+
+std::vector<TensorType> PlanCache::Key::InputTypes() const {
+  std::vector<TensorType> all(inputs());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = type(i);
+  return all;
+}
+
+PlanCache::PlanCache(const Target& target, ExecutorOptions options, int capacity, int64_t max_bytes)
+    : target_(target),
+      options_(std::move(options)),
+      capacity_(std::max(capacity, 1)),
+      max_bytes_(max_bytes),
+      heap_trimmer_(TrimHeap) {}
+
+absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
+    const Key& key, bool prepared,
+    absl::FunctionRef<absl::StatusOr<Plan>(std::vector<TensorType>)> make) {
+  Entry entry = Find(key);
+  if (entry.executor || (entry.plan && !prepared)) return entry;
+  const ForkGuard guard;
+  const std::lock_guard lock(making_);
+  entry = Find(key);  // Another thread may have made it meanwhile.
+  if (entry.executor || (entry.plan && !prepared)) return entry;
+  if (!entry.plan) {
+    MEMFIT_ASSIGN_OR_RETURN(Plan plan, make(key.InputTypes()));
+    entry.plan = std::make_shared<Plan>(std::move(plan));
+  }
+  int64_t bytes = EstimateTableBytes(*entry.plan) + std::ssize(key.answers);
+  if (prepared) {
+    const int64_t shared_bytes = weights_.bytes();
+    MEMFIT_ASSIGN_OR_RETURN(entry.executor, Prepare(entry.plan));
+    // Folded constants that no earlier plan has are taken to be for these shapes alone.
+    bytes +=
+        std::clamp<int64_t>(weights_.bytes() - shared_bytes, 0, FoldedConstantBytes(*entry.plan));
+    preloaded_.reset();
+  }
+  Keep(key, entry, bytes);
+  return entry;
+}
+
+absl::Status PlanCache::PreloadWeights(const Plan& plan) {
+  const ForkGuard guard;
+  const std::lock_guard lock(making_);
+  for (const Step& step : plan.steps) {
+    if (!step.recipe) return Build(step).status();
+  }
+  Uploader uploader(options_);
+  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, weights_.Supply(plan, target_, uploader, {}));
+  preloaded_ = constants.owner;
+  return absl::OkStatus();
+}
+
+int64_t PlanCache::weight_bytes() {
+  const ForkGuard guard;
+  const std::lock_guard lock(making_);
+  return weights_.bytes();
+}
+
+PlanCache::Entry PlanCache::Find(const Key& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(kept_, [&](const Kept& kept) {
+    const Graph& graph = kept.entry.plan->graph;
+    const auto has_type = [&](ValueId input, size_t i) {
+      return graph.values[input].type == key.type(i);
+    };
+    return kept.deferred_graph == key.deferred_graph && kept.answers == key.answers &&
+           std::ranges::equal(graph.inputs, std::views::iota(size_t{0}, key.inputs()), has_type);
+  });
+  if (found == kept_.end()) return {};
+  kept_.splice(kept_.begin(), kept_, found);
+  return found->entry;
+}
+
+void PlanCache::Keep(const Key& key, const Entry& entry, int64_t bytes) {
+  std::list<Kept> evicted;  // These are freed after the lock is released, so that no run waits.
+  std::unique_lock lock(mutex_);
+  std::erase_if(kept_, [&](const Kept& kept) { return kept.entry.plan == entry.plan; });
+  kept_.push_front({key.deferred_graph, std::string(key.answers), entry, bytes});
+  stages_ = std::max(stages_, key.stage + 1);
+  while (std::ssize(kept_) > capacity_ * stages_ ||
+         (std::ssize(kept_) > kLeastPlansKept * stages_ && BytesOf(kept_) > max_bytes_)) {
+    evicted.splice(evicted.end(), kept_, std::prev(kept_.end()));
+  }
+  lock.unlock();
+  // The heap keeps the pages of evicted plans, and those of the planner's temporaries.
+  const bool frees_much = std::max(bytes, BytesOf(evicted)) > kRetainedBytes;
+  evicted.clear();
+  if (frees_much) heap_trimmer_.Schedule();
+}
+
+int64_t PlanCache::BytesOf(const std::list<Kept>& plans) {
+  int64_t bytes = 0;
+  for (const Kept& kept : plans) bytes += kept.bytes;
+  return bytes;
+}
+
+absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
+    const std::shared_ptr<const Plan>& plan) {
+  std::vector<Kernel> kernels;
+  absl::flat_hash_map<const KernelRecipe*, Kernel> built;
+  for (const Step& step : plan->steps) {
+    Kernel& kernel = built[step.recipe.get()];
+    if (!kernel) {
+      const Node& node = plan->graph.nodes[step.nodes[0]];
+      MEMFIT_ASSIGN_OR_RETURN(kernel, At(Build(step), Describe(plan->graph, node)));
+    }
+    kernels.push_back(kernel);
+  }
+  Uploader uploader(options_);
+  MEMFIT_ASSIGN_OR_RETURN(Constants constants, weights_.Supply(*plan, target_, uploader, kernels));
+  return Executor::Prepare(plan, std::move(kernels), std::move(constants), options_);
+}
+
+}  // namespace memfit

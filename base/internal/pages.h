@@ -1,0 +1,21 @@
+// Mapping pages at any alignment.
+#ifndef MEMFIT_BASE_INTERNAL_PAGES_H_
+#define MEMFIT_BASE_INTERNAL_PAGES_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+
+namespace memfit {
+
+inline constexpr int kNoFile = -1;
+
+// Readable and writable pages: the start of `file`, or private zeros for kNoFile.
+absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file);
+
+void UnmapPages(std::byte* data, int64_t bytes);
+
+}  // namespace memfit
+
+#endif  // MEMFIT_BASE_INTERNAL_PAGES_H_

@@ -1,0 +1,56 @@
+#include "memfit/graph/io/dedup_constants.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
+
+namespace memfit {
+namespace {
+
+constexpr int64_t kSampleBytes = 64;
+// Constants that only look alike, such as masks, are not all compared with each other.
+constexpr size_t kMostAlike = 8;
+
+// A file that cannot be read is reported when the constant is loaded.
+size_t HashOfEnds(const Constant& constant) {
+  std::array<char, kSampleBytes> first = {}, last = {};
+  ReadBytes(constant, 0, first).IgnoreError();
+  ReadBytes(constant, constant.type.bytes() - kSampleBytes, last).IgnoreError();
+  return absl::HashOf(constant.type.dtype, constant.type.shape, first, last);
+}
+
+void ShareSmallAttributes(Graph& graph) {
+  absl::flat_hash_map<std::string, ConstantPtr> seen;
+  for (Node& node : graph.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* constant = std::get_if<ConstantPtr>(&attribute))
+        node.attributes.Set(name,
+                            seen.try_emplace(IdentityOf(**constant), *constant).first->second);
+    }
+  }
+}
+
+}  // namespace
+
+void ShareEqualConstants(Graph& graph) {
+  ShareSmallAttributes(graph);
+  absl::flat_hash_map<size_t, std::vector<ConstantPtr>> seen;
+  for (Value& value : graph.values) {
+    if (!value.constant || std::holds_alternative<Seeded>(value.constant->elements) ||
+        value.constant->type.bytes() <= kSmallConstantBytes)
+      continue;
+    std::vector<ConstantPtr>& alike = seen[HashOfEnds(*value.constant)];
+    const auto twin = std::ranges::find_if(alike, [&](const ConstantPtr& other) {
+      return other == value.constant || HaveEqualBytes(*other, *value.constant);
+    });
+    if (twin != alike.end()) {
+      value.constant = *twin;
+    } else if (alike.size() < kMostAlike) {
+      alike.push_back(value.constant);
+    }
+  }
+}
+
+}  // namespace memfit

@@ -1,0 +1,133 @@
+#include "memfit/graph/rewrites/patterns.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace memfit {
+namespace {
+
+// No pattern is deeper, and a long chain is then not walked again from each of its nodes.
+constexpr int kMaxDepth = 5;
+
+void Multiply(Builder& builder, ValueId value, int depth, Product& product);
+
+bool MultiplyBy(Builder& builder, const Node& node, int depth, Product& product) {
+  if (node.op->name == "Mul") {
+    for (const ValueId input : node.inputs) Multiply(builder, input, depth + 1, product);
+    return true;
+  }
+  const std::optional<double> divisor =
+      node.op->name == "Div" ? builder.NumberIn(node.inputs[1]) : std::nullopt;
+  if (!divisor) return false;
+  product.factor /= *divisor;
+  Multiply(builder, node.inputs[0], depth + 1, product);
+  return true;
+}
+
+void Multiply(Builder& builder, ValueId value, int depth, Product& product) {
+  if (const std::optional<double> number = builder.NumberIn(value)) {
+    product.factor *= *number;
+    return;
+  }
+  for (const std::string_view op : {"Mul", "Div"}) {
+    const std::optional<Node> node =
+        depth < kMaxDepth ? builder.SoleProducer(value, op) : std::nullopt;
+    if (node && MultiplyBy(builder, *node, depth, product)) return;
+  }
+  product.terms.push_back(value);
+}
+
+std::optional<Cubic> Times(const Cubic& a, const Cubic& b) {
+  Cubic product = {};
+  for (size_t i = 0; i < a.size(); ++i) {
+    for (size_t j = 0; j < b.size(); ++j) {
+      if (a[i] == 0 || b[j] == 0) continue;
+      if (i + j >= product.size()) return std::nullopt;
+      product[i + j] += a[i] * b[j];
+    }
+  }
+  return product;
+}
+
+std::optional<Cubic> Combine(std::string_view op, Cubic a, const Cubic& b) {
+  if (op == "Mul") return Times(a, b);
+  if (op == "Add") {
+    std::ranges::transform(a, b, a.begin(), std::plus());
+    return a;
+  }
+  if (b != Cubic{b[0]}) return std::nullopt;
+  if (op == "Div") return Times(a, {1 / b[0]});
+  const std::optional<Cubic> square = Times(a, a);
+  if (b[0] == 2 || !square) return square;
+  return b[0] == 3 ? Times(*square, a) : std::nullopt;
+}
+
+// Whether a number was written as a float16, which may have been cast since.
+bool IsFloat16(const Builder& builder, ValueId number) {
+  const std::optional<Node> cast = builder.Producer(number, "Cast");
+  return builder.type(number).dtype == DType::kFloat16 ||
+         (cast && builder.type(cast->inputs[0]).dtype == DType::kFloat16);
+}
+
+// Adds to `tolerance` the relative error of each fraction that was rounded to float16.
+std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int depth,
+                            double& tolerance) {
+  if (value == x) return Cubic{0, 1};
+  if (const std::optional<double> number = builder.NumberIn(value)) {
+    if (*number != std::round(*number) && IsFloat16(builder, value)) tolerance += 0x1p-11;
+    return Cubic{*number};
+  }
+  if (depth > kMaxDepth) return std::nullopt;
+  for (const std::string_view op : {"Add", "Mul", "Div", "Pow"}) {
+    const std::optional<Node> node = builder.Producer(value, op);
+    if (!node) continue;
+    const std::optional<Cubic> a = Expand(builder, node->inputs[0], x, depth + 1, tolerance);
+    const std::optional<Cubic> b =
+        a ? Expand(builder, node->inputs[1], x, depth + 1, tolerance) : a;
+    return b ? Combine(op, *a, *b) : b;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Product FactorsOf(Builder& builder, const Node& node) {
+  Product product;
+  MultiplyBy(builder, node, 0, product);
+  return product;
+}
+
+Product FactorsOf(Builder& builder, ValueId value) {
+  Product product;
+  Multiply(builder, value, 0, product);
+  return product;
+}
+
+Product WithoutScale(Builder& builder, ValueId value) {
+  const Product product = FactorsOf(builder, value);
+  const bool plain = product.terms.size() == 1 &&
+                     std::isnormal(static_cast<float>(product.factor)) &&
+                     builder.type(product.terms[0]) == builder.type(value);
+  return plain ? product : Product{{value}};
+}
+
+bool IsPolynomial(Builder& builder, ValueId value, ValueId x, const Cubic& expected) {
+  double tolerance = 5e-6;
+  const std::optional<Cubic> found = Expand(builder, value, x, 0, tolerance);
+  return found && std::ranges::equal(*found, expected, [&](double a, double b) {
+           return std::abs(a - b) <= tolerance * std::abs(b);
+         });
+}
+
+std::optional<std::pair<ValueId, double>> PlusNumber(Builder& builder, ValueId value) {
+  const std::optional<Node> sum = builder.Producer(value, "Add");
+  if (!sum) return std::nullopt;
+  for (const int side : {0, 1}) {
+    if (const std::optional<double> number = builder.NumberIn(sum->inputs[side])) {
+      return std::pair(sum->inputs[1 - side], *number);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace memfit

@@ -1,0 +1,117 @@
+// Chooses the CPU kernel for Conv and ConvTranspose. The direct kernel is an implicit GEMM: each
+// output pixel is a row of A, read in place from the input, so there is no im2col buffer. Depthwise
+// convolutions, Winograd and oneDNN take the cases that suit them.
+#include <algorithm>
+
+#include "memfit/graph/op.h"
+#include "memfit/kernels/cpu/conv/winograd.h"
+#include "memfit/kernels/cpu/gemm/gemm.h"
+
+namespace memfit::cpu {
+namespace {
+
+// An input of up to this many channels, such as an image's colours, is read in any layout.
+constexpr int64_t kFewChannels = 4;
+constexpr int64_t kMaxPhases = 4096;
+
+bool IsTransposed(const Call& call) { return call.op().name == "ConvTranspose"; }
+
+// Whether memfit's own kernels handle the call. The others go to oneDNN.
+bool HasOwnKernel(const Call& call) {
+  const Ints& strides = call.attributes().List("strides");
+  return call.inputs[1]->constant && Window::Supports(call) &&
+         (!IsTransposed(call) || ElementCount(strides) <= kMaxPhases);
+}
+
+// Runs a ConvTranspose as one GEMM for each phase. A phase is the set of output pixels with the
+// same coordinates modulo the strides, which all use the same taps of the filter.
+class TransposedConvolution {
+ public:
+  TransposedConvolution(const Call& call, const Panels& panels, const ThreadPoolPtr& pool) {
+    const Window whole(call);
+    const int rank = call.outputs[0].type.rank();
+    for (int64_t y = 0; y < std::min(whole.y.stride, whole.y.outputs); ++y) {
+      for (int64_t x = 0; x < std::min(whole.x.stride, whole.x.outputs); ++x) {
+        Window window = whole;
+        window.y = whole.y.Phase(y);
+        window.x = whole.x.Phase(x);
+        StridedSlice slice{call.outputs[0].shape(), Shape(rank, 0), Shape(rank, 1)};
+        const auto cut = [&](int axis, int64_t count, int64_t start, int64_t step) {
+          slice.shape[axis] = count;
+          slice.starts[axis] = start;
+          slice.steps[axis] = step;
+        };
+        if (rank == 4) cut(2, window.y.outputs, y, whole.y.stride);
+        cut(rank - 1, window.x.outputs, x, whole.x.stride);
+        phases_.emplace_back(Gemm::Lhs{window, call.inputs[0]->strides[1]}, panels, std::nullopt,
+                             Epilogue(call, 1, Epilogue::Start::kFromBias, &slice), pool);
+      }
+    }
+  }
+
+  void Run(const Launch& launch) const {
+    for (const Gemm& phase : phases_) phase.Run(launch);
+  }
+
+  double time() const {
+    double total = 0;
+    for (const Gemm& phase : phases_) total += phase.time();
+    return total;
+  }
+
+  static int64_t workspace_bytes() { return 0; }
+  std::vector<int> overwritable() const { return phases_[0].overwritable(); }
+
+ private:
+  std::vector<Gemm> phases_;
+};
+
+KernelChoice Transposed(const Call& call, const ThreadPoolPtr& pool) {
+  const Shape& weights = call.inputs[1]->shape();
+  const int64_t groups = call.attributes().Int("group"), channels = weights[0] / groups;
+  const int64_t taps = ElementCount(call.attributes().List("kernel_shape")), columns = weights[1];
+  const Panels panels(groups, taps, channels, columns);
+  KernelChoice choice =
+      ChoiceFromCostedRunner("cpu/conv_transpose", TransposedConvolution(call, panels, pool));
+  panels.Pack(1, {channels * columns * taps, 1, columns * taps, taps}, pool, choice);
+  return choice;
+}
+
+KernelChoice Forward(const Call& call, const ThreadPoolPtr& pool) {
+  const Shape& weights = call.inputs[1]->shape();
+  const int64_t groups = call.attributes().Int("group"), channels = weights[1];
+  const int64_t taps = ElementCount(call.attributes().List("kernel_shape"));
+  const int64_t columns = weights[0] / groups;
+  Panels panels(groups, taps, channels, columns);
+  const bool suits_winograd = IsWinogradEligible(call, panels);
+  if (suits_winograd) panels.EnableFilterStats();
+  Gemm direct({Window(call), call.inputs[0]->strides[1]}, panels, std::nullopt,
+              Epilogue(call, 1, Epilogue::Start::kFromBias), pool);
+  Choice quicker = suits_winograd ? ChooseWinograd(call, direct, pool) : std::nullopt;
+  KernelChoice choice =
+      quicker ? *std::move(quicker) : ChoiceFromCostedRunner("cpu/conv", std::move(direct));
+  panels.Pack(1, {columns * channels * taps, 1, taps, channels * taps}, pool, choice);
+  return choice;
+}
+
+}  // namespace
+
+bool CanFuseIntoConvolution(const Call& call) {
+  return HasOwnKernel(call) && CanFuseEpilogue(call);
+}
+
+Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool) {
+  if (!HasOwnKernel(call)) return ChooseOneDnnConvolution(call, pool);
+  Operand &input = *call.inputs[0], &weights = *call.inputs[1];
+  const int64_t channels = input.shape()[1];
+  const bool depthwise = !IsTransposed(call) && channels > 1 && weights.shape()[1] == 1 &&
+                         weights.shape()[0] == channels;
+  if (depthwise || channels > kFewChannels) WantChannelsLast(input, false);
+  WantChannelsLast(call.outputs[0], true);
+  weights.strides = DenseStrides(weights.shape());
+  if (call.inputs[2]) call.inputs[2]->strides = {1};
+  if (depthwise) return ChooseDepthwise(call, pool);
+  return IsTransposed(call) ? Transposed(call, pool) : Forward(call, pool);
+}
+
+}  // namespace memfit::cpu

@@ -1,0 +1,215 @@
+#include "memfit/kernels/cpu/elementwise/fused_elementwise.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "memfit/graph/op.h"
+#include "memfit/kernels/cpu/common/kernels.h"
+
+namespace memfit::cpu {
+namespace {
+
+constexpr int kMaxScratch = FusedElementwise::kMaxStages + 3;
+constexpr float kClipDefaults[] = {0, -INFINITY, INFINITY};
+
+bool IsHeldAsFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
+
+MapRoutine RoutineFor(const Stage& stage) {
+  const std::string_view op = stage.op->name;
+  if (!(IsHeldAsFloat(stage.dtype) || op == "Cast") || stage.arguments.size() > 3) return nullptr;
+  if ((op == "Max" || op == "Min") && stage.arguments.size() != 2) return nullptr;
+  if (op == "Gelu" && stage.attributes.String("approximate") == "tanh")
+    return FindMapRoutine("Gelu/tanh");
+  return FindMapRoutine(op == "Cast" && stage.dtype == DType::kBool ? "Cast/bool" : op);
+}
+
+// Returns the stage's attribute at that position of its op's definition, or 0 if that is not a
+// number.
+float NumericAttribute(const Stage& stage, size_t position) {
+  const std::vector<AttributeSpec>& specs = stage.op->attributes;
+  const Attribute* value =
+      position < specs.size() ? stage.attributes.Find(specs[position].name) : nullptr;
+  if (const auto* integer = std::get_if<int64_t>(value)) return *integer;
+  return std::get_if<float>(value) != nullptr ? std::get<float>(*value) : 0;
+}
+
+int64_t OperationsOf(const Stage& stage) {
+  constexpr std::string_view kTranscendental[] = {"Atan", "Cos",      "Elu",   "Erf",  "Exp",
+                                                  "Gelu", "Log",      "Mish",  "Selu", "Sigmoid",
+                                                  "Sin",  "Softplus", "Swish", "Tanh"};
+  return std::ranges::count(kTranscendental, stage.op->name) > 0 ? 16 : 3;
+}
+
+// Converts a tile of elements of type T to dense float32.
+template <typename T>
+void Convert(const std::byte* data, FusedElementwise::TileStrides steps,
+             const FusedElementwise::Tile& tile, float* to) {
+  using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+  const int64_t columns = tile.columns;
+  for (int64_t row = 0; row < tile.rows; ++row, to += columns) {
+    const Stored* from = reinterpret_cast<const Stored*>(data) + row * steps.row;
+    if (std::is_same_v<T, Float16> && steps.column == 1) {
+      WidenFloat16(from, columns, to);
+    } else if (steps.column == 1) {
+      std::transform(from, from + columns, to,
+                     [](Stored x) { return static_cast<float>(static_cast<T>(x)); });
+    } else {
+      for (int64_t i = 0; i < columns; ++i)
+        to[i] = static_cast<float>(static_cast<T>(from[i * steps.column]));
+    }
+  }
+}
+
+// Rounds toward zero, and wraps if the result is out of range. NaN gives zero, and an infinity
+// gives the end of the range.
+template <typename T>
+T ToInteger(float x) {
+  if (std::isinf(x)) return x < 0 ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+  return std::abs(x) < 0x1p100f ? static_cast<T>(static_cast<__int128>(x)) : 0;
+}
+
+template <typename T>
+void StoreAs(const float* from, const FusedElementwise::Tile& tile) {
+  const int64_t columns = tile.columns;
+  for (int64_t row = 0; row < tile.rows; ++row, from += columns) {
+    T* const to = reinterpret_cast<T*>(tile.output) + row * tile.output_stride;
+    if constexpr (std::is_same_v<T, Float16>) {
+      NarrowToFloat16(from, columns, to);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      NarrowToBools(from, columns, to);
+    } else if constexpr (std::is_integral_v<T>) {
+      int32_t small[FusedElementwise::kTileElements];
+      if (TruncateToInt32(from, columns, small)) {
+        std::copy_n(small, columns, to);
+      } else {
+        std::transform(from, from + columns, to, ToInteger<T>);
+      }
+    } else {
+      std::copy_n(from, columns, to);
+    }
+  }
+}
+
+}  // namespace
+
+bool FusedElementwise::Supports(const Call& call, int first) {
+  if (call.stages.size() > kMaxStages || call.inputs.size() > kMaxInputs) return false;
+  return std::all_of(call.stages.begin() + first, call.stages.end(), [&](const Stage& stage) {
+    // Converting another type to float may lose bits. That is acceptable only in a stage whose
+    // result is float32: a cast to it, or a Pow's exponent.
+    const auto is_readable = [&](const Argument& argument) {
+      return argument.from != Argument::From::kInput ||
+             IsHeldAsFloat(call.inputs[argument.index]->type.dtype) ||
+             stage.dtype == DType::kFloat32;
+    };
+    // Only the final store converts to other types, so no earlier stage may produce one.
+    const bool rounds_early = !IsHeldAsFloat(stage.dtype) && &stage != &call.stages.back();
+    return !rounds_early && RoutineFor(stage) != nullptr &&
+           std::ranges::all_of(stage.arguments, is_readable);
+  });
+}
+
+FusedElementwise::FusedElementwise(const Call& call, int first, std::span<const TileStrides> steps)
+    : dtype_(call.outputs[0].type.dtype) {
+  std::vector<int> results;
+  for (const Stage& stage : std::span(call.stages).subspan(first)) {
+    Instruction instruction{RoutineFor(stage), NumericAttribute(stage, 0),
+                            NumericAttribute(stage, 1)};
+    for (const auto [from, index] : stage.arguments) {
+      Source& source = instruction.sources.emplace_back();
+      if (from == Argument::From::kStage) {
+        source.incoming = index < first;
+        if (!source.incoming) source.scratch = results[index - first];
+      } else if (from == Argument::From::kInput) {
+        source = {.input = index, .dtype = call.inputs[index]->type.dtype, .steps = steps[index]};
+        const bool splat = source.steps.column == 0 && stage.arguments.size() > 1;
+        source.converted = source.dtype != DType::kFloat32 || (source.steps.column != 1 && !splat);
+        if (source.converted) source.scratch = TakeScratch();
+      }
+    }
+    // Only one stage reads a result, so its scratch slot is free after that stage.
+    for (const Source& source : instruction.sources) {
+      if (source.scratch >= 0) scratch_in_use_ &= ~(1u << source.scratch);
+    }
+    results.push_back(instruction.scratch = TakeScratch());
+    if (Merge(stage.op->name, instruction)) continue;
+    instructions_.push_back(std::move(instruction));
+    operations_ += OperationsOf(stage);
+  }
+}
+
+// Tries to merge `next` into the last instruction, so that a Mul, an Add and a Relu in a row, as in
+// a batch norm or a weighted sum, take one pass.
+bool FusedElementwise::Merge(std::string_view op, const Instruction& next) {
+  if (instructions_.empty() || (op != "Add" && op != "Relu")) return false;
+  Instruction& last = instructions_.back();
+  const auto is_last = [&](const Source& each) {
+    return each.input < 0 && each.scratch == last.scratch;
+  };
+  if (std::ranges::count_if(next.sources, is_last) != 1) return false;
+  const MapRoutine merged = FindMapRoutine("Mul/Add/Max");
+  if (op == "Relu") {
+    if (last.routine != merged) return false;
+    last.alpha = 0;
+  } else {
+    // A converted input might be given a scratch slot that the Mul still reads.
+    const Source& addend = next.sources[is_last(next.sources[0]) ? 1 : 0];
+    if (last.routine != FindMapRoutine("Mul") || addend.converted) return false;
+    last.routine = merged;
+    last.alpha = -INFINITY;
+    last.sources.push_back(addend);
+  }
+  last.scratch = next.scratch;
+  return true;
+}
+
+int FusedElementwise::TakeScratch() {
+  const int slot = std::countr_one(scratch_in_use_);
+  scratch_in_use_ |= 1u << slot;
+  return slot;
+}
+
+inline Rows FusedElementwise::Fetch(const Source& source, const Launch& launch, const Tile& tile,
+                                    Scratch* scratch) const {
+  if (source.incoming) return tile.incoming;
+  if (source.input < 0) return {scratch[source.scratch], tile.columns};
+  const std::byte* const input = launch.inputs[source.input];
+  const int64_t offset = tile.offsets[source.input];
+  const auto [row, column] = source.steps;
+  if (!source.converted) return {AsFloats(input) + offset, row, column == 0};
+  float* const to = scratch[source.scratch];
+  if (source.dtype == DType::kFloat32) {
+    copy_({AsFloats(input) + offset, tile.rows, tile.columns, row, column}, to, tile.columns);
+  } else {
+    VisitDType(source.dtype, []<typename T>(T) { return &Convert<T>; })(
+        input + offset * ByteWidth(source.dtype), source.steps, tile, to);
+  }
+  return {to, tile.columns};
+}
+
+void FusedElementwise::Run(const Launch& launch, const Tile& tile) const {
+  alignas(64) Scratch scratch[kMaxScratch];
+  MapJob job{.output_stride = tile.columns, .rows = tile.rows, .columns = tile.columns};
+  for (const Instruction& instruction : instructions_) {
+    for (size_t i = 0; i < instruction.sources.size(); ++i) {
+      const Source& source = instruction.sources[i];
+      job.inputs[i] = source.scratch < 0 && source.input < 0 && !source.incoming
+                          ? Rows{&kClipDefaults[i], 0, true}
+                          : Fetch(source, launch, tile, scratch);
+    }
+    job.alpha = instruction.alpha;
+    job.beta = instruction.beta;
+    job.output = scratch[instruction.scratch];
+    if (&instruction == &instructions_.back() && dtype_ == DType::kFloat32) {
+      job.output = AsFloats(tile.output);
+      job.output_stride = tile.output_stride;
+    }
+    instruction.routine(job);
+  }
+  if (dtype_ != DType::kFloat32)
+    VisitDType(dtype_, []<typename T>(T) { return &StoreAs<T>; })(job.output, tile);
+}
+
+}  // namespace memfit::cpu

@@ -1,0 +1,246 @@
+#include "memfit/kernels/cpu/gemm/gemm.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "memfit/base/bytes.h"
+
+namespace memfit::cpu {
+namespace {
+
+// Rows of A per block: enough to hide the streaming of the weights, and few enough for their
+// accumulators to fit in L1.
+constexpr int64_t kBlockRows = 22 * kTileRows;
+constexpr int64_t kUnpackedDepth = 128;
+constexpr int64_t kMaxPrefetched = 4096;
+constexpr int kCachedRowStats = 16;
+constexpr int64_t kRowsWorthACopy = 4 * kTileRows;
+
+// Splits `rows` into the fewest blocks of about equal size, and returns the size of the first.
+int64_t BlockRows(int64_t rows) {
+  return rows <= kBlockRows ? rows : AlignUp(CeilDiv(rows, CeilDiv(rows, kBlockRows)), kTileRows);
+}
+
+}  // namespace
+
+Gemm::Gemm(Lhs lhs, const Panels& panels, std::optional<UnpackedRhs> unpacked, Epilogue epilogue,
+           ThreadPoolPtr pool)
+    : lhs_(std::move(lhs)),
+      panels_(panels),
+      unpacked_(std::move(unpacked)),
+      epilogue_(std::move(epilogue)),
+      pool_(std::move(pool)),
+      run_(unpacked_ ? std::min(epilogue_.run(), unpacked_->run) : epilogue_.run()),
+      buffers_sums_(epilogue_.Overwritable(true) != epilogue_.Overwritable(false)) {
+  const Window* const window = std::get_if<Window>(&lhs_.rows);
+  if (window == nullptr) run_ = std::min(run_, std::get<RowMap>(lhs_.rows).run());
+  if (!unpacked_ && lhs_.step == 1 && run_ >= kMinPairedRows) pairs_ = panels_.pairs();
+  SplitIntoKBlocks(window != nullptr ? window->Taps(panels_.channels())
+                                     : std::vector<Segment>{{.depth = panels_.depth()}});
+  if (unpacked_) k_block_floats_ = k_blocks_[0].depth * AlignUp(panels_.width(), kMaxLanes);
+  split_ = BestWorkSplit(pool_->threads(), epilogue_.rows(), panels_.count(),
+                         [&](int64_t rows, int64_t count, int) { return TimeOf(rows, count); });
+}
+
+void Gemm::SplitIntoKBlocks(std::span<const Segment> taps) {
+  const int64_t chunk = unpacked_ ? kUnpackedDepth : panels_.chunk();
+  const int64_t deepest = unpacked_ || pairs_ != nullptr ? 0 : kMaxSegmentDepth;
+  for (const Segment& tap : taps) {
+    for (int64_t k = 0; k < tap.depth; k += chunk) {
+      const int64_t b_row = tap.b_row + k, depth = std::min(chunk, tap.depth - k);
+      if (k_blocks_.empty() || b_row + depth - k_blocks_.back().b_row > deepest)
+        k_blocks_.push_back({std::ssize(segments_), 0, b_row, 0, panels_.ChunkAt(b_row)});
+      KBlock& k_block = k_blocks_.back();
+      segments_.push_back({tap.offset + k * lhs_.step, b_row - k_block.b_row, depth, tap.needs});
+      k_block.depth = b_row + depth - k_block.b_row;
+      ++k_block.count;
+    }
+  }
+  // A ConvTranspose phase that has no taps still gets its bias.
+  if (k_blocks_.empty()) k_blocks_.emplace_back();
+}
+
+double Gemm::TimeOf(int64_t rows, int64_t panels) const {
+  int64_t depth = 0;
+  for (const Segment& segment : segments_) depth += segment.depth;
+  const int64_t height = BlockRows(std::min(rows, run_));
+  const int64_t per_group = panels_.per_group();
+  const auto multiply = [&](int64_t panel) {
+    const int64_t columns = panels_[panel].columns;
+    return pairs_ != nullptr && height >= kMinPairedRows && columns > kPairedColumns
+               ? PairedTime(height, columns, depth, segments_.size())
+               : MultiplyTime(height, columns, depth, segments_.size());
+  };
+  const double share = static_cast<double>(panels) / per_group;
+  const double columns = share * panels_.columns(), weights = columns * depth;
+  double block = share * ((per_group - 1) * multiply(0) + multiply(per_group - 1));
+  if (panels < per_group) block = std::max(block, panels * multiply(0));
+  block += VectorTime(height * columns, epilogue_.operations());
+  if (unpacked_) block += VectorTime(weights, 4);
+  // The neighbouring steps most likely split by rows, so a split by panels moves data between
+  // cores.
+  if (panels < panels_.count())
+    block += CrossCoreTime(height * (panels_.channels() / 2.0 + columns) * kFloatBytes);
+  const double blocks = static_cast<double>(rows) / height;
+  return (blocks - 1) * block + WeightStreamingTime(block, weights * kFloatBytes);
+}
+
+// Computes one thread's shard of one launch. It lives on that thread's stack.
+class Gemm::Worker {
+ public:
+  Worker(const Gemm& gemm, const Launch& launch, int part)
+      : gemm_(gemm), panels_(gemm.panels_), launch_(launch), part_(part) {
+    job_.step = gemm.lhs_.step;
+  }
+
+  void Run(const WorkSplit::Shard& shard) {
+    const auto [row_begin, row_end, panel_begin, panel_end] = shard;
+    const bool planar = job_.step != 1 && !gemm_.segments_.empty() &&
+                        std::holds_alternative<Window>(gemm_.lhs_.rows);
+    for (row_ = row_begin; row_ < row_end; row_ += std::ssize(job_.rows)) {
+      Locate(BlockRows(std::min(row_end - row_, gemm_.run_ - row_ % gemm_.run_)));
+      const bool last_rows = row_ + std::ssize(job_.rows) == row_end;
+      if (planar) PrefetchPlanes();
+      for (int64_t index = panel_begin; index < panel_end; ++index) {
+        const bool last = index + 1 == panel_end;
+        const Panels::Panel next = panels_[last ? panel_begin : index + 1];
+        RunBlock(panels_[index], last && last_rows ? nullptr : &next);
+      }
+    }
+  }
+
+ private:
+  // The statistics of the current block's rows in one chunk of one group, for the paired
+  // microkernel. They are cached because every panel of the group needs them.
+  struct RowStats {
+    int64_t group, chunk;
+    PairedRow rows[kBlockRows];
+  };
+
+  // Starts a block of `rows` rows at `row_`, and finds where each starts in A.
+  void Locate(int64_t rows) {
+    job_.rows = std::span(starts_, rows);
+    valid_stats_ = 0;
+    if (const Window* window = std::get_if<Window>(&gemm_.lhs_.rows))
+      return window->Locate(row_, std::span(starts_, rows));
+    const RowMap& map = std::get<RowMap>(gemm_.lhs_.rows);
+    const int64_t first = map.Offset(row_), stride = map.row_stride();
+    for (int64_t i = 0; i < rows; ++i) starts_[i] = {first + i * stride, 0};
+  }
+
+  // A channels-first image is read in more streams than the hardware prefetcher follows. This
+  // prefetches the rest of what the block reads of each channel, and about as much again.
+  void PrefetchPlanes() {
+    const int64_t first = job_.rows.front().offset, last = job_.rows.back().offset;
+    const int64_t reach = last - first + gemm_.segments_.back().offset;
+    int64_t at = std::max(first, prefetched_);
+    for (prefetched_ = std::min(first + 2 * reach, at + kMaxPrefetched); at < prefetched_;
+         at += kMaxLanes) {
+      for (int64_t plane = 0; plane < panels_.channels(); ++plane) {
+        // The address is an integer, because it may lie outside the image.
+        const uintptr_t address =
+            reinterpret_cast<uintptr_t>(launch_.inputs[0]) + (at + plane * job_.step) * kFloatBytes;
+        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+      }
+    }
+  }
+
+  void RunBlock(const Panels::Panel& panel, const Panels::Panel* next) {
+    const Epilogue& epilogue = gemm_.epilogue_;
+    const Epilogue::Block block{row_, std::ssize(job_.rows), panel.column, panel.columns};
+    const Sink partial{sums_, AlignUp(panel.columns, kMaxLanes)};
+    Sink sink = epilogue.SinkFor(launch_, block);
+    if (gemm_.buffers_sums_)
+      std::tie(sink.data, sink.stride) = std::tie(partial.data, partial.stride);
+    job_.a = AsFloats(launch_.inputs[0]) + panel.group * panels_.channels() * job_.step;
+    job_.columns = panel.columns;
+    job_.initial = {epilogue.Bias(launch_, panel.column)};
+    for (const KBlock& k_block : gemm_.k_blocks_) {
+      const bool last = &k_block == &gemm_.k_blocks_.back();
+      job_.segments = std::span(gemm_.segments_).subspan(k_block.first, k_block.count);
+      job_.sink = last ? sink : partial;
+      if (gemm_.unpacked_) {
+        FetchUnpacked(panel, k_block);
+      } else {
+        job_.b = Packed(panel, k_block).data();
+        job_.b_stride = panel.columns;
+        job_.upcoming = !last             ? Packed(panel, (&k_block)[1])
+                        : next != nullptr ? Packed(*next, gemm_.k_blocks_[0])
+                                          : std::span<const float>();
+      }
+      if (!MultiplyInPairs(panel, k_block)) gemm_.routines_.multiply(job_);
+      job_.initial = {partial.data, partial.stride};
+    }
+    epilogue.FinishBlock(launch_, block, sink);
+  }
+
+  std::span<const float> Packed(const Panels::Panel& panel, const KBlock& k_block) const {
+    return {AsFloats(launch_.inputs[1]) + panels_.OffsetOf(panel) + k_block.b_row * panel.columns,
+            static_cast<size_t>(k_block.depth * panel.columns)};
+  }
+
+  void FetchUnpacked(const Panels::Panel& panel, const KBlock& k_block) {
+    const auto& [matrices, run, row_stride, column_stride] = *gemm_.unpacked_;
+    job_.b = AsFloats(launch_.inputs[1]) + matrices.Offset(row_) + k_block.b_row * row_stride +
+             panel.column * column_stride;
+    job_.b_stride = row_stride;
+    const int64_t width = AlignUp(panel.columns, gemm_.routines_.lanes);
+    if (column_stride == 1 && panel.columns == width &&
+        (job_.rows.size() < kRowsWorthACopy || row_stride == width)) {
+      return;
+    }
+    float* const copy = AsFloats(launch_.workspaces[0]) + part_ * gemm_.k_block_floats_;
+    if (panel.columns < width) std::fill_n(copy, k_block.depth * width, 0);
+    gemm_.routines_.copy({job_.b, k_block.depth, panel.columns, row_stride, column_stride}, copy,
+                         width);
+    job_.b = copy;
+    job_.b_stride = width;
+  }
+
+  // Runs the current job on the paired microkernel. Returns false if that does not apply.
+  bool MultiplyInPairs(const Panels::Panel& panel, const KBlock& k_block) {
+    const PairRoutines* const pairs = gemm_.pairs_;
+    if (pairs == nullptr || job_.rows.size() < kMinPairedRows || k_block.depth < kMaxLanes)
+      return false;
+    const PairedColumns& columns =
+        panels_.PairedStats(AsFloats(launch_.inputs[1]), panel, k_block.chunk);
+    if (columns.magnitude == 0) return false;
+    const int slot = k_block.first % kCachedRowStats;
+    RowStats& stats = row_stats_[slot];
+    if ((valid_stats_ >> slot & 1) == 0 || stats.group != panel.group ||
+        stats.chunk != k_block.chunk) {
+      valid_stats_ |= 1u << slot;
+      stats.group = panel.group;
+      stats.chunk = k_block.chunk;
+      pairs->row_stats(job_, stats.rows);
+    }
+    pairs->multiply(job_, stats.rows, columns);
+    return true;
+  }
+
+  const Gemm& gemm_;
+  const Panels& panels_;
+  const Launch& launch_;
+  const int part_;
+  int64_t row_ = 0;         // The first row of the current block.
+  int64_t prefetched_ = 0;  // The offset in A up to which PrefetchPlanes has gone.
+  GemmJob job_;
+  // A bit for each entry of `row_stats_` that is valid for the current block.
+  uint32_t valid_stats_ = 0;
+  RowStart starts_[kBlockRows];
+  // Partial sums are kept here, since the output may still hold an input of the epilogue.
+  alignas(64) float sums_[kBlockRows * kMaxPanelColumns];
+  RowStats row_stats_[kCachedRowStats];
+};
+
+void Gemm::Run(const Launch& launch) const {
+  if (split_.parts() == 1) return Run(launch, split_.ShardOf(0));
+  pool_->Run(split_.parts(),
+             [&](int part) { Worker(*this, launch, part).Run(split_.ShardOf(part)); });
+}
+
+void Gemm::Run(const Launch& launch, const WorkSplit::Shard& shard) const {
+  Worker(*this, launch, 0).Run(shard);
+}
+
+}  // namespace memfit::cpu

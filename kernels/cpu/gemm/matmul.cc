@@ -1,0 +1,131 @@
+// Chooses the CPU kernel for MatMul: a matrix-vector kernel or the GEMM driver. Constant weights
+// are packed, and other operands are read with the strides that they come in.
+#include <algorithm>
+
+#include "memfit/base/bytes.h"
+#include "memfit/kernels/cpu/gemm/gemm.h"
+#include "memfit/kernels/cpu/simd/gemv.h"
+
+namespace memfit::cpu {
+namespace {
+
+// Maps each index of `rows`, the leading axes of the output, to an offset in the operand. The
+// operand's last `kept` axes are left out, and `added` axes follow along which it is broadcast.
+RowMap RowsOf(const Operand& operand, const Shape& rows, int kept, int added) {
+  const int rank = operand.type.rank() - kept;
+  Shape shape(operand.shape().begin(), operand.shape().begin() + rank);
+  Strides strides(operand.strides.begin(), operand.strides.begin() + rank);
+  shape.resize(rank + added, 1);
+  strides.resize(rank + added, 0);
+  return {rows, {BroadcastStrides(shape, strides, rows)}};
+}
+
+// A batched GEMV: a MatMul in which each matrix of the output is one row or one column.
+class MatrixTimesVector {
+ public:
+  // Where the vector and the matrix lie for each index of the batch.
+  struct Operands {
+    int vector_input = 0;
+    Matrix matrix;  // The sizes and strides only, with a row for each result.
+    RowMap vectors, matrices;
+  };
+
+  MatrixTimesVector(Operands operands, Epilogue epilogue, ThreadPoolPtr pool)
+      : operands_(std::move(operands)), epilogue_(std::move(epilogue)), pool_(std::move(pool)) {
+    split_ = BestWorkSplit(
+        pool_->threads(), epilogue_.rows(), CeilDiv(operands_.matrix.rows, kMaxLanes),
+        [&](int64_t batch, int64_t bands, int) {
+          const double elements = 1.0 * bands * kMaxLanes * operands_.matrix.columns;
+          return batch * WeightStreamingTime(VectorTime(elements, 2), elements * kFloatBytes);
+        });
+  }
+
+  void Run(const Launch& launch) const {
+    pool_->Run(split_.parts(), [&](int part) {
+      const WorkSplit::Shard shard = split_.ShardOf(part);
+      const int64_t end = std::min(shard.column_end * kMaxLanes, operands_.matrix.rows);
+      for (int64_t index = shard.row_begin; index < shard.row_end; ++index) {
+        for (int64_t first = shard.column_begin * kMaxLanes; first < end;
+             first += kMaxVectorResults)
+          RunBlock(launch, {index, 1, first, std::min(kMaxVectorResults, end - first)});
+      }
+    });
+  }
+
+  double time() const { return split_.time; }
+  static int64_t workspace_bytes() { return 0; }
+  std::vector<int> overwritable() const { return epilogue_.Overwritable(false); }
+
+ private:
+  void RunBlock(const Launch& launch, const Epilogue::Block& block) const {
+    const auto& [vector_input, whole, vectors, matrices] = operands_;
+    const Matrix matrix{AsFloats(launch.inputs[1 - vector_input]) + matrices.Offset(block.row) +
+                            block.column * whole.row_stride,
+                        block.columns, whole.columns, whole.row_stride, whole.column_stride};
+    const Sink sink = epilogue_.SinkFor(launch, block);
+    routines_.multiply(matrix, AsFloats(launch.inputs[vector_input]) + vectors.Offset(block.row),
+                       sink);
+    epilogue_.FinishBlock(launch, block, sink);
+  }
+
+  VectorRoutines routines_ = FindVectorRoutines();
+  Operands operands_;
+  Epilogue epilogue_;
+  ThreadPoolPtr pool_;
+  WorkSplit split_;
+};
+
+// Chooses the matrix-vector kernel if it applies. Constant weights of several columns are left to
+// the GEMM, since plans for other input shapes share their packed form.
+Choice ChooseForVector(const Call& call, int64_t columns, const ThreadPoolPtr& pool) {
+  const Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
+  const int a_axes = std::min(a.type.rank(), 2), b_axes = std::min(b.type.rank(), 2);
+  const int64_t depth = a.shape().back(), rows = a_axes == 2 ? a.shape().rbegin()[1] : 1;
+  const int64_t a_step = a.strides.back(), b_step = b.strides.rbegin()[b_axes - 1];
+  const bool by_rows = columns == 1 && rows > 1;
+  if (!by_rows && (rows > 1 || columns == 1 || b.constant)) return std::nullopt;
+  const Matrix matrix = by_rows ? Matrix{nullptr, rows, depth, a.strides.rbegin()[1], a_step}
+                                : Matrix{nullptr, columns, depth, b.strides.back(), b_step};
+  const int axis = output.type.rank() - (by_rows ? b_axes : 1);
+  if ((by_rows ? b_step : a_step) != 1 || output.strides[axis] != 1 || depth < kMaxLanes ||
+      (matrix.row_stride != 1 && matrix.column_stride != 1)) {
+    return std::nullopt;
+  }
+  const Shape batch(output.shape().begin(), output.shape().end() - (a_axes + b_axes - 2));
+  const RowMap maps[] = {RowsOf(a, batch, a_axes, 0), RowsOf(b, batch, b_axes, 0)};
+  return ChoiceFromCostedRunner(
+      "cpu/matmul_vector",
+      MatrixTimesVector({by_rows, matrix, maps[by_rows], maps[!by_rows]},
+                        Epilogue(call, axis, Epilogue::Start::kWithoutBias), pool));
+}
+
+}  // namespace
+
+Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool) {
+  Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
+  const bool has_rows = a.type.rank() > 1, has_columns = b.type.rank() > 1;
+  const int64_t depth = a.shape().back(), columns = has_columns ? b.shape().back() : 1;
+  if (!output.pinned || (columns > 1 && output.strides.back() != 1))
+    output.strides = DenseStrides(output.shape());
+  if (Choice choice = ChooseForVector(call, columns, pool)) return choice;
+  const Shape rows(output.shape().begin(), output.shape().end() - has_columns);
+
+  const bool packs = b.constant && b.type.elements() == depth * columns;
+  std::optional<Gemm::UnpackedRhs> unpacked;
+  if (packs) {
+    b.strides = DenseStrides(b.shape());
+  } else {
+    const RowMap matrices = RowsOf(b, rows, 1 + has_columns, has_rows);
+    unpacked = {matrices, matrices.row_stride() == 0 ? matrices.run() : 1,
+                b.strides[b.type.rank() - 1 - has_columns], b.strides.back()};
+  }
+  const Panels panels(1, 1, depth, columns);
+  Gemm gemm({RowsOf(a, rows, 1, 0), a.strides.back()}, panels, std::move(unpacked),
+            Epilogue(call, has_columns ? output.type.rank() - 1 : -1, Epilogue::Start::kFromBias),
+            pool);
+  KernelChoice choice = ChoiceFromCostedRunner("cpu/matmul", std::move(gemm));
+  if (packs) panels.Pack(1, {.channel = columns, .column = 1}, pool, choice);
+  return choice;
+}
+
+}  // namespace memfit::cpu

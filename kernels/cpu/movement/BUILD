@@ -1,0 +1,14 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+# The plain loops here are for the compiler to vectorise.
+memfit_library(
+    name = "movement",
+    srcs = glob(["*.cc"]),
+    copts = ["-fvect-cost-model=dynamic"],
+    deps = [
+        "//kernels:view_layouts",
+        "//kernels/cpu/common",
+    ],
+)

@@ -1,0 +1,11 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+# The plain loops here are for the compiler to vectorise.
+memfit_library(
+    name = "reduce",
+    srcs = glob(["*.cc"]),
+    copts = ["-fvect-cost-model=dynamic"],
+    deps = ["//kernels/cpu/common"],
+)

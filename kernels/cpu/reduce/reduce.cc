@@ -1,0 +1,242 @@
+// The CPU kernels for reductions, ArgMax, ArgMin, softmax and norms. Each asks for a layout in
+// which the reduced axes are adjacent in memory, so that a tensor is a list of rows or of matrices
+// for the row routines of simd/routines.h.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "memfit/base/bytes.h"
+#include "memfit/graph/ops/inference.h"
+#include "memfit/kernels/cpu/common/kernels.h"
+#include "memfit/kernels/cpu/simd/routines.h"
+
+namespace memfit::cpu {
+namespace {
+
+constexpr int64_t kColumnsPerPart = 32, kRowsPerPart = 16;
+
+// A tensor viewed in memory order as [outer, length, inner], where `length` covers the reduced
+// axes. The view is valid only if those axes are `together`, that is, adjacent.
+struct ReductionExtents {
+  int64_t outer = 1, length = 1, inner = 1;
+  bool together = true;
+};
+
+ReductionExtents ExtentsOf(const Shape& shape, const AxisOrder& order, const Ints& axes) {
+  ReductionExtents extents;
+  for (const int axis : order) {
+    if (shape[axis] == 1) continue;
+    const bool combined = std::ranges::count(axes, axis) > 0;
+    if (combined && extents.inner > 1) extents.together = false;
+    (combined ? extents.length : extents.length > 1 ? extents.inner : extents.outer) *= shape[axis];
+  }
+  return extents;
+}
+
+AxisOrder WithInnermost(AxisOrder order, const Ints& axes) {
+  std::ranges::stable_partition(order,
+                                [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+  return order;
+}
+
+// Strides for the output of a reduction, with its axes in the input's order.
+Strides ReducedStrides(Shape shape, const AxisOrder& order, const Ints& axes, const Shape& output) {
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return *ReshapeStrides(shape, DenseStrides(shape, order), output);
+}
+
+// Whether `operand` is one number, or one row that follows the last axes of `shape` from `axis` on.
+bool IsOneRow(const Operand& operand, const Shape& shape, int64_t axis) {
+  const int64_t elements = operand.type.elements();
+  const int leading = operand.type.rank() - (static_cast<int>(shape.size()) - axis);
+  return elements == 1 ||
+         (elements == ElementCount(std::span(shape).subspan(axis)) &&
+          ElementCount(std::span(operand.shape()).first(std::max(leading, 0))) == 1);
+}
+
+// Returns the stride between an operand's rows. The operand is first made dense, unless its rows
+// are contiguous and evenly spaced already.
+int64_t ArrangeRows(Operand& operand, int64_t rows, int64_t length) {
+  const std::optional<Strides> strides =
+      ReshapeStrides(operand.shape(), operand.strides, {rows, length});
+  if (strides && (length == 1 || (*strides)[1] == 1)) return (*strides)[0];
+  operand.strides = DenseStrides(operand.shape());
+  return length;
+}
+
+// Lets the output overwrite input 0. The kernel must have read all it needs of an element before it
+// writes over it.
+KernelChoice InPlace(KernelChoice choice) {
+  choice.may_overwrite = {0};
+  return choice;
+}
+
+// Gives a reduction's operands dense layouts in which `axes` lie together.
+ReductionExtents ArrangeReduction(Call& call, const Ints& axes) {
+  Operand &input = *call.inputs[0], &output = call.outputs[0];
+  AxisOrder order = OrderOf(input.shape(), input.strides);
+  if (!ExtentsOf(input.shape(), order, axes).together) order = WithInnermost(order, axes);
+  input.strides = DenseStrides(input.shape(), order);
+  output.strides = ReducedStrides(input.shape(), order, axes, output.shape());
+  return ExtentsOf(input.shape(), order, axes);
+}
+
+// Reduces down the columns of one matrix, as a global pool does. Each thread reduces a band of the
+// rows, which it most likely wrote itself, and the partial results are then combined.
+KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float divisor,
+                           const ThreadPoolPtr& pool) {
+  const int parts = pool->PartsFor(rows * columns);
+  KernelChoice choice =
+      Ready("cpu/reduce", [=, reduce = FindRowRoutines().reduce_columns](const Launch& launch) {
+        float* const partial = AsFloats(launch.workspaces[0]);
+        pool->Run(parts, [&](int part) {
+          const int64_t begin = rows * part / parts, end = rows * (part + 1) / parts;
+          reduce(kind, AsFloats(launch.inputs[0]) + begin * columns, end - begin, columns, columns,
+                 1, partial + part * columns);
+        });
+        reduce(kind, partial, parts, columns, columns, divisor, AsFloats(launch.outputs[0]));
+        return absl::OkStatus();
+      });
+  choice.workspaces = {{parts * columns * kFloatBytes}};
+  return choice;
+}
+
+}  // namespace
+
+Choice ChooseArg(Call& call, const ThreadPoolPtr& pool) {
+  const int64_t axis = call.attributes().Int("axis");
+  if (call.inputs[0]->shape()[axis] > INT32_MAX) return std::nullopt;
+  const auto [outer, length, inner, together] = ArrangeReduction(call, {axis});
+  const bool largest = call.op().name == "ArgMax";
+  const bool last = call.attributes().Int("select_last_index") != 0;
+  const auto find = [=, routines = FindRowRoutines()](const float* x, int64_t columns,
+                                                      int64_t* out) {
+    if (inner == 1 && !last) {
+      float extreme = 0;
+      routines.reduce_rows(largest ? Reduction::kMax : Reduction::kMin, x, 1, length, 1, &extreme);
+      *out = routines.find_first(x, length, extreme);
+      return;
+    }
+    routines.find_largest(last ? x + (length - 1) * inner : x, length, last ? -inner : inner,
+                          columns, largest ? 1 : -1, out);
+    for (int64_t i = 0; last && i < columns; ++i) out[i] = length - 1 - out[i];
+  };
+  const int64_t strips = CeilDiv(inner, kColumnsPerPart);
+  return Ready("cpu/arg", [=](const Launch& launch) {
+    pool->Split(outer * strips, outer * length * inner, [&](int64_t begin, int64_t end) {
+      for (int64_t part = begin; part < end; ++part) {
+        const int64_t block = part / strips, first = part % strips * kColumnsPerPart;
+        find(AsFloats(launch.inputs[0]) + block * length * inner + first,
+             std::min(kColumnsPerPart, inner - first),
+             reinterpret_cast<int64_t*>(launch.outputs[0]) + block * inner + first);
+      }
+    });
+    return absl::OkStatus();
+  });
+}
+
+// The sum is unsigned, so that overflow wraps.
+Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& /*pool*/) {
+  const auto [outer, length, inner, together] =
+      ArrangeReduction(call, call.attributes().List("axes"));
+  return Ready("cpu/reduce", [=](const Launch& launch) {
+    const auto* x = reinterpret_cast<const uint64_t*>(launch.inputs[0]);
+    auto* out = reinterpret_cast<uint64_t*>(launch.outputs[0]);
+    for (int64_t block = 0; block < outer; ++block, x += length * inner, out += inner) {
+      if (inner == 1) {
+        *out = std::accumulate(x, x + length, uint64_t{0});
+        continue;
+      }
+      std::copy_n(x, inner, out);
+      for (int64_t row = 1; row < length; ++row)
+        std::transform(out, out + inner, x + row * inner, out, std::plus());
+    }
+    return absl::OkStatus();
+  });
+}
+
+Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool) {
+  const std::string_view op = call.op().name;
+  const Reduction kind = op == "ReduceMax"    ? Reduction::kMax
+                         : op == "ReduceMin"  ? Reduction::kMin
+                         : op == "ReduceProd" ? Reduction::kProduct
+                                              : Reduction::kSum;
+  const auto [outer, length, inner, together] =
+      ArrangeReduction(call, call.attributes().List("axes"));
+  const float divisor = op == "ReduceMean" ? length : 1;
+  if (outer == 1 && inner > 1 && length >= kRowsPerPart * pool->threads() &&
+      pool->PartsFor(length * inner) > 1) {
+    return ReduceInBands(kind, length, inner, divisor, pool);
+  }
+  const int64_t strips = CeilDiv(inner, kColumnsPerPart);
+  return Ready("cpu/reduce", [=, routines = FindRowRoutines()](const Launch& launch) {
+    const float* x = AsFloats(launch.inputs[0]);
+    float* out = AsFloats(launch.outputs[0]);
+    pool->Split(outer * strips, outer * length * inner, [&](int64_t begin, int64_t end) {
+      if (inner == 1)
+        return routines.reduce_rows(kind, x + begin * length, end - begin, length, divisor,
+                                    out + begin);
+      for (int64_t block = begin / strips; block * strips < end; ++block) {
+        const int64_t first = std::max<int64_t>(begin - block * strips, 0) * kColumnsPerPart;
+        const int64_t last = std::min((end - block * strips) * kColumnsPerPart, inner);
+        routines.reduce_columns(kind, x + block * length * inner + first, length, inner,
+                                last - first, divisor, out + block * inner + first);
+      }
+    });
+    return absl::OkStatus();
+  });
+}
+
+Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool) {
+  Operand& input = *call.inputs[0];
+  const int64_t axis = call.attributes().Int("axis");
+  const Ints axes =
+      AxisRange(axis, call.attributes().Int("trailing") != 0 ? input.type.rank() : axis + 1);
+  const AxisOrder order = WithInnermost(OrderOf(input.shape(), input.strides), axes);
+  call.outputs[0].strides = input.strides = DenseStrides(input.shape(), order);
+  const ReductionExtents extents = ExtentsOf(input.shape(), order, axes);
+  const bool logarithm = call.op().name == "LogSoftmax";
+  return InPlace(Ready("cpu/softmax", [=,
+                                       softmax = FindRowRoutines().softmax](const Launch& launch) {
+    pool->Split(extents.outer, 4 * extents.outer * extents.length, [&](int64_t begin, int64_t end) {
+      softmax(logarithm, AsFloats(launch.inputs[0]) + begin * extents.length, end - begin,
+              extents.length, AsFloats(launch.outputs[0]) + begin * extents.length);
+    });
+    return absl::OkStatus();
+  }));
+}
+
+Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool) {
+  const Shape& shape = call.outputs[0].shape();
+  const int64_t axis = call.attributes().Int("axis");
+  const auto fits = [&](const std::optional<Operand>& operand) {
+    return !operand || IsOneRow(*operand, shape, axis);
+  };
+  if (call.outputs.size() > 1 || !std::all_of(call.inputs.begin() + 1, call.inputs.end(), fits))
+    return std::nullopt;
+  for (std::optional<Operand>& input : std::span(call.inputs).subspan(1)) {
+    if (input) input->strides = DenseStrides(input->shape());
+  }
+  const bool centred = call.op().name == "LayerNormalization", shifted = centred && call.inputs[2];
+  const bool one_scale = call.inputs[1]->type.elements() == 1;
+  const bool one_shift = !shifted || call.inputs[2]->type.elements() == 1;
+  const int64_t rows = ElementCount(std::span(shape).first(axis)),
+                length = ElementCount(shape) / rows;
+  const int64_t in_stride = ArrangeRows(*call.inputs[0], rows, length),
+                out_stride = ArrangeRows(call.outputs[0], rows, length);
+  const float epsilon = call.attributes().Float("epsilon");
+  return InPlace(
+      Ready("cpu/normalize", [=, normalize = FindRowRoutines().normalize](const Launch& launch) {
+        const float zero = 0;
+        const Rows scale{AsFloats(launch.inputs[1]), 0, one_scale};
+        const Rows shift{shifted ? AsFloats(launch.inputs[2]) : &zero, 0, one_shift};
+        pool->Split(rows, 2 * rows * length, [&](int64_t begin, int64_t end) {
+          normalize(centred, epsilon, {AsFloats(launch.inputs[0]) + begin * in_stride, in_stride},
+                    scale, shift, end - begin, length,
+                    AsFloats(launch.outputs[0]) + begin * out_stride, out_stride);
+        });
+        return absl::OkStatus();
+      }));
+}
+
+}  // namespace memfit::cpu

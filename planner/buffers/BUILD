@@ -1,0 +1,14 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+memfit_library(
+    name = "buffers",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//planner/analysis",
+        "//planner/packing",
+        "//planner/schedule",
+    ],
+)

@@ -1,0 +1,174 @@
+#include "memfit/planner/io/plan_file.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "memfit/base/status.h"
+#include "memfit/graph/io/from_proto.h"
+#include "memfit/graph/io/to_proto.h"
+#include "memfit/graph/specialize/bindings.h"
+#include "memfit/planner/verify/verify.h"
+
+namespace memfit {
+namespace {
+
+using Names = IdVector<ValueId, std::string>;
+
+void WriteStorage(const Storage& storage, proto::Storage& message) {
+  message.set_kind(static_cast<proto::Storage::Kind>(storage.kind));
+  message.set_space(storage.space.index());
+  message.set_bytes(storage.bytes);
+  message.set_alignment(storage.alignment);
+  message.set_offset(storage.offset);
+  message.set_references(storage.references);
+  message.set_format(storage.format);
+}
+
+void WriteStep(const Step& step, const Names& names, proto::Step& message) {
+  for (const NodeId node : step.nodes) message.add_nodes(node.index());
+  message.set_kernel(step.kernel);
+  for (const ValueId input : step.inputs) message.add_inputs(input ? names[input] : "");
+  for (const ValueId output : step.outputs) message.add_outputs(names[output]);
+  for (const StorageId workspace : step.workspaces) message.add_workspaces(workspace.index());
+  message.set_stream(step.stream);
+  for (const StepId wait : step.waits) message.add_waits(wait.index());
+}
+
+class PlanReader {
+ public:
+  PlanReader(const proto::Plan& message, Plan& plan) : message_(message), plan_(plan) {}
+
+  absl::Status Read(SideFiles& side_files) {
+    MEMFIT_RETURN_IF_ERROR(ReadGraph(side_files));
+    for (const proto::Binding& binding : message_.bindings()) {
+      if (binding.extent() < 0)
+        return Invalid("the dimension '", binding.symbol(), "' is ", binding.extent());
+      if (!plan_.bindings.emplace(binding.symbol(), binding.extent()).second)
+        return Invalid("the dimension '", binding.symbol(), "' is bound twice");
+    }
+    if (!proto::MemoryMode_IsValid(message_.memory())) return Invalid("its memory mode is unknown");
+    plan_.memory = static_cast<MemoryMode>(message_.memory());
+    if (!proto::Goal_IsValid(message_.goal())) return Invalid("its goal is unknown");
+    plan_.goal = static_cast<Goal>(message_.goal());
+    for (const int pass : message_.without()) {
+      if (!proto::Pass_IsValid(pass)) return Invalid("a pass that it leaves out is unknown");
+      plan_.without.insert(static_cast<Pass>(pass));
+    }
+    if (message_.has_budget()) plan_.budget = message_.budget();
+    plan_.unplanned.assign(message_.unplanned().begin(), message_.unplanned().end());
+    plan_.threads = message_.threads();
+    if (plan_.threads < 1 || plan_.threads > kMaxThreads)
+      return Invalid("it is for ", plan_.threads, " threads");
+    for (const int64_t bytes : message_.arena_bytes()) plan_.arena_bytes.Add(bytes);
+    for (const proto::Storage& storage : message_.storages()) {
+      if (!proto::Storage::Kind_IsValid(storage.kind()))
+        return Invalid("a storage's kind is unknown");
+      plan_.storages.Add({static_cast<StorageKind>(storage.kind()), SpaceId(storage.space()),
+                          storage.bytes(), storage.alignment(), storage.offset(),
+                          storage.references(), storage.format()});
+    }
+    plan_.placements.resize(plan_.graph.values.size());
+    for (const proto::Placement& placement : message_.placements())
+      MEMFIT_RETURN_IF_ERROR(ReadPlacement(placement));
+    for (const proto::Step& step : message_.steps()) MEMFIT_RETURN_IF_ERROR(ReadStep(step));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status ReadGraph(SideFiles& side_files) {
+    MEMFIT_ASSIGN_OR_RETURN(plan_.graph,
+                            FromProto(message_.graph(), side_files, plan_.source.get()));
+    for (const ValueId id : plan_.graph.values.ids()) {
+      Value& value = plan_.graph.values[id];
+      if (!value.declared) return Invalid("the value '", value.name, "' has no type");
+      MEMFIT_ASSIGN_OR_RETURN(value.type,
+                              At(Resolve(*value.declared, {}), "value '", value.name, "'"));
+      ids_[value.name] = id;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<ValueId> Find(const std::string& name) const {
+    const auto found = ids_.find(name);
+    if (found == ids_.end()) return Invalid("there is no value '", name, "'");
+    return found->second;
+  }
+
+  absl::Status ReadPlacement(const proto::Placement& message) {
+    MEMFIT_ASSIGN_OR_RETURN(const ValueId value, Find(message.value()));
+    if (plan_.placements[value].storage) return Invalid("'", message.value(), "' is placed twice");
+    plan_.placements[value] = {
+        StorageId(message.storage()),
+        {Strides(message.strides().begin(), message.strides().end()), message.offset()}};
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadStep(const proto::Step& message) {
+    Step step{.kernel = message.kernel(), .stream = message.stream()};
+    for (const int32_t node : message.nodes()) step.nodes.emplace_back(node);
+    for (const int32_t wait : message.waits()) step.waits.emplace_back(wait);
+    for (const int32_t workspace : message.workspaces()) step.workspaces.emplace_back(workspace);
+    for (const std::string& name : message.inputs()) {
+      MEMFIT_ASSIGN_OR_RETURN(step.inputs.emplace_back(), name.empty() ? ValueId() : Find(name));
+    }
+    for (const std::string& name : message.outputs()) {
+      MEMFIT_ASSIGN_OR_RETURN(step.outputs.emplace_back(), Find(name));
+    }
+    plan_.steps.Add(std::move(step));
+    return absl::OkStatus();
+  }
+
+  const proto::Plan& message_;
+  Plan& plan_;
+  absl::flat_hash_map<std::string, ValueId> ids_;
+};
+
+}  // namespace
+
+absl::StatusOr<proto::Plan> ToProto(const Plan& plan) {
+  proto::Plan message;
+  MEMFIT_ASSIGN_OR_RETURN(*message.mutable_graph(), ToProto(plan.graph, plan.source.get()));
+  for (const auto& [symbol, extent] : plan.bindings) {
+    proto::Binding& binding = *message.add_bindings();
+    binding.set_symbol(symbol);
+    binding.set_extent(extent);
+  }
+  message.set_memory(static_cast<proto::MemoryMode>(plan.memory));
+  message.set_threads(plan.threads);
+  message.set_goal(static_cast<proto::Goal>(plan.goal));
+  for (const Pass pass : plan.without) message.add_without(static_cast<proto::Pass>(pass));
+  if (plan.budget) message.set_budget(*plan.budget);
+  message.mutable_unplanned()->Assign(plan.unplanned.begin(), plan.unplanned.end());
+  for (const int64_t bytes : plan.arena_bytes) message.add_arena_bytes(bytes);
+  for (const Storage& storage : plan.storages) WriteStorage(storage, *message.add_storages());
+  const Names names = UniqueNames(plan.graph);
+  for (const ValueId id : plan.placements.ids()) {
+    const auto& [storage, layout] = plan.placements[id];
+    if (!storage) continue;
+    proto::Placement& placement = *message.add_placements();
+    placement.set_value(names[id]);
+    placement.set_storage(storage.index());
+    placement.set_offset(layout.offset);
+    placement.mutable_strides()->Assign(layout.strides.begin(), layout.strides.end());
+  }
+  for (const Step& step : plan.steps) WriteStep(step, names, *message.add_steps());
+  return message;
+}
+
+absl::StatusOr<proto::Document> ToDocument(const Plan& plan) {
+  proto::Document document;
+  MEMFIT_ASSIGN_OR_RETURN(*document.mutable_graph(), ToProto(*plan.source));
+  MEMFIT_ASSIGN_OR_RETURN(*document.mutable_plan(), ToProto(plan));
+  return document;
+}
+
+absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, SideFiles& side_files) {
+  const std::string& path = side_files.graph_path();
+  if (!document.has_plan()) return Invalid(path, ": this is a graph, and not a plan");
+  MEMFIT_ASSIGN_OR_RETURN(Graph source, At(FromProto(document.graph(), side_files), path));
+  Plan plan{.source = std::make_shared<Graph>(std::move(source))};
+  MEMFIT_RETURN_IF_ERROR(
+      At(PlanReader(document.plan(), plan).Read(side_files), path, ": the plan is damaged"));
+  MEMFIT_RETURN_IF_ERROR(At(Verify(plan), path, ": the plan is wrong"));
+  return plan;
+}
+
+}  // namespace memfit

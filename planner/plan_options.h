@@ -1,0 +1,39 @@
+// The options that MakePlan takes.
+#ifndef MEMFIT_PLANNER_PLAN_OPTIONS_H_
+#define MEMFIT_PLANNER_PLAN_OPTIONS_H_
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "memfit/planner/plan.h"
+
+namespace memfit {
+
+struct PlanOptions {
+  MemoryMode memory = MemoryMode::kAuto;
+  Goal goal = Goal::kSpeed;
+
+  // A cap on the plan's `working_bytes`. The goal's plan is taken if it fits, and otherwise the
+  // fastest plan that does. If none does, the error is OutOfRange and gives the least budget that
+  // would do.
+  std::optional<int64_t> budget;
+
+  // The extent of each symbol that `inputs` does not give.
+  Bindings bindings;
+
+  // The types of the tensors that will be fed, if they are known. Otherwise the declared types
+  // apply.
+  std::optional<std::vector<TensorType>> inputs;
+
+  // If false, nothing is recognised, fused, viewed or done in place, and each node that the target
+  // has a kernel for is one step. Such a plan is the baseline for checking those optimisations.
+  bool optimize = true;
+
+  // Passes to leave out, for seeing what each is worth.
+  std::set<Pass> without;
+};
+
+}  // namespace memfit
+
+#endif  // MEMFIT_PLANNER_PLAN_OPTIONS_H_

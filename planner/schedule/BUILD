@@ -1,0 +1,10 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+memfit_library(
+    name = "schedule",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = ["//planner:target"],
+)

@@ -1,0 +1,13 @@
+load("//bazel:rules.bzl", "memfit_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+memfit_library(
+    name = "internal",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//graph:ops",
+        "//planner:plan",
+    ],
+)

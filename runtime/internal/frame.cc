@@ -1,0 +1,328 @@
+#include "memfit/runtime/internal/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "memfit/base/status.h"
+#include "memfit/runtime/internal/asan.h"
+#include "memfit/runtime/internal/checker.h"
+#include "memfit/runtime/scope.h"
+
+namespace memfit {
+
+absl::StatusOr<std::unique_ptr<Frame>> Frame::Create(
+    const Program& program, std::vector<Kernel> kernels,
+    const IdVector<StorageId, const std::byte*>& constants) {
+  std::unique_ptr<Frame> frame(new Frame(program, std::move(kernels)));
+  MEMFIT_RETURN_IF_ERROR(frame->lanes_.Open());
+  frame->PrepareLaunches();
+  for (const StorageId id : program.plan->storages.ids()) {
+    const Storage& storage = program.plan->storages[id];
+    if (storage.kind != StorageKind::kConstant || program.storages[id].slots.empty()) continue;
+    const std::byte* const address = constants.contains(id) ? constants[id] : nullptr;
+    if (address == nullptr && storage.bytes > 0) {
+      return Invalid("constant storage ", id.index(), " has no address");
+    }
+    frame->Bind(id, address == nullptr ? NoBytes(storage.alignment) : address);
+  }
+  return frame;
+}
+
+Frame::Frame(const Program& program, std::vector<Kernel> kernels)
+    : program_(program),
+      plan_(*program.plan),
+      kernels_(std::move(kernels)),
+      slots_(program.slot_count),
+      lanes_(program),
+      planes_(program.memories.size()),
+      addresses_(program.storages.size()),
+      references_(program.storages.size()),
+      blocks_(program.storages.size()),
+      results_(plan_.graph.outputs.size()) {}
+
+void Frame::PrepareLaunches() {
+  for (const StepId id : plan_.steps.ids()) {
+    const Step& step = plan_.steps[id];
+    std::byte** const inputs = slots_.data() + program_.steps[id].first_slot;
+    std::byte** const outputs = inputs + step.inputs.size();
+    launches_.push_back({.stream = &lanes_[program_.steps[id].lane],
+                         .inputs = {inputs, step.inputs.size()},
+                         .outputs = {outputs, step.outputs.size()},
+                         .workspaces = {outputs + step.outputs.size(), step.workspaces.size()}});
+  }
+}
+
+void Frame::UsePlane(SpaceId space, std::span<std::byte> plane) {
+  if (plane.data() == planes_[space].data() && plane.size() == planes_[space].size()) return;
+  planes_[space] = plane;
+  for (const StorageId id : plan_.storages.ids()) {
+    const Storage& storage = plan_.storages[id];
+    if (storage.space == space && InPlane(storage)) Bind(id, plane.data() + storage.offset);
+  }
+}
+
+absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
+  starved_ = {};
+  replayed_ = false;
+  held_ = peak_ = 0;
+  for (const std::span<std::byte> plane : planes_) Count(plane.size());
+  MEMFIT_RETURN_IF_ERROR(check_overlaps_(program_, attempt.inputs, attempt.outputs, planes_));
+  BindCallers(attempt);
+  absl::Cleanup unwind = [&] { Unwind(attempt); };
+  MEMFIT_RETURN_IF_ERROR(RunSteps(attempt));
+  std::move(unwind).Cancel();
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (results_[i]) attempt.outputs[i] = std::exchange(results_[i], {});
+  }
+  return peak_;
+}
+
+void Frame::BindCallers(const Attempt& attempt) {
+  for (size_t i = 0; i < attempt.inputs.size(); ++i) {
+    const StorageId id = plan_.placements[plan_.graph.inputs[i]].storage;
+    if (id) Bind(id, attempt.inputs[i].data());
+  }
+  for (size_t i = 0; i < attempt.outputs.size(); ++i) {
+    const StorageId id = plan_.placements[plan_.graph.outputs[i].value].storage;
+    if (attempt.outputs[i]) Bind(id, attempt.outputs[i].data());
+  }
+}
+
+bool Frame::IsStatic(const Attempt& attempt) const {
+  if (program_.has_dynamic || attempt.options.check) return false;
+  return !program_.has_arena || std::ranges::all_of(planes_.ids(), [&](SpaceId space) {
+    return planes_[space].data() != nullptr &&
+           std::ssize(planes_[space]) >= plan_.arena_bytes[space];
+  });
+}
+
+absl::Status Frame::RunSteps(const Attempt& attempt) {
+  if (!IsStatic(attempt) || (kHasAsan && !program_.has_queues)) return RunCounted(attempt);
+  MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
+  if (!program_.has_queues) return RunStatic();
+  if (warm_ && captures_left_ > 0 && recordings_.empty()) Record();
+  replayed_ = !recordings_.empty();
+  if (replayed_) return RunStatic();
+  MEMFIT_RETURN_IF_ERROR(RunCounted(attempt));
+  warm_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Frame::RunBare(const Program::Segment& segment) {
+  const Launch* launch = &launches_[segment.begin.index()];
+  for (const Kernel& kernel :
+       std::span(kernels_).first(segment.end.index()).subspan(segment.begin.index())) {
+    if (absl::Status status = kernel(*launch); !status.ok()) [[unlikely]] {
+      return At(std::move(status), NameOfStep(plan_, StepId(launch - launches_.data())));
+    }
+    ++launch;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Frame::RunStatic() {
+  for (size_t i = 0; i < program_.segments.size(); ++i) {
+    const Program::Segment& segment = program_.segments[i];
+    MEMFIT_RETURN_IF_ERROR(segment.lanes.empty() ? RunBare(segment)
+                                                 : lanes_.Replay(segment, *recordings_[i]));
+  }
+  return absl::OkStatus();
+}
+
+// A capture runs nothing, so if one fails the steps can still be launched one by one.
+void Frame::Record() {
+  const auto launch = [&](StepId step) { return kernels_[step.index()](launches_[step.index()]); };
+  for (const Program::Segment& segment : program_.segments) {
+    std::unique_ptr<Recording>& recording = recordings_.emplace_back();
+    if (segment.lanes.empty()) continue;
+    const auto is_same = [&](LaneId lane) {
+      return program_.lanes[lane] == program_.lanes[segment.lanes[0]];
+    };
+    if (std::ranges::all_of(segment.lanes, is_same)) {
+      recording = lanes_.Capture(segment, launch).value_or(nullptr);
+    }
+    if (recording != nullptr) continue;
+    --captures_left_;
+    return recordings_.clear();
+  }
+}
+
+// The host's last steps follow the join, so that they add no wait of their own.
+absl::Status Frame::RunCounted(const Attempt& attempt) {
+  MarkPlanes(/*live=*/false);
+  const absl::Cleanup unmark = [&] { MarkPlanes(/*live=*/true); };
+  for (const StepId step : program_.steps.ids()) {
+    MEMFIT_RETURN_IF_ERROR(RunCounted(step, attempt));
+    if (step.index() + 1 == program_.queues_end.index()) MEMFIT_RETURN_IF_ERROR(lanes_.Join());
+  }
+  return AcquireAllOutputs(attempt);
+}
+
+absl::Status Frame::RunCounted(StepId step, const Attempt& attempt) {
+  const std::vector<StorageId>& counted = program_.steps[step].counted;
+  for (const StorageId id : counted) {
+    if (references_[id] == 0) MEMFIT_RETURN_IF_ERROR(Acquire(id, attempt));
+  }
+  if (absl::Status status = Enqueue(step, attempt); !status.ok()) {
+    return At(std::move(status), NameOfStep(plan_, step));
+  }
+  for (const StorageId id : counted) {
+    if (references_[id] == 0) continue;  // An output, which is not counted.
+    if (--references_[id] == 0) MEMFIT_RETURN_IF_ERROR(Release(id, attempt));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Frame::Enqueue(StepId step, const Attempt& attempt) {
+  const bool joined = step >= program_.queues_end;
+  if (!joined) MEMFIT_RETURN_IF_ERROR(lanes_.WaitFor(step));
+  const Launch& launch = launches_[step.index()];
+  const Kernel& kernel = kernels_[step.index()];
+  MEMFIT_RETURN_IF_ERROR(attempt.options.check
+                             ? LaunchChecked(program_, step, kernel, launch, addresses_)
+                             : kernel(launch));
+  return joined ? absl::OkStatus() : lanes_.Signal(step);
+}
+
+void Frame::Unwind(const Attempt& attempt) {
+  lanes_.Abandon();
+  for (const StorageId id : blocks_.ids()) {
+    references_[id] = 0;
+    if (blocks_[id] != nullptr) Free(id, attempt);
+  }
+  std::ranges::fill(results_, Tensor());
+}
+
+void Frame::Bind(StorageId id, const std::byte* address) {
+  if (std::exchange(addresses_[id], address) == address) return;
+  if (program_.storages[id].queued) {
+    warm_ = false;
+    recordings_.clear();
+  }
+  for (const Program::Slot& slot : program_.storages[id].slots) {
+    // Inputs and constants are only ever in slots that a Launch shows as const.
+    slots_[slot.index] = const_cast<std::byte*>(address) + slot.offset;
+  }
+}
+
+bool Frame::InPlane(const Storage& storage) const {
+  const std::span<std::byte> plane = planes_[storage.space];
+  return storage.kind == StorageKind::kArena && plane.data() != nullptr &&
+         storage.offset + storage.bytes <= std::ssize(plane);
+}
+
+// Queued work runs after the counts have moved on, so only a plan without any is marked.
+void Frame::MarkPlanes(bool live) const {
+  if (program_.has_queues || program_.has_overlaps) return;
+  for (const std::span<std::byte> plane : planes_) MarkForAsan(plane, live);
+}
+
+void Frame::Mark(const Storage& storage, bool live) const {
+  if (program_.has_queues || program_.has_overlaps || !InPlane(storage)) return;
+  MarkForAsan(planes_[storage.space].subspan(storage.offset, storage.bytes), live);
+}
+
+absl::Status Frame::Acquire(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
+  if (storage.kind == StorageKind::kOutput) return AcquireOutput(id, attempt);
+  references_[id] = storage.references;
+  Mark(storage, /*live=*/true);
+  return InPlane(storage) ? absl::OkStatus() : AllocateBlock(id, attempt);
+}
+
+absl::Status Frame::AllocateBlock(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
+  const int64_t alignment = AlignmentOf(plan_, storage);
+  if (storage.bytes == 0) {
+    Bind(id, NoBytes(alignment));
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<std::byte*> block = Request(id, alignment, attempt);
+  if (!block.ok()) {
+    starved_ = storage.space;
+    return block.status();
+  }
+  Count(storage.bytes);
+  Bind(id, blocks_[id] = *block);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::byte*> Frame::Request(StorageId id, int64_t alignment, const Attempt& attempt) {
+  const int64_t bytes = plan_.storages[id].bytes;
+  const Memory& memory = program_.memories[plan_.storages[id].space];
+  const Program::StorageInfo& info = program_.storages[id];
+  if (attempt.frugal) return memory.direct->Allocate(bytes, alignment);
+  if (info.queues.empty()) return memory.pool->AllocateBriefly(bytes, alignment);
+  if (info.touched_by_host) return memory.cache->Allocate(bytes, alignment);
+  absl::InlinedVector<Stream*, 4> streams;
+  for (const LaneId lane : info.queues) streams.push_back(&lanes_[lane]);
+  return memory.cache->AllocateFor(streams, bytes, alignment);
+}
+
+absl::Status Frame::AcquireOutput(StorageId id, const Attempt& attempt) {
+  const int32_t number = program_.storages[id].output;
+  if (attempt.outputs[number] || results_[number]) return absl::OkStatus();
+  const Storage& storage = plan_.storages[id];
+  const Memory& memory = program_.memories[storage.space];
+  std::shared_ptr<Allocator> allocator = memory.pool;
+  if (attempt.frugal) allocator = memory.direct;
+  if (attempt.options.scope != nullptr) {
+    MEMFIT_ASSIGN_OR_RETURN(allocator, attempt.options.scope->ArenaOf(memory.place));
+  }
+  absl::StatusOr<Block> block = Block::Allocate(std::move(allocator), storage.bytes,
+                                                AlignmentOf(plan_, storage), memory.place);
+  if (!block.ok()) {
+    starved_ = storage.space;
+    return block.status();
+  }
+  Count(storage.bytes);
+  Bind(id, block->data());
+  const TensorType& type = plan_.graph.values[plan_.graph.outputs[number].value].type;
+  MEMFIT_ASSIGN_OR_RETURN(results_[number], Tensor::View(type, *std::move(block)));
+  return absl::OkStatus();
+}
+
+absl::Status Frame::AcquireAllOutputs(const Attempt& attempt) {
+  for (const Output& output : plan_.graph.outputs) {
+    MEMFIT_RETURN_IF_ERROR(AcquireOutput(plan_.placements[output.value].storage, attempt));
+  }
+  return absl::OkStatus();
+}
+
+// A count of zero means that the last use is enqueued, not that it has run.
+absl::Status Frame::Release(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
+  Mark(storage, /*live=*/false);
+  if (blocks_[id] == nullptr) return absl::OkStatus();
+  for (const LaneId lane : program_.storages[id].queues) {
+    if (program_.storages[id].last >= program_.queues_end) break;  // They have been joined.
+    Stream& stream = lanes_[lane];
+    MEMFIT_RETURN_IF_ERROR(
+        attempt.frugal ? stream.Synchronize()
+                       : program_.memories[storage.space].cache->RecordUse(blocks_[id], stream));
+  }
+  Free(id, attempt);
+  return absl::OkStatus();
+}
+
+void Frame::Free(StorageId id, const Attempt& attempt) {
+  const Storage& storage = plan_.storages[id];
+  std::byte* const block = std::exchange(blocks_[id], nullptr);
+  AllocatorOf(id, attempt).Free(block, storage.bytes, AlignmentOf(plan_, storage));
+  Count(-storage.bytes);
+}
+
+Allocator& Frame::AllocatorOf(StorageId id, const Attempt& attempt) const {
+  const Memory& memory = program_.memories[plan_.storages[id].space];
+  if (attempt.frugal) return *memory.direct;
+  if (program_.storages[id].queues.empty()) return *memory.pool;
+  return *memory.cache;
+}
+
+void Frame::Count(int64_t bytes) {
+  held_ += bytes;
+  peak_ = std::max(peak_, held_);
+}
+
+}  // namespace memfit
