@@ -10,7 +10,6 @@ memfit_library(
         "//graph/io:npy",
         "//graph/io:onnx",
         "//planner/embed",
-        "//planner/io",
     ],
 )
 

@@ -16,6 +16,7 @@ absl::Status LaunchCustom(const CustomKernel& kernel, const Call& call, const La
   return stream->EnqueueCustom([&](void* handle) { return kernel.cuda(call, launch, handle); });
 }
 
+// Answers for the Opaque nodes that name a custom kernel, and forwards all else to the base target.
 class ExtendedTarget : public Target {
  public:
   ExtendedTarget(std::unique_ptr<const Target> base, CustomKernels kernels)

@@ -1,4 +1,4 @@
-// Kernels of the user's own, for the Opaque nodes that name them in their attribute `kernel`.
+// User-defined kernels. An Opaque node selects one by name, with its attribute `kernel`.
 #ifndef MEMFIT_API_CUSTOM_KERNELS_H_
 #define MEMFIT_API_CUSTOM_KERNELS_H_
 
@@ -14,21 +14,23 @@
 namespace memfit {
 
 struct CustomKernel {
-  // The call has the operands' types, and all are row-major. Runs on several threads call one
-  // function at once.
+  // Computes the node on the CPU. The Call gives the operands' types, and all operands are
+  // row-major. Concurrent runs call this function concurrently.
   std::function<absl::Status(const Call&, const Launch&)> cpu = {};
 
-  // Used where the model is for a GPU, unless the node is pinned to the CPU. It must only enqueue
-  // work, on `stream`, which is a cudaStream_t: a static plan is recorded once and then replayed.
+  // Computes the node in a model for a GPU, unless the node is pinned to the CPU. It must only
+  // enqueue work on `stream`, which is a cudaStream_t, because a static plan is recorded once and
+  // then replayed.
   std::function<absl::Status(const Call&, const Launch&, void* stream)> cuda = {};
 
-  // Asked while planning. In a launch they follow those that the node declares.
+  // Returns the workspaces that the kernel needs. It is called when a plan is made or loaded. In a
+  // Launch, these workspaces follow those that the node declares.
   std::function<std::vector<Workspace>(const Call&)> workspaces = {};
 };
 
 using CustomKernels = std::map<std::string, CustomKernel, std::less<>>;
 
-// `target`, with these kernels as well.
+// Returns a target that has `kernels` in addition to those of `target`.
 std::unique_ptr<const Target> WithKernels(std::unique_ptr<const Target> target,
                                           CustomKernels kernels);
 

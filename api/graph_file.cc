@@ -18,7 +18,7 @@ namespace {
 
 absl::StatusOr<std::vector<FileContents>> Encode(proto::Document document, const Graph& source,
                                                  const std::string& path) {
-  // Any other name gets binary, but these would promise something else.
+  // An unknown extension gets the binary format, but these extensions belong to other formats.
   for (const char* foreign : {".onnx", ".pb", ".npy", ".npz", ".csv", ".html", ".h"}) {
     if (ExtensionOf(path) != foreign) continue;
     return Invalid(

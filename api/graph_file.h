@@ -1,6 +1,6 @@
-// Graphs and plans by file name. The extension gives the format: .onnx, .binpb, .txtpb or .json.
-// Under any other name, a file is read by its contents, and written in memfit's binary. Errors
-// start with the path.
+// Reads and writes graphs, plans and tensors. The file's extension gives the format: .onnx, .binpb,
+// .txtpb or .json. A file with any other name is recognised by its contents when it is read, and is
+// written in memfit's binary format. Errors start with the path.
 #ifndef MEMFIT_API_GRAPH_FILE_H_
 #define MEMFIT_API_GRAPH_FILE_H_
 
@@ -16,23 +16,24 @@
 namespace memfit {
 
 struct GraphFile {
-  GraphPtr graph;            // Valid.
-  std::optional<Plan> plan;  // If the file is a saved plan. Verified, and `graph` is its source.
-  std::vector<std::string> side_files;  // Those that were read.
+  GraphPtr graph;            // It has passed Validate.
+  std::optional<Plan> plan;  // A saved plan, which has passed Verify. `graph` is its source.
+  std::vector<std::string> side_files;  // The paths of the side files that were opened.
 };
 
 // Large constants are left in their files, which stay open while the graph lives.
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path);
 
-// These write the file whole or not at all. It holds its constants, so it stands alone.
+// These functions write the file completely or not at all. It includes the graph's constants.
 absl::Status WriteGraph(const Graph& graph, const std::string& path);
 absl::Status WritePlan(const Plan& plan, const std::string& path);
 
-// What those would write, for a caller with more files that belong together. The last is `path`.
+// Returns the files that WriteGraph or WritePlan would write, for a caller that writes them
+// together with others. The last one is `path`.
 absl::StatusOr<std::vector<FileContents>> FilesOf(const Graph& graph, const std::string& path);
 absl::StatusOr<std::vector<FileContents>> FilesOf(const Plan& plan, const std::string& path);
 
-// A .npy file, or an ONNX TensorProto in a .pb file.
+// Reads a .npy file, or an ONNX TensorProto from a .pb file.
 absl::StatusOr<Literal> ReadTensorFile(const std::string& path);
 
 }  // namespace memfit

@@ -16,7 +16,6 @@
 #include "memfit/kernels/cpu/cpu_target.h"
 #include "memfit/kernels/cuda/cuda_target.h"
 #include "memfit/kernels/reference/reference_target.h"
-#include "memfit/planner/io/restore.h"
 #include "memfit/planner/search/shape_bounds.h"
 
 namespace memfit {
@@ -29,6 +28,17 @@ std::unique_ptr<const Target> TargetFor(const ModelOptions& options) {
   return std::make_unique<CudaTarget>(threads, options.tf32);
 }
 
+// Returns the settings that `options` gives, completed by those of a saved plan or the defaults.
+PlanSettings SettingsFor(const ModelOptions& options, const std::optional<Plan>& saved) {
+  PlanSettings settings;
+  if (saved) settings = static_cast<const PlanSettings&>(*saved);
+  if (options.memory) settings.memory = *options.memory;
+  if (options.goal) settings.goal = *options.goal;
+  if (options.goal || options.budget) settings.budget = options.budget;
+  if (!options.without.empty()) settings.without = options.without;
+  return settings;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Load(const std::string& path, ModelOptions options) {
@@ -36,16 +46,20 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Load(const std::string& path, Mode
   std::optional<ForkGuard> guard;
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) guard.emplace();
   MEMFIT_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(path));
-  return At(Create(std::move(file), std::move(options)), path);
+  return At(CreateFromValid(std::move(file), std::move(options)), path);
 }
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOptions options) {
   const ForkGuard guard;
+  MEMFIT_RETURN_IF_ERROR(Validate(*file.graph));
+  return CreateFromValid(std::move(file), std::move(options));
+}
+
+absl::StatusOr<std::unique_ptr<Model>> Model::CreateFromValid(GraphFile file,
+                                                              ModelOptions options) {
+  const ForkGuard guard;
   if (file.plan && !options.threads) options.threads = std::min(file.plan->threads, UsableCores());
-  if (file.plan && !options.memory) options.memory = file.plan->memory;
-  if (file.plan && !options.goal && !options.budget) options.budget = file.plan->budget;
-  if (file.plan && options.without.empty()) options.without = file.plan->without;
-  if (file.plan && !options.goal) options.goal = file.plan->goal;
+  const PlanSettings settings = SettingsFor(options, file.plan);
   if (options.threads && (*options.threads < 1 || *options.threads > kMaxThreads)) {
     return Invalid("the number of threads must be from 1 to ", kMaxThreads, ", not ",
                    *options.threads);
@@ -63,63 +77,64 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Create(GraphFile file, ModelOption
       if (!options.bounds.contains(binding.first)) options.bindings.insert(binding);
     }
   }
-  MEMFIT_RETURN_IF_ERROR(Validate(*file.graph));
   MEMFIT_RETURN_IF_ERROR(CheckBindings(*file.graph, options.bindings));
-  std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options)));
+  std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options), settings));
   if (!model->options_.bounds.empty()) {
     MEMFIT_ASSIGN_OR_RETURN(model->ceiling_,
                             UpperBoundFigures(model->source_, *model->target_, model->plan_options_,
                                               model->options_.bounds));
     model->planned_again_ = file.plan.has_value();
   } else if (file.plan) {
-    MEMFIT_RETURN_IF_ERROR(model->Adopt(*file.plan));
+    MEMFIT_RETURN_IF_ERROR(model->LoadSavedPlan(std::move(*file.plan)));
   }
   file.plan.reset();
-  if (model->options_.prepare) MEMFIT_RETURN_IF_ERROR(model->PrepareWhatIsKnown());
+  if (model->options_.prepare) MEMFIT_RETURN_IF_ERROR(model->PrepareAtLoad());
   return model;
 }
 
 Model::HeapTrimmer::~HeapTrimmer() { malloc_trim(0); }
 
-Model::Model(GraphPtr source, ModelOptions options)
+Model::Model(GraphPtr source, ModelOptions options, const PlanSettings& settings)
     : source_(std::move(source)),
       options_(std::move(options)),
       target_(WithKernels(TargetFor(options_), options_.kernels)),
-      plan_options_{.memory = options_.memory.value_or(MemoryMode::kAuto),
-                    .goal = options_.goal.value_or(Goal::kSpeed),
-                    .budget = options_.budget,
-                    .bindings = options_.bindings,
-                    .optimize = !options_.reference,
-                    .without = options_.without},
+      plan_options_(PlanOptions::From(settings)),
       plans_(std::make_unique<PlanCache>(*target_, options_.executor, options_.max_plans,
-                                         options_.max_plan_bytes)) {}
+                                         options_.max_plan_bytes)) {
+  plan_options_.bindings = options_.bindings;
+  plan_options_.optimize = !options_.reference;
+}
 
 Model::~Model() = default;
 
 int64_t Model::weight_bytes() const { return plans_->weight_bytes(); }
 
-absl::Status Model::Adopt(const Plan& saved) {
-  // The saved extents serve as defaults: only those of opaque nodes cannot come from the inputs.
+absl::Status Model::LoadSavedPlan(Plan saved) {
+  // The saved bindings serve as defaults, because the symbols in the outputs of Opaque nodes cannot
+  // be bound from the inputs.
   PlanOptions options = plan_options_;
   options.bindings.insert(saved.bindings.begin(), saved.bindings.end());
   if (options.bindings == saved.bindings) options.inputs = InputTypesOf(saved.graph);
-  MEMFIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(source_, *target_, options));
-  planned_again_ = !Restore(saved, plan);
-  plan_options_.inputs = InputTypesOf(plan.graph);
+  MEMFIT_ASSIGN_OR_RETURN(RestoredPlan restored,
+                          RestorePlan(std::move(saved), source_, *target_, options));
+  planned_again_ = restored.reuse == Reuse::kNothing;
+  plan_options_.inputs = InputTypesOf(restored.plan.graph);
   return plans_
-      ->Obtain({.types = *plan_options_.inputs}, false, [&](auto) { return std::move(plan); })
+      ->Obtain({.types = *plan_options_.inputs}, false,
+               [&](auto) { return std::move(restored.plan); })
       .status();
 }
 
-// Only a budget makes this fail. Any other fault is met again, and reported, by the call that needs
-// the plan or its kernels. So a graph that has no kernels can still be loaded and planned.
-absl::Status Model::PrepareWhatIsKnown() {
+// This fails only if the budget cannot be met. Any other error occurs again, and is reported, in
+// the call that needs the plan or its kernels. So a graph that has no kernels can still be loaded
+// and planned.
+absl::Status Model::PrepareAtLoad() {
   if (const auto inputs = InputTypes(); inputs.ok() && options_.bounds.empty()) {
-    if (options_.budget) MEMFIT_RETURN_IF_ERROR(PlanFor(*inputs).status());
+    if (plan_options_.budget) MEMFIT_RETURN_IF_ERROR(PlanFor(*inputs).status());
     Prepare(*inputs).IgnoreError();
   } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
     // The planner refuses any budget for a graph with shapes that depend on data.
-    if (options_.budget && trial->deferred_graph)
+    if (plan_options_.budget && trial->deferred_graph)
       return MakeWithinBounds(InputTypesOf(trial->graph)).status();
     plans_->PreloadWeights(*trial).IgnoreError();
   }
@@ -188,12 +203,13 @@ absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::sp
 absl::StatusOr<Plan> Model::MakeWithinBounds(std::vector<TensorType> inputs) const {
   PlanOptions options = plan_options_;
   options.inputs = std::move(inputs);
-  MEMFIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(source_, *target_, options));
+  MEMFIT_ASSIGN_OR_RETURN(Plan plan, PlanValidGraph(source_, *target_, options));
   if (!ceiling_) return plan;
-  // A smaller shape may have been cut into fewer tiles than the bounds were.
+  // A smaller shape can need a larger arena than the bounds did, if it was cut into fewer tiles. It
+  // is then planned again under a budget.
   if (const Figures figures = FiguresOf(plan); figures.arena_bytes > ceiling_->arena_bytes) {
     options.budget = figures.working_bytes - figures.arena_bytes + ceiling_->arena_bytes;
-    if (absl::StatusOr<Plan> leaner = MakePlan(source_, *target_, options); leaner.ok())
+    if (absl::StatusOr<Plan> leaner = PlanValidGraph(source_, *target_, options); leaner.ok())
       plan = *std::move(leaner);
   }
   MEMFIT_RETURN_IF_ERROR(CheckWithinBounds(plan, options_.bounds, *ceiling_));

@@ -1,4 +1,5 @@
-// Loads a graph, plans it and runs it.
+// Model, the library's main entry point: it loads a graph, plans it for each set of input shapes,
+// and runs it.
 //
 //   auto model = Model::Load("resnet50.onnx");
 //   auto image = Tensor::Borrow({1, 3, 224, 224}, pixels);
@@ -27,7 +28,8 @@ namespace memfit {
 
 class PlanCache;
 
-// What is left out is as a saved plan has it, or else has its default.
+// An option that is not set takes the value in the saved plan, if one is loaded, or else its
+// default.
 struct ModelOptions {
   std::optional<int> threads;        // Default: UsableCores(), which obeys a CPU quota.
   std::optional<MemoryMode> memory;  // Default: kAuto.
@@ -42,11 +44,12 @@ struct ModelOptions {
   // that the graph lacks, here or in `bounds`.
   Bindings bindings;
 
-  // The largest extent of each other symbol, if one figure is wanted for all shapes: see ceiling().
+  // An upper bound for each symbol that is not in `bindings`. With bounds, Model::ceiling() gives
+  // memory figures that hold for all shapes.
   Bindings bounds;
 
-  // Plans are kept for this many sets of input shapes, those used last. They share the weights and
-  // the arena.
+  // The number of plans to cache, one for each set of input shapes. The least recently used is
+  // dropped first. All plans share the weights and the arena.
   int max_plans = 16;
 
   // Runs the graph as it is written, on the reference kernels. Very slow; for checking results.
@@ -57,9 +60,9 @@ struct ModelOptions {
 
   ExecutorOptions executor;
 
-  // The host, or a GPU: {DeviceKind::kCuda, number}. That is added to the executor's context,
-  // unless it is there. Tensors stay the host's, but for those that the graph declares in the space
-  // "cuda".
+  // Where to run: on the host, or on the GPU {DeviceKind::kCuda, number}. The GPU is added to the
+  // executor's context if it is not there yet. Inputs and outputs stay in host memory, except for
+  // those that the graph declares in the space "cuda".
   Place device;
 
   // Lets a GPU round the float32 operands of matrix products and convolutions to TF32.
@@ -81,8 +84,9 @@ struct ModelOptions {
 // drop a model that runs on the CPU, whatever the parent's other threads were doing with it.
 class Model {
  public:
-  // Reads a graph, an ONNX model or a saved plan. Its files stay open. If one is modified, a call
-  // that needs it fails with an error that names it.
+  // Reads a graph, an ONNX model or a saved plan. Large constants are read from their file when
+  // they are needed, so it stays open while the model lives. If it is modified meanwhile, the calls
+  // that need to read it fail.
   static absl::StatusOr<std::unique_ptr<Model>> Load(const std::string& path,
                                                      ModelOptions options = {});
   static absl::StatusOr<std::unique_ptr<Model>> Create(GraphFile file, ModelOptions options = {});
@@ -91,30 +95,32 @@ class Model {
 
   const Graph& graph() const { return *source_; }
 
-  // Whether this is a saved plan that did not suit this machine or these options, and was made
-  // anew.
+  // Whether the model was loaded from a saved plan whose steps could not be used, because they do
+  // not suit this machine, these options or the source graph, so that a new plan took its place.
   bool planned_again() const { return planned_again_; }
 
-  // Whether this is a saved plan for other inputs than these, which so get a plan of their own.
+  // Whether the model was loaded from a plan that was saved for other input types than `inputs`.
   bool IsSavedForOther(const std::vector<TensorType>& inputs) const {
     return plan_options_.inputs && *plan_options_.inputs != inputs;
   }
 
-  // The constants that it holds now, for all of its prepared plans.
+  // The bytes of the constants that the model holds at present, for all of its prepared plans.
   int64_t weight_bytes() const;
 
-  // With `bounds`: figures that no run exceeds, also while the arena is kept from earlier runs.
-  // Inputs past the bounds are refused.
+  // For a model with `bounds`, memory figures that no run exceeds, even when the arena is kept from
+  // earlier runs. Inputs beyond the bounds are refused.
   const std::optional<Figures>& ceiling() const { return ceiling_; }
 
-  // The types of the inputs where no tensor says otherwise: as saved, or as declared, with each
+  // Returns the default input types: those of the saved plan, or else the declared ones, with each
   // symbol at its binding or its bound.
   absl::StatusOr<std::vector<TensorType>> InputTypes() const;
 
-  // The plan for inputs of these types; FiguresOf gives its cost. Reads no weights.
+  // Returns the plan for inputs of these types. FiguresOf gives its memory figures. Reads no
+  // weights.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(std::span<const TensorType> inputs) const;
 
-  // As in planner/planner.h and planner/maximize.h, for this model's kernels and options.
+  // These call the functions of the same names in planner/planner.h and planner/maximize.h, with
+  // this model's kernels and options.
   absl::StatusOr<int64_t> LeastBudget() const;
   absl::StatusOr<Maximum> Maximize(const std::string& symbol) const;
 
@@ -124,18 +130,18 @@ class Model {
   // Tensors are in the graph's order. Outputs stay valid after later runs, and after the model.
   absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Tensor>& inputs) const;
 
-  // The same, as Executor::Run: outputs that are not none are written in place. If all are, and the
-  // plan is static and has run before, memfit allocates nothing.
+  // Runs as Executor::Run does: an output that the caller supplies is written in place. If all are
+  // supplied, and the plan is static and has run before, memfit allocates nothing.
   absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                 const RunOptions& options = {}) const;
 
-  // The graph's states, which the runs above advance, taking turns. They are in neither `inputs`
-  // nor `outputs` there, but their types come last in InputTypes, PlanFor and Prepare.
+  // The graph's state tensors. The two Run functions above advance them, one run at a time. States
+  // are not passed in `inputs` or `outputs`, but their types come last in InputTypes, PlanFor and
+  // Prepare.
   State& state() const { return state_; }
 
-  // The same run on a state of the caller's, such as State(graph().states) for each client. It
-  // serves any graph whose last outputs are the next run's last inputs, even as their shapes
-  // change.
+  // Runs with the caller's own state, such as one State(graph().states) for each client. This works
+  // for any graph whose last outputs are the next run's last inputs, even if their shapes change.
   absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                 State& state, const RunOptions& options = {}) const;
 
@@ -145,10 +151,17 @@ class Model {
     ~HeapTrimmer();
   };
 
-  Model(GraphPtr source, ModelOptions options);
+  // Like Create, for a graph that has already passed Validate, as every graph from a reader has.
+  static absl::StatusOr<std::unique_ptr<Model>> CreateFromValid(GraphFile file,
+                                                                ModelOptions options);
 
-  absl::Status Adopt(const Plan& saved);
-  absl::Status PrepareWhatIsKnown();
+  Model(GraphPtr source, ModelOptions options, const PlanSettings& settings);
+
+  // Restores a saved plan, or plans anew, and puts the result in the cache.
+  absl::Status LoadSavedPlan(Plan saved);
+  // Prepares the plan if the input shapes are known, and otherwise only packs the weights.
+  absl::Status PrepareAtLoad();
+  // Makes the plan for these inputs, and refuses one that exceeds ceiling().
   absl::StatusOr<Plan> MakeWithinBounds(std::vector<TensorType> inputs) const;
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     const RunOptions& options) const;

@@ -10,12 +10,13 @@
 namespace memfit {
 namespace {
 
-// For each value whose elements reach an op as indices, how many there are to choose from. Where
-// they are computed with on the way, only 0 is likely to be safe.
+// Returns, for each value whose elements are used as indices, the extent of the axis that they
+// index. If they pass through arithmetic first, the limit is 1, since only the index 0 is likely to
+// be safe.
 IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Plan& plan) {
   const Graph& graph = plan.graph;
   IdVector<ValueId, std::optional<int64_t>> limits(graph.values.size());
-  // What the rest of a mixed plan does with its tensors is not known yet.
+  // How a deferred graph uses its inputs is not known yet, so they get the safest limit.
   for (const int slot :
        plan.deferred_graph ? plan.deferred_graph->tensor_slots : std::vector<int>()) {
     const int inputs = graph.inputs.size();

@@ -10,8 +10,9 @@
 
 namespace memfit {
 
-// The same on every machine. Floats lie in [-1, 1). Integers that serve as indices lie inside the
-// axis that they index, and other integers and bools are 1, which suits masks and divisors.
+// Returns inputs for `plan`, which are the same on every machine. Floats lie in [-1, 1). Integers
+// that serve as indices lie inside the axis that they index. Other integers and bools are 1, which
+// suits masks and divisors.
 absl::StatusOr<std::vector<Tensor>> SampleInputs(const Plan& plan);
 
 }  // namespace memfit

@@ -1,3 +1,4 @@
+// Tests the byte counts of bytes.h and the file functions of file.h.
 #include <filesystem>
 #include <limits>
 
@@ -39,7 +40,7 @@ TEST(File, WritesThroughALink) {
   EXPECT_EQ(Must(ReadFile(real)), "new");
 }
 
-TEST(File, OfSeveralNoneIsWrittenIfOneCannotBe) {
+TEST(File, WritesAllFilesOrNone) {
   const std::string old = testing::TempDir() + "/old", fresh = testing::TempDir() + "/fresh";
   ASSERT_OK(WriteFile(old, absl::Cord("old")));
   const FileContents files[] = {

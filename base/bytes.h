@@ -1,4 +1,4 @@
-// Byte counts: checked arithmetic, and the way people write them.
+// Byte counts: overflow-checked arithmetic, and parsing and formatting of sizes such as "64KiB".
 #ifndef MEMFIT_BASE_BYTES_H_
 #define MEMFIT_BASE_BYTES_H_
 
@@ -11,7 +11,7 @@
 
 namespace memfit {
 
-// Nothing on overflow.
+// CheckedAdd and CheckedMul return nullopt on overflow.
 constexpr std::optional<int64_t> CheckedAdd(int64_t a, int64_t b) {
   int64_t sum = 0;
   return __builtin_add_overflow(a, b, &sum) ? std::nullopt : std::optional(sum);
@@ -22,7 +22,7 @@ constexpr std::optional<int64_t> CheckedMul(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? std::nullopt : std::optional(product);
 }
 
-// For a >= 0 and b > 0.
+// Divides and rounds up. Requires a >= 0 and b > 0.
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 
 // The least multiple of `alignment` that is at least `bytes`. The result must fit.
@@ -33,10 +33,10 @@ constexpr int64_t AlignUp(int64_t bytes, int64_t alignment) {
 // Reads "1048576", "64KiB", "1.5MiB", "2 GB" and the like. A fraction of a byte is dropped.
 absl::StatusOr<int64_t> ParseBytes(std::string_view text);
 
-// "512 B", "1.50 MiB".
+// Returns text such as "512 B" or "1.50 MiB".
 std::string FormatBytes(int64_t bytes);
 
-// "1048576 bytes (1.00 MiB)".
+// Returns text with the exact count, such as "1048576 bytes (1.00 MiB)".
 std::string DescribeBytes(int64_t bytes);
 
 // A ResourceExhausted error that gives both figures.

@@ -22,7 +22,7 @@ using Fields = std::vector<std::string>;
 
 constexpr int kNoQuota = std::numeric_limits<int>::max();
 
-// Of a list of controllers or mount options, such as "rw,cpu,cpuacct".
+// Whether a list of controllers or mount options, such as "rw,cpu,cpuacct", contains "cpu".
 bool NamesCpu(std::string_view list) {
   return absl::c_linear_search(absl::StrSplit(list, ','), "cpu");
 }

@@ -1,4 +1,4 @@
-// How many threads can run at once.
+// Finds how many cores the process may use, which is the default number of threads.
 #ifndef MEMFIT_BASE_CORES_H_
 #define MEMFIT_BASE_CORES_H_
 
@@ -11,9 +11,10 @@ namespace memfit {
 // less.
 int UsableCores();
 
-// The least CPU quota of the process's cgroup and those above it, under cgroup v1 or v2, if there
-// is one. It is in whole cores, at least 1, and rounded down: threads that overrun a quota are all
-// stopped for the rest of its period. `root` goes before each path in /proc and /sys.
+// The smallest CPU quota of the process's cgroup and its ancestors, under cgroup v1 or v2, if there
+// is one. It is rounded down to whole cores, and is at least 1, because threads that overrun a
+// quota are all throttled for the rest of its period. `root` is a prefix for the paths in /proc and
+// /sys, for tests.
 std::optional<int> CpuQuota(const std::string& root = "");
 
 }  // namespace memfit

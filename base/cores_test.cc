@@ -1,3 +1,4 @@
+// Tests CpuQuota on fake /proc and /sys trees.
 #include "memfit/base/cores.h"
 
 #include <filesystem>

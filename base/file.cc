@@ -7,7 +7,7 @@
 
 namespace memfit {
 
-// OutOfRange is kept for plans that do not fit.
+// The code OutOfRange is reserved for plans that do not fit, so no file error may have it.
 absl::Status LastFileError(const std::string& path) {
   absl::Status status = absl::ErrnoToStatus(errno, path);
   return absl::IsOutOfRange(status) ? absl::UnavailableError(status.message()) : std::move(status);

@@ -12,7 +12,7 @@
 
 namespace memfit {
 
-// A copy of the bytes of a file, read as InputFile reads them.
+// Reads a whole file, with the checks and limits of InputFile (internal/input_file.h).
 absl::StatusOr<absl::Cord> ReadFile(const std::string& path);
 
 struct FileContents {
@@ -20,9 +20,10 @@ struct FileContents {
   absl::Cord bytes;
 };
 
-// Creates or replaces the files: all of them, whole, or none. Readers of an old file keep its old
-// bytes, and a symbolic link is followed. Streams are written first, and cannot be taken back.
-// `stop`, if given, is asked now and then whether to give up.
+// Creates or replaces the files as a group: either all are written in full, or none is changed.
+// Readers of an old file keep its old bytes, and a symbolic link is followed. Streams (see
+// IsStream) are written first, and cannot be rolled back. `stop`, if given, is polled while
+// writing, and cancels the write by returning true.
 absl::Status WriteFiles(std::span<const FileContents> files,
                         const std::function<bool()>& stop = {});
 absl::Status WriteFile(const std::string& path, const absl::Cord& contents);
@@ -33,13 +34,13 @@ bool IsStream(const std::string& path);
 // The canonical path of the file that writing to `path` would create or replace.
 absl::StatusOr<std::string> TargetOf(const std::string& path);
 
-// What can be told without writing, for a caller that has long work to do first.
+// Checks, without writing, that `path` looks writable, so that a caller can fail before long work.
 absl::Status CheckWritable(const std::string& path);
 
-// Refuses a path that the system would take for another: an empty one, or one with a NUL.
+// Refuses a path that is empty, or that contains a NUL, at which the system would cut it short.
 absl::Status CheckPath(const std::string& path);
 
-// `errno`, as an error about that file.
+// Converts `errno` to an error about `path`.
 absl::Status LastFileError(const std::string& path);
 
 }  // namespace memfit

@@ -1,4 +1,5 @@
-// Bytes that are left in an open file until they are needed.
+// FileRange, a byte range of an open file. It lets large weights stay on disk until they are
+// needed.
 #ifndef MEMFIT_BASE_FILE_RANGE_H_
 #define MEMFIT_BASE_FILE_RANGE_H_
 

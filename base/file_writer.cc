@@ -1,4 +1,5 @@
-// The writing half of file.h.
+// Implements the writing functions of file.h. Each file is first written under a temporary name,
+// and all are renamed into place once all are complete.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -53,8 +54,9 @@ std::optional<int> DescriptorNamed(std::string_view path) {
   return numbered && absl::SimpleAtoi(path, &fd) ? std::optional(fd) : std::nullopt;
 }
 
-// Where links lead, though nothing is there yet. It stops at the name of a descriptor.
-fs::path Followed(fs::path path) {
+// Follows symbolic links, even to a file that does not exist yet. Stops at a path that names a
+// descriptor.
+fs::path FollowLinks(fs::path path) {
   std::error_code error;
   for (int links = 0; links < kMaxLinks && !DescriptorNamed(path.native()); ++links) {
     const fs::path next = fs::read_symlink(path, error);
@@ -65,11 +67,12 @@ fs::path Followed(fs::path path) {
 }
 
 std::optional<int> DescriptorOf(const std::string& path) {
-  return DescriptorNamed(Followed(path).native());
+  return DescriptorNamed(FollowLinks(path).native());
 }
 
 absl::Status WriteStream(const FileContents& file) {
-  // Opened anew, a file that the shell has redirected to would have a position of its own.
+  // Write to the descriptor itself: reopening a file that the shell has redirected to would give it
+  // a separate file position.
   if (const std::optional<int> fd = DescriptorOf(file.path)) return WriteAll(*fd, file);
   const int fd = open(file.path.c_str(), O_WRONLY | O_CLOEXEC);
   if (fd < 0) return LastFileError(file.path);
@@ -77,19 +80,21 @@ absl::Status WriteStream(const FileContents& file) {
   return WriteAll(fd, file);
 }
 
-// A file's next contents, under a hidden name beside it, which goes when this does.
-class Draft {
+// A file's new contents, in a hidden temporary file beside the target. The destructor removes the
+// temporary file.
+class StagedFile {
  public:
-  Draft(const FileContents& file, fs::path target, size_t number)
+  StagedFile(const FileContents& file, fs::path target, size_t number)
       : file_(file),
         target_(std::move(target)),
         name_(target_.parent_path() /
               absl::StrCat(".memfit-", syscall(SYS_gettid), "-", number, ".tmp")) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() { unlink(name_.c_str()); }
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile() { unlink(name_.c_str()); }
 
-  // Where the file system allows, it has no name until it is whole, so that a kill leaves nothing.
+  // Where the file system supports O_TMPFILE, the file has no name until it is complete, so that a
+  // killed process leaves nothing behind.
   absl::Status Write(const Stop& stop) {
     unlink(name_.c_str());
     int fd = access("/proc/self/fd", X_OK) == 0
@@ -101,7 +106,7 @@ class Draft {
     const absl::Cleanup closer = [fd] { close(fd); };
     struct stat old = {};
     replaces_ = stat(target_.c_str(), &old) == 0;
-    // Only root can keep another's ownership.
+    // This may fail, since only root can give a file to another user.
     if (replaces_) std::ignore = fchown(fd, old.st_uid, old.st_gid);
     if (replaces_ && fchmod(fd, old.st_mode & 0777) != 0) return LastFileError(file_.path);
     MEMFIT_RETURN_IF_ERROR(WriteAll(fd, file_, stop));
@@ -111,15 +116,16 @@ class Draft {
     return done ? absl::OkStatus() : LastFileError(file_.path);
   }
 
-  // An exchange keeps the old file for Retract. Not every file system can make one.
-  absl::Status Publish() {
-    published_ = (replaces_ && Exchange()) || rename(name_.c_str(), target_.c_str()) == 0;
-    return published_ ? absl::OkStatus() : LastFileError(file_.path);
+  // Moves the file into place. Swapping the two names keeps the old file for RollBack, but not
+  // every file system supports that.
+  absl::Status Commit() {
+    committed_ = (replaces_ && Exchange()) || rename(name_.c_str(), target_.c_str()) == 0;
+    return committed_ ? absl::OkStatus() : LastFileError(file_.path);
   }
 
-  void Retract() const {
-    if (published_ && replaces_) Exchange();
-    if (published_ && !replaces_) unlink(target_.c_str());
+  void RollBack() const {
+    if (committed_ && replaces_) Exchange();
+    if (committed_ && !replaces_) unlink(target_.c_str());
   }
 
  private:
@@ -130,14 +136,14 @@ class Draft {
 
   const FileContents& file_;
   fs::path target_, name_;
-  bool replaces_ = false, published_ = false;
+  bool replaces_ = false, committed_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<std::string> TargetOf(const std::string& path) {
   std::error_code error;
-  fs::path target = fs::absolute(Followed(path), error);
+  fs::path target = fs::absolute(FollowLinks(path), error);
   if (!error) target = fs::weakly_canonical(target, error);
   if (error) return absl::ErrnoToStatus(error.value(), path);
   return target.string();
@@ -162,7 +168,7 @@ absl::Status CheckWritable(const std::string& path) {
 }
 
 absl::Status WriteFiles(std::span<const FileContents> files, const Stop& stop) {
-  std::deque<Draft> drafts;
+  std::deque<StagedFile> staged_files;
   std::set<fs::path> targets;
   for (const FileContents& file : files) {
     MEMFIT_RETURN_IF_ERROR(CheckWritable(file.path));
@@ -170,15 +176,15 @@ absl::Status WriteFiles(std::span<const FileContents> files, const Stop& stop) {
     MEMFIT_ASSIGN_OR_RETURN(const fs::path target, TargetOf(file.path));
     if (!targets.insert(target).second)
       return Invalid(file.path, ": two outputs cannot be one file");
-    drafts.emplace_back(file, target, drafts.size());
+    staged_files.emplace_back(file, target, staged_files.size());
   }
   for (const FileContents& file : files) {
     if (IsStream(file.path)) MEMFIT_RETURN_IF_ERROR(WriteStream(file));
   }
-  for (Draft& draft : drafts) MEMFIT_RETURN_IF_ERROR(draft.Write(stop));
-  for (Draft& draft : drafts) {
-    if (absl::Status status = draft.Publish(); !status.ok()) {
-      for (const Draft& each : drafts) each.Retract();
+  for (StagedFile& staged : staged_files) MEMFIT_RETURN_IF_ERROR(staged.Write(stop));
+  for (StagedFile& staged : staged_files) {
+    if (absl::Status status = staged.Commit(); !status.ok()) {
+      for (const StagedFile& each : staged_files) each.RollBack();
       return status;
     }
   }

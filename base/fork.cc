@@ -74,7 +74,7 @@ void InChild() {
   UnlockAll();
 }
 
-// This runs as the library is loaded. On first use, it could itself be interrupted by a fork.
+// This runs when the library is loaded, because lazy initialisation could be interrupted by a fork.
 [[gnu::constructor]] void InstallHandlers() {
   AllHandlers();
   CHECK_EQ(pthread_atfork(BeforeFork, InParent, InChild), 0);

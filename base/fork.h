@@ -26,8 +26,8 @@ extern std::atomic<int> fork_depth;
 // 0 in the process that loaded memfit, 1 in its children, 2 in theirs, and so on.
 inline int ForkDepth() { return internal::fork_depth.load(std::memory_order_relaxed); }
 
-// While one lives, a fork on another thread waits. Guards nest. The outermost one waits for forks
-// that are pending, so it must not be made while a ForkSafe lock is held.
+// While a ForkGuard exists, a fork on another thread waits. Guards nest. The outermost one waits
+// for pending forks, so it must not be created while a ForkSafe lock is held.
 class ForkGuard {
  public:
   ForkGuard();
@@ -36,11 +36,12 @@ class ForkGuard {
   ~ForkGuard();
 };
 
-// Has each fork call some functions, for as long as this lives. They must not use a thread's stack,
-// since a child reuses the stacks of the threads that it lacks and may then fork again.
+// Registers functions that every fork calls, for the lifetime of this object. They must not refer
+// to data on a thread's stack, since a child reuses the stacks of the threads that it lacks and may
+// then fork again.
 class AtFork {
  public:
-  // Any may be left out. The last three are called while every ForkSafe lock is held.
+  // Any handler may be empty. The last three are called while every ForkSafe lock is held.
   struct Handlers {
     std::function<bool()> try_lock;
     std::function<void()> unlock;

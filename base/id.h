@@ -10,7 +10,8 @@
 
 namespace memfit {
 
-// An index that only fits containers of its own kind. The default one is "none", and false.
+// An index that can be used only with containers of its own tag. The default id is null, and
+// converts to false.
 template <typename Tag>
 class Id {
  public:
@@ -48,7 +49,7 @@ class IdVector : private std::vector<T> {
     return Key(size() - 1);
   }
 
-  // The keys of the items that are here now, in order.
+  // The keys of the current items, in order. Items that are added later are not included.
   auto ids() const {
     return std::views::iota(0, static_cast<int32_t>(size())) |
            std::views::transform([](int32_t index) { return Key(index); });

@@ -47,7 +47,7 @@ class ScavengerThread {
     } while (CallScheduled());
   }
 
-  // False if there were none, and the thread is to end.
+  // Runs one round. Returns false if nothing was scheduled, in which case the thread ends.
   bool CallScheduled() {
     std::unique_lock lock(mutex_);
     due_.swap(scheduled_);
@@ -82,7 +82,7 @@ class ScavengerThread {
 
 namespace {
 
-// This runs as the library is loaded. On first use, it could be interrupted by a fork.
+// This runs when the library is loaded, because lazy initialisation could be interrupted by a fork.
 [[gnu::constructor]] void CreateQueue() { ScavengerThread::Get(); }
 
 }  // namespace

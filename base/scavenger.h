@@ -14,10 +14,11 @@
 
 namespace memfit {
 
-// A cache keeps this many unused bytes for good, since giving them back would gain little.
+// A cache may keep this many unused bytes indefinitely, since freeing them would gain little.
 inline constexpr int64_t kRetainedBytes = int64_t{8} << 20;
 
-// Thread-safe. Declare it after the members that its function uses.
+// A cache's registration with the background thread. Thread-safe. Declare it after the members that
+// its function uses, so that it is destroyed before them.
 class Scavenger {
  public:
   // `scavenge` frees what has not been used since its previous call, and returns whether a surplus
@@ -27,12 +28,13 @@ class Scavenger {
   Scavenger& operator=(const Scavenger&) = delete;
   ~Scavenger() { Cancel(); }
 
-  // Has the function called until it returns false. Only starting the thread allocates.
+  // Makes the thread call the function periodically, until it returns false. Only starting the
+  // thread allocates.
   void Schedule() {
     if (scheduled_at_depth_.load(std::memory_order_relaxed) != ForkDepth()) Enqueue();
   }
 
-  // Waits for a call that is under way. There are no more until the next Schedule.
+  // Waits for any call in progress, and prevents further calls until the next Schedule.
   void Cancel();
 
  private:

@@ -1,4 +1,4 @@
-// A lock for sections that nearly always last a few nanoseconds.
+// SpinLock, for critical sections that nearly always last a few nanoseconds, such as a Pool's.
 #ifndef MEMFIT_BASE_SPIN_LOCK_H_
 #define MEMFIT_BASE_SPIN_LOCK_H_
 
@@ -12,9 +12,9 @@ extern "C" [[gnu::weak]] char __libc_single_threaded;  // NOLINT(bugprone-reserv
 
 namespace memfit {
 
-// A std::mutex takes two locked instructions to pass through, which would be two thirds of the time
-// of a pool's request. This takes one, and none while the process has one thread. Nobody wakes a
-// waiter, so after a few tries it sleeps between them.
+// Locking and unlocking a std::mutex takes two atomic instructions, which would be two thirds of
+// the time of a pool's request. This lock takes one, and none while the process has one thread.
+// Unlocking does not wake waiters, so a waiter spins for a while and then sleeps between tries.
 class SpinLock {
  public:
   void lock() {

@@ -1,4 +1,4 @@
-// What python/memfit_test.py and examples/c_api.c do not reach.
+// Tests the parts of the C API that python/memfit_test.py and examples/c_api.c do not reach.
 #include <memory>
 #include <string>
 #include <vector>

@@ -1,5 +1,5 @@
-// How the C API fails. A function that can fail returns null on success, and otherwise an error
-// that the caller frees. No C++ exception leaves the library.
+// Errors and options in the C API. A function that can fail returns null on success, and otherwise
+// an error that the caller frees. No C++ exception leaves the library.
 //
 // Options are a null-terminated list of "NAME=VALUE" strings, or null for none.
 #ifndef MEMFIT_C_ERROR_H_
@@ -12,8 +12,8 @@ extern "C" {
 typedef struct memfit_error memfit_error;
 
 typedef enum memfit_code {
-  MEMFIT_OK = 0,             // Of a null error, whose message is empty.
-  MEMFIT_FAILED = 1,         // None of those below.
+  MEMFIT_OK = 0,             // The code of a null error, whose message is empty.
+  MEMFIT_FAILED = 1,         // Any failure that is not listed below.
   MEMFIT_INVALID = 2,        // A malformed argument, graph or tensor.
   MEMFIT_NOT_FOUND = 3,      // No such file.
   MEMFIT_UNSUPPORTED = 4,    // An operator or a type that memfit does not have.
@@ -23,10 +23,11 @@ typedef enum memfit_code {
 
 memfit_code memfit_error_code(const memfit_error* error);
 
-// Names the place, the cause and the numbers. It lives as long as the error.
+// The message says where the error is, its cause and the numbers involved. It lives as long as the
+// error.
 const char* memfit_error_message(const memfit_error* error);
 
-// This and every other _free function take null too.
+// Like every other _free function, this accepts null.
 void memfit_error_free(memfit_error* error);
 
 #ifdef __cplusplus

@@ -18,7 +18,7 @@
 namespace memfit::c {
 namespace {
 
-// Ports, with the arrays that they point to. Their strings are the graph's.
+// Owns a list of memfit_port and the arrays that they point to. Their strings belong to the graph.
 class Ports {
  public:
   void Add(const std::string& name, const std::optional<DeclaredType>& type) {
@@ -100,19 +100,19 @@ absl::StatusOr<Tensors> Borrow(std::span<const DLTensor> given, bool are_inputs)
 }
 
 bool HasPortsOnGpu(const Graph& graph) {
-  const auto is_there = [&](ValueId value) {
-    return graph.spaces[graph.values[value].space].name == kDeviceSpaceName;
+  const auto is_on_gpu = [&](ValueId value) {
+    return graph.space_kind(value) == SpaceKind::kDevice;
   };
-  return std::ranges::any_of(graph.inputs, is_there) ||
-         std::ranges::any_of(graph.outputs, is_there, &Output::value);
+  return std::ranges::any_of(graph.inputs, is_on_gpu) ||
+         std::ranges::any_of(graph.outputs, is_on_gpu, &Output::value);
 }
 
 }  // namespace
 }  // namespace memfit::c
 
 struct memfit_model {
-  // The caller's queued work may be writing an input, or reading an earlier output whose bytes this
-  // run will use again.
+  // On a GPU this first waits for the default stream, where the caller's queued work may be writing
+  // an input, or reading an earlier output whose bytes this run will reuse.
   absl::Status Run(std::span<const DLTensor> given, memfit::c::Tensors& results) const {
     MEMFIT_ASSIGN_OR_RETURN(const auto tensors, memfit::c::Borrow(given, /*are_inputs=*/true));
     if (gpu != nullptr) MEMFIT_RETURN_IF_ERROR(gpu->AwaitDefaultStream());
@@ -121,7 +121,7 @@ struct memfit_model {
 
   std::unique_ptr<memfit::Model> model;
   memfit::c::Ports inputs, outputs;
-  std::shared_ptr<memfit::cuda::GpuDevice> gpu;  // Null unless the caller's tensors lie on one.
+  std::shared_ptr<memfit::cuda::GpuDevice> gpu;  // Set if an input or output is on a GPU.
 };
 
 namespace memfit::c {

@@ -1,5 +1,5 @@
-// Loads a graph, plans it and runs it. Tensors are DLPack's: row-major, aligned for their elements,
-// and never copied. api/model.h has the whole contract.
+// The C API for models: loads a graph, plans it and runs it. Tensors are DLPack's: row-major,
+// aligned for their elements, and never copied. api/model.h has the whole contract.
 //
 // Where the graph has inputs or outputs on a GPU, a run first waits for CUDA's legacy default
 // stream. Work on those tensors that is still queued elsewhere must be ordered before that stream.
@@ -29,10 +29,11 @@ typedef struct memfit_port {
   const char* const* symbols;  // The name of each such extent, or "".
 } memfit_port;
 
-// As the JSON keys of `memfit plan`.
+// A plan's memory figures. Each field means the same as that JSON key of `memfit plan`.
 typedef struct memfit_figures {
   int64_t arena_bytes, lower_bound_bytes, no_reuse_bytes, weight_bytes, working_bytes;
-  int64_t dynamic_values;  // How many have shapes that depend on data, and so are in no figure.
+  // The number of values whose shapes depend on data. The other figures leave them out.
+  int64_t dynamic_values;
 } memfit_figures;
 
 // Reads a graph, an ONNX model or a saved plan. Options are the flags of `memfit run`: threads=N,
@@ -41,22 +42,23 @@ typedef struct memfit_figures {
 memfit_error* memfit_model_load(const char* path, const char* const* options, memfit_model** model);
 void memfit_model_free(memfit_model* model);
 
-// In the graph's order. They live as long as the model. A null model has none.
+// These return the ports in the graph's order, in arrays that live as long as the model. A null
+// model has no ports.
 const memfit_port* memfit_model_inputs(const memfit_model* model, size_t* count);
 const memfit_port* memfit_model_outputs(const memfit_model* model, size_t* count);
 
-// What a run on the declared inputs will hold, with each symbol at its dim or max-dim. Reads no
-// weights. Saves the plan too, unless `path` is null.
+// Computes the memory that a run on the declared inputs will hold, with each symbolic dimension at
+// its dim or max-dim. Reads no weights. Also saves the plan, unless `path` is null.
 memfit_error* memfit_model_plan(const memfit_model* model, const char* path,
                                 memfit_figures* figures);
 
-// The caller owns the outputs, which outlive the model, and calls each one's deleter. After an
-// error there are none.
+// Runs the model. The caller owns the outputs, which may outlive the model, and must call each
+// one's deleter. After an error there are none.
 memfit_error* memfit_model_run(const memfit_model* model, const DLTensor* inputs,
                                size_t input_count, DLManagedTensorVersioned** outputs,
                                size_t output_count);
 
-// The same run, into the caller's tensors.
+// Like memfit_model_run, but writes the outputs into the caller's tensors.
 memfit_error* memfit_model_run_into(const memfit_model* model, const DLTensor* inputs,
                                     size_t input_count, const DLTensor* outputs,
                                     size_t output_count);

@@ -1,5 +1,6 @@
-// The planner, for a compiler with operators of its own. planner/embed/opaque_graph.h has the whole
-// contract. In the structs that describe a graph, a field that is left zero has its default.
+// The C API for the planner alone, for a compiler that has its own operators.
+// planner/embed/opaque_graph.h has the whole contract. In the structs that describe a graph, a
+// field that is left zero has its default.
 #ifndef MEMFIT_C_PLAN_H_
 #define MEMFIT_C_PLAN_H_
 
@@ -27,10 +28,12 @@ typedef struct memfit_value {
   int64_t bytes;
   int64_t alignment;  // Default: its space's.
   int32_t space;
-  int64_t benefit;  // What it gains in a space that has a capacity. Default: it stays in `space`.
+  // How much the value gains from moving to a space that has a capacity, such as on-chip memory.
+  // Default: it stays in `space`.
+  int64_t benefit;
 } memfit_value;
 
-// An output that may start where an input does. Both are positions among the operator's.
+// Allows an output to start at an input's address. Both are indices into the operator's own lists.
 typedef struct memfit_alias {
   int32_t output, input;
 } memfit_alias;
@@ -55,13 +58,13 @@ typedef struct memfit_address {
   int64_t offset;
 } memfit_address;
 
-// An operator that must wait for one of another stream.
+// The operator `waiter` must wait for the operator `awaited`, which is on another stream.
 typedef struct memfit_wait {
   int32_t waiter, awaited;
 } memfit_wait;
 
 typedef struct memfit_assignment {
-  const int32_t* order;  // The operators, as they are launched.
+  const int32_t* order;  // The operators, in launch order.
   size_t operator_count;
   const memfit_address* addresses;  // By the value's id.
   size_t value_count;
@@ -71,7 +74,7 @@ typedef struct memfit_assignment {
   size_t wait_count;
 } memfit_assignment;
 
-// With no spaces, there is one.
+// If `count` is 0, the graph gets one default space.
 memfit_error* memfit_graph_create(const memfit_space* spaces, size_t count, memfit_graph** graph);
 void memfit_graph_free(memfit_graph* graph);
 
@@ -80,7 +83,7 @@ memfit_error* memfit_graph_add_output(memfit_graph* graph, int32_t value);
 memfit_error* memfit_graph_add_view(memfit_graph* graph, int32_t base, int64_t offset,
                                     int64_t bytes, int32_t* id);
 
-// `values` gets the ids of its outputs, and then those of its workspaces.
+// `values` receives the ids of the operator's outputs, and then those of its workspaces.
 memfit_error* memfit_graph_add_operator(memfit_graph* graph, const memfit_operator* op,
                                         int32_t* values);
 

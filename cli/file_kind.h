@@ -1,4 +1,4 @@
-// Tells what an existing file holds, before an output takes its place.
+// Detects what an existing file holds, so that an output does not overwrite a file of another kind.
 #ifndef MEMFIT_CLI_FILE_KIND_H_
 #define MEMFIT_CLI_FILE_KIND_H_
 
@@ -11,7 +11,8 @@
 namespace memfit {
 
 enum class FileKind : uint8_t {
-  kText,  // Any but a graph or a plan: a table, a report, a trace, a C header, or an empty file.
+  // Text other than a graph or a plan: a table, a report, a trace, a C header, or an empty file.
+  kText,
   kTensor,
   kGraph,
   kPlan,
@@ -22,7 +23,7 @@ enum class FileKind : uint8_t {
 // `path` is that of a regular file. A graph or a plan that is damaged counts as a graph.
 absl::StatusOr<FileKind> KindOf(const std::string& path);
 
-// "an ONNX model", for messages.
+// Returns a phrase such as "an ONNX model", for messages.
 std::string_view Describe(FileKind kind);
 
 }  // namespace memfit

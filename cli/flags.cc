@@ -43,29 +43,30 @@ Example:
 
 constexpr const char* kGraphHelp = "A graph (.onnx, .binpb, .txtpb, .json) or a saved plan";
 
-// An empty one is most likely a shell variable that was not set.
+// Adds a path option. An empty path is refused, since it most likely comes from an unset shell
+// variable.
 CLI::Option* AddPath(CLI::App& command, const std::string& name, const std::string& kind,
                      std::string& path, const std::string& help) {
   const auto check = [](const std::string& text) { return std::string(CheckPath(text).message()); };
   return command.add_option(name, path, help)->type_name(kind)->check(check);
 }
 
-// For a file to write, where "-" is standard output.
+// Adds an option for an output file, where "-" is standard output.
 CLI::Option* AddOutput(CLI::App& command, const std::string& name, const std::string& kind,
                        std::string& path, const std::string& help) {
   return AddPath(command, name, kind, path, help + ". - is standard output")
       ->transform([](const std::string& text) { return text == "-" ? "/dev/stdout" : text; });
 }
 
-// For a place to write that a stream cannot stand for.
-void AddPlace(CLI::App& command, const std::string& name, const std::string& kind,
-              std::string& path, const std::string& help) {
+// Adds an option for an output path that cannot be standard output, such as a folder.
+void AddNonStreamPath(CLI::App& command, const std::string& name, const std::string& kind,
+                      std::string& path, const std::string& help) {
   AddPath(command, name, kind, path, help)->check([](const std::string& text) -> std::string {
     return text == "-" ? "this cannot be standard output; for the name '-', write ./-" : "";
   });
 }
 
-// In decimal, where CLI11 would take 010 as 8.
+// Adds a count, which is parsed as decimal. CLI11 itself would read 010 as 8.
 template <typename Count>
 void AddCount(CLI::App& command, const std::string& name, Count& count, int most,
               const std::string& help) {
@@ -129,7 +130,8 @@ void AddEffort(CLI::App& command, double& effort) {
       ->type_name("NUMBER");
 }
 
-// These tune MiniMalloc's search, or ask for the check that is always made here.
+// Accepts and ignores MiniMalloc's other flags, for compatibility. They tune its search, or ask for
+// the validation that memfit always does.
 void AcceptMiniMallocFlags(CLI::App& command) {
   for (const char* name : {"validate", "canonical_only", "section_inference", "dynamic_ordering",
                            "check_dominance", "unallocated_floor", "static_preordering",
@@ -192,7 +194,7 @@ CLI::Option* AddChoice(CLI::App& command, const std::string& flag,
       ->allow_extra_args(false);
 }
 
-void AddAims(CLI::App& command, GraphFlags& flags) {
+void AddPlanSettings(CLI::App& command, GraphFlags& flags) {
   AddChoice<MemoryMode>(
       command, "--memory", MemoryModesByName(), [&](MemoryMode mode) { flags.memory = mode; },
       "static: one arena. dynamic: reference-counted blocks. auto (default): static, or else "
@@ -233,7 +235,7 @@ void AddGraphFlags(CLI::App& command, GraphFlags& flags) {
   AddExtents(command, "--dim", flags.dimensions, "Bind a symbolic dimension, as in batch=8");
   AddExtents(command, "--max-dim", flags.bounds,
              "Bound one instead, for a figure that holds for every shape");
-  AddAims(command, flags);
+  AddPlanSettings(command, flags);
   AddThreads(command, flags.threads);
   AddDevice(command, flags);
   AddJson(command, flags.json);
@@ -247,14 +249,14 @@ void AddRun(CLI::App& app, RunFlags& flags) {
                  "A .npy or .pb file for an input. With none: seeded sample data")
       ->type_name("NAME=FILE")
       ->allow_extra_args(false);
-  AddPlace(run, "--output-dir", "DIR", flags.output_dir, "Write each output there as .npy");
+  AddNonStreamPath(run, "--output-dir", "DIR", flags.output_dir, "Write each output there as .npy");
   AddCount(run, "--repeat", flags.repeat, 100'000'000,
            "Time this many runs, after a warm-up. Default: 1");
   run.add_flag(
       "--check", flags.check,
       "Guard every operand, and fail if a kernel writes out of bounds or changes an input");
-  AddPlace(run, "--arena-file", "PATH", flags.arena_file,
-           "Map the arena from a temporary file named after this path, instead of memory");
+  AddNonStreamPath(run, "--arena-file", "PATH", flags.arena_file,
+                   "Map the arena from a temporary file named after this path, instead of memory");
   run.add_flag("--profile", flags.profile, "Print the time, GFLOP/s and bytes of each step");
   AddOutput(run, "--trace", "FILE", flags.trace,
             "Write the last run's steps as JSON that Perfetto opens");
@@ -304,7 +306,8 @@ absl::Status WrongUsage(const CLI::App& app, std::string_view cause) {
                  "--help`");
 }
 
-// CLI11 only says that a command is required, whatever stands in its place.
+// Explains a parse error. For an unknown command, CLI11 itself says only that a command is
+// required.
 std::string CauseOf(const CLI::App& app, const CLI::ParseError& error) {
   if (!app.get_subcommands().empty()) return error.what();
   const std::vector<std::string> words = app.remaining();
@@ -312,7 +315,7 @@ std::string CauseOf(const CLI::App& app, const CLI::ParseError& error) {
                       "start with run, plan, pack, verify or convert");
 }
 
-void NoteCommand(const CLI::App& command, CommandLine& line) {
+void RecordCommand(const CLI::App& command, CommandLine& line) {
   line.command = command.get_name();
   const auto is_positional = [](const CLI::Option* each) { return each->get_positional(); };
   line.input = command.get_options(is_positional)[0]->results()[0];
@@ -344,7 +347,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   AddConvert(app, line.file);
   try {
     app.parse(argc, argv);
-    NoteCommand(*app.get_subcommands()[0], line);
+    RecordCommand(*app.get_subcommands()[0], line);
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::ParseError& error) {

@@ -1,4 +1,5 @@
-// Reads the command line.
+// Parses the command line, with CLI11, into the flags of one command. main.cc then runs that
+// command.
 #ifndef MEMFIT_CLI_FLAGS_H_
 #define MEMFIT_CLI_FLAGS_H_
 
@@ -13,7 +14,7 @@
 
 namespace memfit {
 
-// Of `verify` and `convert`, which take one file and may write another.
+// The flags of `verify` and `convert`, which take one file and may write another.
 struct FileFlags {
   std::string path, output;
   std::optional<int64_t> capacity;
@@ -24,9 +25,9 @@ struct CommandLine {
   std::string command;               // Empty after --help or --version, which leave nothing to do.
   std::string input;                 // The graph, plan or table.
   std::vector<std::string> outputs;  // The files that flags name for writing.
-  bool writes_standard_output = false;  // Whether one of them is that.
+  bool writes_standard_output = false;  // Whether one of `outputs` is standard output.
 
-  // Only the command's own are set.
+  // Only the flags of the chosen command are set.
   RunFlags run;
   PlanFlags plan;
   PackFlags pack;

@@ -13,7 +13,7 @@
 
 namespace memfit {
 
-// What `run` and `plan` share.
+// The flags that `run` and `plan` share.
 struct GraphFlags {
   std::string path;
   std::optional<int> threads;

@@ -11,7 +11,7 @@ HeldSignals::HeldSignals(std::initializer_list<int> signals) {
   sigemptyset(&held_);
   for (const int signal : signals) sigaddset(&held_, signal);
   pthread_sigmask(SIG_BLOCK, &held_, &mask_before_);
-  // Threads that run already do not block them, and pass them to the main one.
+  // Existing threads do not block the signals, so a handler forwards them to the main thread.
   struct sigaction forward = {};
   forward.sa_handler = [](int signal) { syscall(SYS_tgkill, getpid(), getpid(), signal); };
   forward.sa_flags = SA_RESTART;

@@ -1,4 +1,4 @@
-// Putting off the signals that would end the program.
+// Defers signals such as SIGINT, so that a command can stop at a safe point.
 #ifndef MEMFIT_CLI_HELD_SIGNALS_H_
 #define MEMFIT_CLI_HELD_SIGNALS_H_
 
@@ -8,7 +8,7 @@
 
 namespace memfit {
 
-// While it lives, the signals wait. Make it on the main thread.
+// Blocks the given signals for its lifetime. Create it on the main thread.
 class HeldSignals {
  public:
   HeldSignals(std::initializer_list<int> signals);
@@ -16,10 +16,10 @@ class HeldSignals {
   HeldSignals& operator=(const HeldSignals&) = delete;
   ~HeldSignals();
 
-  // Whether one is waiting that the program does not ignore.
+  // Whether one of the signals is pending, other than those that the program ignores.
   bool Waiting() const;
 
-  // Whether one was waiting. It then has no other effect.
+  // Consumes a pending signal, so that it is never delivered. Returns whether there was one.
   bool Take();
 
  private:

@@ -1,4 +1,4 @@
-// The output of --json.
+// Helpers for printing the output of --json.
 #ifndef MEMFIT_CLI_JSON_H_
 #define MEMFIT_CLI_JSON_H_
 
@@ -11,7 +11,7 @@ namespace memfit {
 
 using Json = nlohmann::ordered_json;
 
-// One line. Names come from files, so bytes that are not UTF-8 are replaced.
+// Serialises to one line. Names come from files, so bytes that are not UTF-8 are replaced.
 inline std::string Dump(const Json& object) {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

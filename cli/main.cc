@@ -1,4 +1,5 @@
-// The program: flags in, exit status out. The flags and the commands are in their own files.
+// The entry point of the `memfit` program: runs the command that flags.h parses, and turns its
+// result into an exit status.
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -24,7 +25,8 @@ bool IsTable(const FileFlags& flags) {
   return flags.capacity || extension == ".csv" || extension == ".tsv" || extension == ".txt";
 }
 
-// `no_fit` is the code of the error that says so, for a command that has one.
+// Prints any error, and returns the exit status. `no_fit` is the status code by which the command
+// reports that nothing fits, if it has one.
 int Finish(const absl::Status& status, absl::StatusCode no_fit = absl::StatusCode::kOk) {
   if (status.ok() && !std::cout.flush())
     return Finish(absl::InternalError("standard output cannot be written"));
@@ -45,11 +47,12 @@ int Perform(const CommandLine& line) {
 }
 
 int Main(int argc, char** argv) {
-  // Protobuf logs some of the faults that it also returns, and a failure prints one message.
+  // Silence logging: protobuf logs some errors that it also returns, and a failure must print only
+  // one message.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   // A write past `ulimit -f` then fails, as on a full disk, instead of ending the program.
   std::signal(SIGXFSZ, SIG_IGN);
-  // `bazel run` starts the program in its own folder, and names the caller's.
+  // `bazel run` starts the program in its runfiles folder, and passes the caller's folder here.
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
     std::filesystem::current_path(folder);
   }
@@ -61,7 +64,8 @@ int Main(int argc, char** argv) {
   if (line->command.empty()) return Finish(absl::OkStatus());
   const absl::Status writable = CheckDestinations(line->outputs, line->run.output_dir);
   if (!writable.ok()) return Finish(writable);
-  if (line->writes_standard_output) std::cout.rdbuf(std::cerr.rdbuf());  // The summary makes way.
+  // If a file goes to standard output, the summary goes to standard error.
+  if (line->writes_standard_output) std::cout.rdbuf(std::cerr.rdbuf());
   try {
     return Perform(*line);
   } catch (const std::bad_alloc&) {

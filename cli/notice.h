@@ -1,4 +1,4 @@
-// What the program says on standard error.
+// Prints the program's errors and warnings on standard error.
 #ifndef MEMFIT_CLI_NOTICE_H_
 #define MEMFIT_CLI_NOTICE_H_
 

@@ -22,7 +22,7 @@ bool Replaces(const std::string& output, const std::string& input) {
   return fs::is_regular_file(output, ignored) && fs::equivalent(output, input, ignored);
 }
 
-// A file that does not exist has nothing to lose, like an empty one, which counts as text.
+// Like KindOf, but a stream or a missing file counts as text, which may always be overwritten.
 absl::StatusOr<FileKind> KindAt(const std::string& path) {
   std::error_code ignored;
   if (IsStream(path) || !fs::exists(path, ignored)) return FileKind::kText;
@@ -55,8 +55,8 @@ std::vector<fs::path> MissingFolders(fs::path folder) {
   return missing;
 }
 
-// One spelling for each folder, whether it exists or not.
-fs::path Spelled(const fs::path& folder) {
+// Returns a canonical path for a folder, whether it exists or not.
+fs::path CanonicalFolder(const fs::path& folder) {
   std::error_code ignored;
   return fs::weakly_canonical(fs::absolute(folder, ignored), ignored) / "";
 }
@@ -81,7 +81,7 @@ absl::Status CheckDestinations(std::span<const std::string> files, const std::st
   if (!folder.empty()) MEMFIT_RETURN_IF_ERROR(CheckFolder(folder));
   const std::vector<fs::path> missing = MissingFolders(folder);
   const auto will_be_made = [&](const fs::path& path) {
-    return std::ranges::count(missing, Spelled(path), Spelled) > 0;
+    return std::ranges::count(missing, CanonicalFolder(path), CanonicalFolder) > 0;
   };
   for (const std::string& path : files) {
     if (will_be_made(path)) return Invalid(path, ": --output-dir makes this a folder");

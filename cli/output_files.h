@@ -1,4 +1,5 @@
-// The files that one command writes: all of them or none, and none in place of an input or a model.
+// Writes a command's output files: all of them or none, and never over an input or an unrelated
+// model.
 #ifndef MEMFIT_CLI_OUTPUT_FILES_H_
 #define MEMFIT_CLI_OUTPUT_FILES_H_
 
@@ -16,8 +17,8 @@ namespace memfit {
 
 bool IsStandardOutput(const std::string& path);
 
-// What can be told before a command's long work: whether `files` can be written, and `folder`, if
-// not empty, made and written in.
+// Checks, before a command's long work, that `files` can be written, and that `folder`, if not
+// empty, can be created and written to.
 absl::Status CheckDestinations(std::span<const std::string> files, const std::string& folder);
 
 // A command reserves the path of each output before its work, and adds the contents after it.
@@ -31,8 +32,8 @@ class OutputFiles {
   // `kind`. An empty path stands for a flag that is not given.
   absl::Status Reserve(const std::string& path, FileKind kind);
 
-  // The same for a table, graph or plan of -o, which holds all that the input does, and so may take
-  // its place. That is refused for a graph whose format would change, or which may have comments.
+  // Like Reserve, for the table, graph or plan of -o. That contains everything in the input, and so
+  // may overwrite it, unless it is a graph whose format would change or which may have comments.
   absl::Status ReserveResult(const std::string& path, FileKind kind);
 
   // Whether the file of -o takes the input's place.
@@ -41,13 +42,15 @@ class OutputFiles {
   void Add(FileContents file) { files_.push_back(std::move(file)); }
   void AddReport(const std::string& path, Report report);
 
-  // A graph or a plan, after its side file. Only now is it known whether there is one to reserve.
+  // Adds a serialised graph or plan. `files` is its side file, if it has one, followed by the
+  // document. The side file is reserved here, because only serialising shows whether there is one.
   absl::Status AddDocument(std::vector<FileContents> files);
 
   // Write makes this folder first, and removes it again if it fails.
   void AddFolder(std::string path) { folder_ = std::move(path); }
 
-  // An interrupt takes effect only when the drafts are gone, or the files in place.
+  // Writes all the files. An interrupt is deferred until they are in place, or until the temporary
+  // files have been removed.
   absl::Status Write() const;
 
  private:

@@ -15,7 +15,7 @@ struct PackFlags {
   std::string input;
   std::string output, report;  // Empty: none is written.
   std::optional<int64_t> capacity;
-  bool minimize = false;  // Go on below the capacity.
+  bool minimize = false;  // Keep searching after a packing fits the capacity.
   std::optional<absl::Duration> timeout;
   double effort = 1;
   int threads = 1;
@@ -23,7 +23,7 @@ struct PackFlags {
 };
 
 // Packs a table, verifies and writes the result, and prints a summary. An interrupt keeps the best
-// packing so far. When there is no fit, the error is ResourceExhausted, and the report shows why.
+// packing so far. When there is no fit, the error is OutOfRange, and the report shows why.
 absl::Status RunPack(const PackFlags& flags);
 
 // Checks a table whose rows all have offsets, and prints a summary.

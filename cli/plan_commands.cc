@@ -1,3 +1,4 @@
+// The `plan`, `verify` and `convert` commands of graph_commands.h, none of which runs a graph.
 #include "absl/time/clock.h"
 #include "memfit/api/graph_file.h"
 #include "memfit/base/status.h"
@@ -27,7 +28,8 @@ absl::Status Maximize(const GraphFile& file, const std::string& symbol, GraphFla
   return absl::OkStatus();
 }
 
-// Under a name that ends in .h, a plan is written as a C header, which lacks the graph.
+// A plan whose path ends in .h is written as a C header. That omits the graph, so it must not
+// replace the input.
 absl::Status ReserveGraphOutput(const std::string& path, bool is_plan, OutputFiles& files) {
   if (is_plan && ExtensionOf(path) == ".h") return files.Reserve(path, FileKind::kText);
   return files.ReserveResult(path, is_plan ? FileKind::kPlan : FileKind::kGraph);
@@ -63,7 +65,7 @@ absl::Status PlanGraph(PlanFlags flags) {
   }
   MEMFIT_RETURN_IF_ERROR(files.Write());
   summary.AddMemory(*plan);
-  summary.AddCeiling(*model);
+  summary.AddUpperBounds(*model);
   summary.AddPasses(*plan);
   summary.json()["plan_ms"] = plan_ms;
   summary.Print(flags.json);

@@ -2,7 +2,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
-#include "memfit/graph/specialize/limits.h"
+#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/peak.h"
 #include "memfit/report/internal/stored_values.h"
 

@@ -1,4 +1,4 @@
-// Where the time of a run goes: `run --profile` and `--trace`.
+// The per-step profiler behind `run --profile` and `run --trace`.
 #ifndef MEMFIT_CLI_PROFILE_H_
 #define MEMFIT_CLI_PROFILE_H_
 
@@ -15,14 +15,14 @@
 
 namespace memfit {
 
-// Times each launch on the host. Steps that compute tiles of one node are summed. For one run at a
-// time.
+// Times each launch on the host. Steps that compute tiles of one node are summed. Concurrent runs
+// are not supported.
 class Profile {
  public:
   // For ExecutorOptions::instrument. This must outlive the kernel's launches.
   Kernel Instrument(const Plan& plan, const Step& step, Kernel kernel);
 
-  // To be called after each run. That of the warm-up does not count.
+  // Call this after each run. `counts` is false for the warm-up, which the means leave out.
   void EndRun(bool counts);
 
   // Adds the mean of the runs, by node and by kernel.

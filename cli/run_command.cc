@@ -1,3 +1,5 @@
+// The `run` command of graph_commands.h: loads a model, reads or generates its inputs, times its
+// runs, and writes the outputs and a summary.
 #include <algorithm>
 #include <chrono>
 #include <functional>
@@ -108,7 +110,7 @@ void AddOutputs(const Graph& graph, std::span<const Tensor> outputs,
 
 int64_t GpuArenaBytes(const Plan& plan) {
   for (const SpaceId space : plan.arena_bytes.ids()) {
-    if (plan.graph.spaces[space].name == kDeviceSpaceName) return plan.arena_bytes[space];
+    if (plan.graph.spaces[space].kind() == SpaceKind::kDevice) return plan.arena_bytes[space];
   }
   return 0;
 }
@@ -145,7 +147,7 @@ absl::Status RunLoaded(const RunFlags& flags, const Model& model, const Stopwatc
   AddOutputFiles(paths, outcome.outputs, files);
   if (!flags.trace.empty()) files.Add({flags.trace, absl::Cord(profile.Trace())});
   summary.AddMemory(*plan, Measured{outcome.report, model.weight_bytes()});
-  summary.AddCeiling(model);
+  summary.AddUpperBounds(model);
   summary.json().update({{"load_ms", load_ms},
                          {"first_ms", outcome.first_ms},
                          {"median_ms", outcome.median_ms},

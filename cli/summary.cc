@@ -7,11 +7,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 #include "memfit/cli/notice.h"
 #include "memfit/graph/op.h"
+#include "memfit/planner/analysis/kernel_kind.h"
 
 namespace memfit {
 
@@ -21,10 +21,12 @@ namespace {
 
 // A custom kernel has the same name on either device, so the operands' memory must tell.
 bool IsOnGpu(const Plan& plan, const Step& step) {
-  const auto is_there = [&](StorageId id) {
-    return plan.graph.spaces[plan.storages[id].space].name == kDeviceSpaceName;
+  const auto is_on_gpu = [&](StorageId id) {
+    return plan.graph.spaces[plan.storages[id].space].kind() == SpaceKind::kDevice;
   };
-  return step.kernel.starts_with("cu") && std::ranges::any_of(StoragesOf(plan, step), is_there);
+  const KernelKind kind = KernelKindOf(step);
+  return (kind == KernelKind::kCuda || kind == KernelKind::kCustom) &&
+         std::ranges::any_of(StoragesOf(plan, step), is_on_gpu);
 }
 
 }  // namespace
@@ -64,7 +66,7 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
   add("weight_bytes", figures.weight_bytes, "weights", "as they are held");
   if (!plan.unplanned.empty()) AddDynamicValues(plan, measured.has_value());
   AddGpuSteps(plan);
-  AddSlowSteps(plan);
+  AddReferenceSteps(plan);
 }
 
 void Summary::AddPasses(const Plan& plan) {
@@ -72,12 +74,12 @@ void Summary::AddPasses(const Plan& plan) {
   json_["load_as_written_bytes"] = before;
   AddLine("as written", absl::StrFormat("%10s  the most that is live at one step, with the outputs",
                                         FormatBytes(before)));
-  for (const auto& [pass, load] : plan.peak_after_pass) {
+  for (const auto& [pass, peak] : plan.peak_after_pass) {
     const std::string_view name = kPassNames[static_cast<int>(pass)];
-    const int64_t saved = std::exchange(before, load) - load;
-    json_["passes"].push_back({{"name", name}, {"load_bytes", load}, {"saved_bytes", saved}});
+    const int64_t saved = std::exchange(before, peak) - peak;
+    json_["passes"].push_back({{"name", name}, {"load_bytes", peak}, {"saved_bytes", saved}});
     AddLine(absl::StrCat("+ ", name),
-            absl::StrFormat("%10s  %s", FormatBytes(load),
+            absl::StrFormat("%10s  %s", FormatBytes(peak),
                             saved < 0 ? absl::StrCat(FormatBytes(-saved),
                                                      " more, with workspaces and layout copies")
                                       : absl::StrCat(FormatBytes(saved), " saved")));
@@ -102,11 +104,11 @@ void Summary::AddGpuSteps(const Plan& plan) {
                               absl::StrJoin(on_host, ", ", absl::PairFormatter(" x"))));
 }
 
-void Summary::AddSlowSteps(const Plan& plan) {
+void Summary::AddReferenceSteps(const Plan& plan) {
   std::map<std::string_view, int> counts;
   for (const Step& step : plan.steps) {
-    std::string_view op = step.kernel;
-    if (absl::ConsumePrefix(&op, "reference/")) ++counts[op];
+    if (KernelKindOf(step) == KernelKind::kReference)
+      ++counts[plan.graph.nodes[step.nodes[0]].op->name];
   }
   if (counts.empty()) return;
   json_["reference_steps"] = counts;
@@ -129,7 +131,7 @@ void Summary::AddDynamicValues(const Plan& plan, bool measured) {
               measured ? "no figure but 'working' and 'weights'." : "none of these figures."));
 }
 
-void Summary::AddCeiling(const Model& model) {
+void Summary::AddUpperBounds(const Model& model) {
   if (!model.ceiling()) return;
   json_["max_arena_bytes"] = model.ceiling()->arena_bytes;
   json_["max_working_bytes"] = model.ceiling()->working_bytes;

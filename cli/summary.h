@@ -1,4 +1,5 @@
-// What a command has found, as lines for a person and as JSON for a program.
+// Summary collects a command's results, both as text lines and as the object that --json prints.
+// This file also turns the flags of `run` and `plan` into a Model.
 #ifndef MEMFIT_CLI_SUMMARY_H_
 #define MEMFIT_CLI_SUMMARY_H_
 
@@ -13,7 +14,7 @@
 
 namespace memfit {
 
-// What a run has found.
+// The figures measured in an actual run.
 struct Measured {
   RunReport report;
   int64_t weight_bytes = 0;
@@ -24,21 +25,21 @@ class Summary {
   Json& json() { return json_; }
   void AddLine(std::string_view label, std::string_view text);
 
-  // The plan's memory, or what was measured where that says more.
+  // Adds the plan's memory figures. Measured figures, if given, replace the predicted ones.
   void AddMemory(const Plan& plan, const std::optional<Measured>& measured = {});
 
-  // What each pass saved.
+  // Adds the peak after each pass, and what the pass saved.
   void AddPasses(const Plan& plan);
 
-  // The figures that hold for every shape up to the bounds, if the model has any.
-  void AddCeiling(const Model& model);
+  // Adds the figures that hold for every shape within --max-dim, if that was given.
+  void AddUpperBounds(const Model& model);
 
   void Print(bool as_json) const;
 
  private:
   void AddDynamicValues(const Plan& plan, bool measured);
   void AddGpuSteps(const Plan& plan);
-  void AddSlowSteps(const Plan& plan);
+  void AddReferenceSteps(const Plan& plan);
 
   Json json_ = Json::object();
   std::string lines_;
@@ -46,7 +47,7 @@ class Summary {
 
 ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor = {});
 
-// Gives notice if `file` is a saved plan that was made anew.
+// Creates the model, and prints a notice if `file` is a saved plan that had to be planned again.
 absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFlags& flags,
                                                    const ExecutorOptions& executor = {});
 

@@ -29,7 +29,8 @@ std::optional<size_t> FindInput(const std::vector<std::string>& names, std::stri
   return found;
 }
 
-// UTF-8, so that the JSON can give it exactly.
+// Makes a safe file name from an output's name. The result is valid UTF-8, so that the JSON can
+// state it exactly.
 std::string FileStem(std::string name) {
   const bool utf8 = utf8_range::IsStructurallyValid(name);
   std::ranges::replace_if(

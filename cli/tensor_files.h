@@ -1,4 +1,4 @@
-// The tensors that `run` reads and writes.
+// The tensor files of `memfit run`: the inputs that --input names, and the outputs in --output-dir.
 #ifndef MEMFIT_CLI_TENSOR_FILES_H_
 #define MEMFIT_CLI_TENSOR_FILES_H_
 
@@ -18,12 +18,12 @@ namespace memfit {
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
                                                std::span<const std::string> arguments);
 
-// Every path that one of those arguments may name.
+// Returns every path that the --input arguments could refer to, so that no output overwrites one.
+// The split into NAME and FILE is ambiguous, since both may contain '='.
 std::vector<std::string> InputPaths(std::span<const std::string> arguments);
 
-// Reserves a .npy file for each output, and returns their paths: none if `folder` is empty. A
-// file's name is the output's, with what does not belong in one replaced, so that it lies in
-// `folder`.
+// Reserves a .npy file for each output, and returns the paths, or none if `folder` is empty. Each
+// file is named after its output, with unsafe characters replaced so that it stays inside `folder`.
 absl::StatusOr<std::vector<std::string>> ReserveOutputFiles(const Graph& graph,
                                                             const std::string& folder,
                                                             OutputFiles& files);

@@ -4,6 +4,7 @@
 
 #include "memfit/api/graph_file.h"
 #include "memfit/api/internal/stages.h"
+#include "memfit/api/model.h"
 #include "memfit/api/samples.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
@@ -12,6 +13,7 @@
 #include "memfit/graph/op.h"
 #include "memfit/graph/validate.h"
 #include "memfit/kernels/cuda/cuda_target.h"
+#include "memfit/kernels/reference/reference_target.h"
 #include "memfit/planner/embed/c_header.h"
 #include "memfit/planner/figures.h"
 #include "memfit/planner/io/plan_file.h"
@@ -120,9 +122,10 @@ absl::Status Run(const Plan& plan, const Target& target) {
   for (const ConstantPtr& state : plan.source->states)
     inputs.push_back(Tensor::Share(Load(*state).value()));
   PlanCache plans(target, {.context = std::make_shared<Context>(MemoryOptions{.limit = 1 << 20})},
-                  1);
-  MEMFIT_ASSIGN_OR_RETURN(const PlanCache::Entry head,
-                          plans.Obtain({.tensors = inputs}, true, [&] { return plan; }));
+                  1, ModelOptions().max_plan_bytes);
+  MEMFIT_ASSIGN_OR_RETURN(
+      const PlanCache::Entry head,
+      plans.Obtain({.tensors = inputs}, true, [&](const auto&) { return plan; }));
   std::vector<Tensor> outputs(plan.source->outputs.size());
   return RunInStages(plans, head, /*optimize=*/true, inputs, outputs, {}).status();
 }

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <map>
 
+#include "memfit/api/internal/weights/weights.h"
 #include "memfit/base/file.h"
 #include "memfit/kernels/cpu/cpu_target.h"
 #include "memfit/kernels/recipe.h"

@@ -1,4 +1,4 @@
-// The named settings of a node.
+// The attributes of a node: its named, constant settings, as in ONNX.
 #ifndef MEMFIT_GRAPH_ATTRIBUTES_H_
 #define MEMFIT_GRAPH_ATTRIBUTES_H_
 
@@ -22,11 +22,12 @@ using Ints = Shape;
 using Floats = std::vector<float>;
 using Attribute = std::variant<int64_t, float, std::string, Ints, Floats, ConstantPtr, GraphPtr>;
 
-// "an integer", "a list of floats".
+// Names an attribute's kind for messages, as in "an integer" or "a list of floats".
 std::string_view KindName(const Attribute& attribute);
 
-// Kept in order of name. Once a graph is bound, its nodes have every attribute that has a default,
-// of the kind that their op declares, so the typed getters CHECK.
+// A map from names to attributes, sorted by name. Once a graph is bound, its nodes have every
+// attribute that has a default, and of the kind that their op declares. So the typed getters treat
+// a missing attribute or a wrong kind as a bug.
 class Attributes {
  public:
   using Entry = std::pair<std::string, Attribute>;
@@ -50,6 +51,12 @@ class Attributes {
 
   // Tensors and graphs are equal when they are the same object, and floats when their bits are.
   friend bool operator==(const Attributes& a, const Attributes& b);
+
+  // Makes Attributes usable with absl::HashOf and in the keys of Abseil's hash tables.
+  template <typename H>
+  friend H AbslHashValue(H state, const Attributes& attributes) {
+    return H::combine(std::move(state), attributes.entries_);
+  }
 
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }

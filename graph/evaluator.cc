@@ -33,7 +33,7 @@ absl::StatusOr<std::vector<Literal>> Reshape(const Literal& from, const TensorTy
 
 absl::StatusOr<Literal> Evaluator::Get(ValueId value) {
   if (graph_.values[value].constant || small_.contains(value)) return Fetch(value, {});
-  NoteNewNodes();
+  IndexNewNodes();
   absl::flat_hash_map<ValueId, int> reads = {{value, 1}};
   Literals large;
   for (const NodeId id : NodesFor(value, reads)) {
@@ -57,10 +57,10 @@ absl::StatusOr<Literal> Evaluator::Get(ValueId value) {
   return Fetch(value, large);
 }
 
-void Evaluator::NoteNewNodes() {
+void Evaluator::IndexNewNodes() {
   producers_.resize(graph_.values.size());
-  for (; nodes_noted_ < graph_.nodes.size(); ++nodes_noted_) {
-    const NodeId id(nodes_noted_);
+  for (; nodes_indexed_ < graph_.nodes.size(); ++nodes_indexed_) {
+    const NodeId id(nodes_indexed_);
     for (const ValueId output : graph_.nodes[id].outputs) producers_[output] = id;
   }
 }

@@ -1,4 +1,5 @@
-// Computes the values of a bound graph that depend on constants alone.
+// Computes the values of a bound graph that depend on constants alone, for shape inference and for
+// constant folding.
 #ifndef MEMFIT_GRAPH_EVALUATOR_H_
 #define MEMFIT_GRAPH_EVALUATOR_H_
 
@@ -14,29 +15,30 @@
 
 namespace memfit {
 
-// A node's inputs, with nothing for one that is left out.
+// The values of a node's inputs, with nullopt for an omitted one.
 using Arguments = std::span<const std::optional<Literal>>;
 
 // Runs one node on the host.
 using EvaluateNode =
     std::function<absl::StatusOr<std::vector<Literal>>(const Graph&, const Node&, Arguments)>;
 
-// It works on demand, and remembers only small results, so no more than one weight and what it is
-// made from are in memory at a time. Not thread-safe.
+// Evaluates values on demand. It caches only small results, so no more than one weight and the
+// values that it is made from are in memory at a time. Not thread-safe.
 class Evaluator {
  public:
   // `graph` must outlive this. It may grow between calls. No value above `max_bytes` is computed.
   Evaluator(const Graph& graph, EvaluateNode evaluate, int64_t max_bytes = kMaxTensorBytes)
       : graph_(graph), evaluate_(std::move(evaluate)), max_bytes_(max_bytes) {}
 
-  // `value` must not depend on an input.
+  // Returns the elements of `value`, which must not depend on a graph input.
   absl::StatusOr<Literal> Get(ValueId value);
 
  private:
   using Literals = absl::flat_hash_map<ValueId, Literal>;
 
-  void NoteNewNodes();
-  // The nodes that are still to run for `value`, in order, and how often each value is read.
+  void IndexNewNodes();
+  // Returns the nodes that have to run to compute `value`, in order, and counts in `reads` how
+  // often they read each value.
   std::vector<NodeId> NodesFor(ValueId value, absl::flat_hash_map<ValueId, int>& reads) const;
   absl::StatusOr<Literal> Fetch(ValueId value, const Literals& large) const;
   absl::Status CheckSize(ValueId value) const;
@@ -45,7 +47,7 @@ class Evaluator {
   EvaluateNode evaluate_;
   int64_t max_bytes_;
   IdVector<ValueId, NodeId> producers_;
-  int32_t nodes_noted_ = 0;
+  int32_t nodes_indexed_ = 0;
   Literals small_;
 };
 

@@ -6,11 +6,12 @@
 namespace memfit {
 namespace {
 
-constexpr int64_t kLongestTable = 1 << 20;
-constexpr int64_t kLargestDivisor = 16;  // Tiles come in multiples of it.
+constexpr int64_t kMaxTableLength = 1 << 20;
+constexpr int64_t kMaxDivisor = 16;  // Tile sizes are multiples of the divisor.
 
-// The tightest bounds around a line of that slope.
-Footprint Around(int64_t stride, int64_t divisor, std::span<const int64_t> table, int64_t taps) {
+// Returns the narrowest footprint of slope stride / divisor that covers `table`, which has `taps`
+// entries in each row.
+Footprint FitLine(int64_t stride, int64_t divisor, std::span<const int64_t> table, int64_t taps) {
   Footprint footprint{.stride = stride, .low = INT64_MAX, .high = INT64_MIN, .divisor = divisor};
   for (int64_t i = 0; i < table.size(); ++i) {
     const int64_t distance = table[i] * divisor - i / taps * stride;
@@ -28,18 +29,18 @@ Footprints TableFootprints(const Cut& cut) {
   const TensorType& type = *cut.inputs[1];
   const int64_t from = cut.shape(0)[cut.axis], to = type.shape[0];
   if (cut.constants[1] == nullptr || type.dtype != DType::kInt64 ||
-      std::max(from, type.elements()) > kLongestTable)
+      std::max(from, type.elements()) > kMaxTableLength)
     return footprints;
   const absl::StatusOr<Literal> literal = Load(*cut.constants[1]);
   if (!literal.ok()) return footprints;
   const std::vector<int64_t> table = literal->As<int64_t>();
   if (std::ranges::min(table) < 0 || std::ranges::max(table) >= from) return footprints;
-  const auto reach = [](const Footprint& each) { return (each.high - each.low) / each.divisor; };
+  const auto halo = [](const Footprint& each) { return (each.high - each.low) / each.divisor; };
   const int64_t common = std::gcd(from, to), taps = type.elements() / to;
-  Footprint best = Around(1, 1, table, taps);
-  if (to / common <= kLargestDivisor)
-    best = std::ranges::min(best, Around(from / common, to / common, table, taps), {}, reach);
-  if (2 * reach(best) > from) return footprints;
+  Footprint best = FitLine(1, 1, table, taps);
+  if (to / common <= kMaxDivisor)
+    best = std::ranges::min(best, FitLine(from / common, to / common, table, taps), {}, halo);
+  if (2 * halo(best) > from) return footprints;
   footprints[0] = best;
   footprints[0].axis = cut.axis;
   footprints[1].positions = true;

@@ -1,4 +1,5 @@
-// The map from a tile of an op's output to the parts of its inputs that the tile needs.
+// Footprints map a tile of an op's output to the parts of its inputs that the tile reads. The ops
+// define them (Op::footprints), and the planner's tiling pass follows them through a graph.
 #ifndef MEMFIT_GRAPH_FOOTPRINT_H_
 #define MEMFIT_GRAPH_FOOTPRINT_H_
 
@@ -11,7 +12,7 @@
 
 namespace memfit {
 
-// The half-open range of positions along one axis, whichever axis that is.
+// A half-open range of positions along one axis.
 struct Span {
   int64_t count() const { return end - begin; }
 
@@ -21,12 +22,13 @@ struct Span {
   int64_t end = 0;
 };
 
-// Output position `o` reads the input's positions from (o * stride + low) / divisor to
-// (o * stride + high) / divisor along `axis`, both rounded down, and all of its other axes.
+// The part of one input that each output position reads. Output position `o` reads the input's
+// positions from (o * stride + low) / divisor to (o * stride + high) / divisor along `axis`, both
+// rounded down, and all of its other axes.
 struct Footprint {
   static constexpr int kWhole = -1;
 
-  // What a range of output positions reads. It may reach past the input, into padding.
+  // Returns the input positions that `output` reads. They may extend past the input, into padding.
   Span Of(Span output) const {
     const auto down = [&](int64_t n) { return n / divisor - (n % divisor < 0); };
     return {down(output.begin * stride + low), down((output.end - 1) * stride + high) + 1};
@@ -37,22 +39,25 @@ struct Footprint {
   int64_t low = 0;
   int64_t high = 0;
   int64_t divisor = 1;
-  bool crops = true;  // Otherwise a tile must begin and end on a multiple of `divisor`.
-  // The input is a constant table of int64 positions in the first input, cut on axis 0. A tile gets
-  // them counted from the start of its own part of that.
+  // Whether the op can drop surplus outputs. If not, a tile must begin and end on a multiple of
+  // `divisor`.
+  bool crops = true;
+  // Whether the input is a constant table of int64 positions in the first input, which is cut on
+  // axis 0. A tile gets those positions relative to the start of its own part of the first input.
   bool positions = false;
 };
 
-// One for each input. None if the op cannot be tiled along that axis.
+// One footprint for each input, or an empty list if the op cannot be tiled along the given axis.
 using Footprints = std::vector<Footprint>;
 
-// A bound node of one output, which is to be cut along `axis` of that output.
+// The argument of Op::footprints: a bound node of one output, which is to be cut into tiles along
+// `axis` of that output.
 struct Cut {
   const Shape& shape(int input) const { return inputs[input]->shape; }
 
   const Attributes& attributes;
-  std::span<const TensorType* const> inputs;   // Null for one that is left out.
-  std::span<const Constant* const> constants;  // Of the inputs that are stored ones, and else null.
+  std::span<const TensorType* const> inputs;   // Null for an omitted input.
+  std::span<const Constant* const> constants;  // Null unless the input is a constant.
   const TensorType& output;
   int axis = 0;
 };
@@ -60,16 +65,18 @@ struct Cut {
 // One tile of a cut node.
 struct Tile {
   Span output;
-  Span wanted;  // Of the first input, by its footprint.
-  Span given;   // The part of that which exists.
+  Span wanted;  // The range of the first input that its footprint asks for.
+  Span given;   // The part of `wanted` that lies inside the input. The rest is padding.
 };
 
-// Each input is cut where it has the output's axis, counting from the last, and is not broadcast.
+// The footprints of an element-wise op. With the shapes aligned at their last axes, each input is
+// cut on the output's axis, unless it lacks that axis or is broadcast along it.
 Footprints BroadcastFootprints(const Cut& cut);
 
-// For an op whose output row `o` reads the rows of its first input that row `o` of its second
-// lists, as in resizing and in padding by reflection. Any further inputs are cut like that table.
-// The first is read whole unless the table is constant and follows a line closely.
+// The footprints of an op whose output row `o` reads those rows of its first input that are listed
+// in row `o` of its second, as in resizing and in padding by reflection. Any further inputs are cut
+// like that table. The first input is read whole, unless the table is constant and close to a
+// linear function of `o`.
 Footprints TableFootprints(const Cut& cut);
 
 }  // namespace memfit

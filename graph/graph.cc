@@ -5,6 +5,11 @@
 
 namespace memfit {
 
+SpaceKind Space::kind() const {
+  if (name == kDeviceSpaceName) return SpaceKind::kDevice;
+  return name == kPinnedSpaceName ? SpaceKind::kPinned : SpaceKind::kHost;
+}
+
 std::string ToString(const DeclaredType& type) {
   const auto format = [](std::string* out, const Dimension& dimension) {
     *out += dimension.extent           ? absl::StrCat(*dimension.extent)

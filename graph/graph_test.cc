@@ -3,7 +3,7 @@
 #include <set>
 
 #include "memfit/base/internal/testing.h"
-#include "memfit/graph/specialize/builder.h"
+#include "memfit/graph/specialize/specializer.h"
 #include "memfit/graph/tensor/layout.h"
 #include "memfit/graph/validate.h"
 #include "memfit/tests/test_graph.h"
@@ -26,7 +26,8 @@ std::vector<int64_t> Places(const Shape& shape, const Strides& strides) {
   return places;
 }
 
-// Dense in some order, and then perhaps with gaps, reversals and broadcasts.
+// Calls `test` on random layouts: dense in some order of the axes, and then perhaps with gaps,
+// reversals and broadcasts.
 void ForLayouts(const std::function<void(TestGraph&, const Shape&, const Strides&)>& test) {
   for (int seed = 0; seed < 3000 && !testing::Test::HasFailure(); ++seed) {
     TestGraph random(seed);
@@ -93,18 +94,18 @@ TEST(LayoutTest, BroadcastsAndOrders) {
 
 class ValidationTest : public testing::Test {
  protected:
-  // What validating and binding say of the graph that ends in `output`.
-  absl::Status Verdict(ValueId output) {
+  // Validates and binds the graph that ends in `output`.
+  absl::Status BindStatus(ValueId output) {
     g.graph().outputs = {{"y", output}};
     MEMFIT_RETURN_IF_ERROR(Validate(g.graph()));
     Types types;
     for (const Tensor& input : g.inputs()) types.push_back(input.type());
-    return Builder({.has_kernel = [](const Op&) { return true; }}).Bind(g.graph(), types).status();
+    return Specialize(g.graph(), types, {.has_kernel = [](const Op&) { return true; }}).status();
   }
 
-  // The same, for one more node, which is then taken out again.
-  absl::Status Verdict(std::string_view op, Values inputs, Attributes attributes = {}) {
-    const absl::Status status = Verdict(g(op, std::move(inputs), std::move(attributes)));
+  // Validates and binds the graph with one more node, which is then taken out again.
+  absl::Status BindStatus(std::string_view op, Values inputs, Attributes attributes = {}) {
+    const absl::Status status = BindStatus(g(op, std::move(inputs), std::move(attributes)));
     g.graph().nodes.resize(g.graph().nodes.size() - 1);
     return status;
   }
@@ -114,29 +115,29 @@ class ValidationTest : public testing::Test {
 };
 
 TEST_F(ValidationTest, Signatures) {
-  EXPECT_OK(Verdict("Add", {x, x}));
-  EXPECT_THAT(Verdict("Add", {x}),
+  EXPECT_OK(BindStatus("Add", {x, x}));
+  EXPECT_THAT(BindStatus("Add", {x}),
               AllOf(FailsWith("the Add node that makes 'v3'"), FailsWith("'B' is missing")));
-  EXPECT_THAT(Verdict("Neg", {x, x}), FailsWith("2 inputs, but takes at most 1"));
-  EXPECT_THAT(Verdict("Neg", {x}, {{"axis", 0}}), FailsWith("no attribute 'axis'"));
-  EXPECT_THAT(Verdict("Concat", {x}), FailsWith("'axis' is missing"));
-  EXPECT_THAT(Verdict("Softmax", {x}, {{"axis", "last"}}), FailsWith("must be an integer"));
-  EXPECT_THAT(Verdict("Add", {x, g.Input({3}, DType::kInt32)}), FailsWith("is float32, but"));
-  EXPECT_THAT(Verdict("Not", {x}), FailsWith("must be one of bool"));
+  EXPECT_THAT(BindStatus("Neg", {x, x}), FailsWith("2 inputs, but takes at most 1"));
+  EXPECT_THAT(BindStatus("Neg", {x}, {{"axis", 0}}), FailsWith("no attribute 'axis'"));
+  EXPECT_THAT(BindStatus("Concat", {x}), FailsWith("'axis' is missing"));
+  EXPECT_THAT(BindStatus("Softmax", {x}, {{"axis", "last"}}), FailsWith("must be an integer"));
+  EXPECT_THAT(BindStatus("Add", {x, g.Input({3}, DType::kInt32)}), FailsWith("is float32, but"));
+  EXPECT_THAT(BindStatus("Not", {x}), FailsWith("must be one of bool"));
 }
 
 TEST_F(ValidationTest, Shapes) {
-  EXPECT_THAT(Verdict("Add", {x, image}), FailsWith("[2,3] and [1,4,5,5] do not broadcast"));
-  EXPECT_THAT(Verdict("MatMul", {x, x}), FailsWith("[2,3] and [2,3] cannot be multiplied"));
-  EXPECT_THAT(Verdict("Softmax", {x}, {{"axis", 2}}), FailsWith("no axis 2 at rank 2"));
-  EXPECT_THAT(Verdict("Transpose", {x}, {{"perm", Ints{1, -1}}}), FailsWith("axis 1 twice"));
-  EXPECT_THAT(Verdict("Concat", {x, image}, {{"axis", 0}}), FailsWith("differ only on axis 0"));
-  EXPECT_THAT(Verdict("Reshape", {x}, {{"shape", Ints{4, -1}}}), FailsWith("shape [4,-1]"));
-  EXPECT_THAT(Verdict("Conv", {image, g.Constant({8, 3, 1, 1})}),
+  EXPECT_THAT(BindStatus("Add", {x, image}), FailsWith("[2,3] and [1,4,5,5] do not broadcast"));
+  EXPECT_THAT(BindStatus("MatMul", {x, x}), FailsWith("[2,3] and [2,3] cannot be multiplied"));
+  EXPECT_THAT(BindStatus("Softmax", {x}, {{"axis", 2}}), FailsWith("no axis 2 at rank 2"));
+  EXPECT_THAT(BindStatus("Transpose", {x}, {{"perm", Ints{1, -1}}}), FailsWith("axis 1 twice"));
+  EXPECT_THAT(BindStatus("Concat", {x, image}, {{"axis", 0}}), FailsWith("differ only on axis 0"));
+  EXPECT_THAT(BindStatus("Reshape", {x}, {{"shape", Ints{4, -1}}}), FailsWith("shape [4,-1]"));
+  EXPECT_THAT(BindStatus("Conv", {image, g.Constant({8, 3, 1, 1})}),
               FailsWith("[8,3,1,1] do not fit"));
-  EXPECT_THAT(Verdict("MaxPool", {image}, {{"kernel_shape", Ints{6, 1}}}),
+  EXPECT_THAT(BindStatus("MaxPool", {image}, {{"kernel_shape", Ints{6, 1}}}),
               FailsWith("window of 6"));
-  EXPECT_THAT(Verdict("Pad", {x}, {{"pads", Ints{-3, 0, 0, 0}}}), FailsWith("too short"));
+  EXPECT_THAT(BindStatus("Pad", {x}, {{"pads", Ints{-3, 0, 0, 0}}}), FailsWith("too short"));
 }
 
 // Under UBSan, this also shows that no arithmetic on an attribute overflows.
@@ -167,7 +168,7 @@ TEST_F(ValidationTest, ExtremeAttributesGiveAnErrorOrATypeWithinTheLimits) {
       if (!types.ok()) continue;
       ++accepted;
       EXPECT_OK(CheckLimits(types->front())) << op.name;
-      // The verifier relies on settled attributes staying as they are.
+      // The verifier relies on a second inference leaving the attributes as they are.
       Node again = node;
       EXPECT_EQ(InferTypes(g.graph(), again).value_or(Types()), *types) << op.name;
       EXPECT_TRUE(again.attributes == node.attributes) << op.name;
@@ -180,12 +181,12 @@ TEST_F(ValidationTest, EachValueIsAssignedOnceBeforeItIsRead) {
   const ValueId a = g("Neg", {x}), b = g("Abs", {a});
   auto& nodes = g.graph().nodes;
   std::swap(nodes[NodeId(0)], nodes[NodeId(1)]);
-  EXPECT_THAT(Verdict(b),
+  EXPECT_THAT(BindStatus(b),
               FailsWith("'v2' is not an input, a constant, or the output of an earlier"));
   ASSERT_OK(SortNodes(g.graph()));
-  EXPECT_OK(Verdict(b));
+  EXPECT_OK(BindStatus(b));
   nodes[NodeId(1)].outputs = {a};
-  EXPECT_THAT(Verdict(a), FailsWith("'v2' is assigned twice"));
+  EXPECT_THAT(BindStatus(a), FailsWith("'v2' is assigned twice"));
   nodes[NodeId(1)].outputs = nodes[NodeId(0)].inputs = {b};
   EXPECT_THAT(SortNodes(g.graph()), FailsWith("in a cycle"));
 }
@@ -193,8 +194,9 @@ TEST_F(ValidationTest, EachValueIsAssignedOnceBeforeItIsRead) {
 TEST_F(ValidationTest, Declarations) {
   const ValueId a = g("Neg", {x});
   g.graph().values[a].declared = Declare({DType::kFloat32, {3, 2}});
-  EXPECT_THAT(Verdict(a), FailsWith("float32[2,3], but is declared as float32[3,2]"));
-  EXPECT_THAT(Verdict(g.Opaque({x}, {}, {{8, 3}})), FailsWith("alignment 3 is not a power of two"));
+  EXPECT_THAT(BindStatus(a), FailsWith("float32[2,3], but is declared as float32[3,2]"));
+  EXPECT_THAT(BindStatus(g.Opaque({x}, {}, {{8, 3}})),
+              FailsWith("alignment 3 is not a power of two"));
 }
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace memfit {
 namespace {
 
-// An integer serves for a float, and a list of integers, which may be empty, for a list of floats.
+// Converts `given` to the kind of `example`, where that is allowed: an integer to a float, or a
+// list of integers, which may be empty, to a list of floats.
 std::optional<Attribute> AsKindOf(const Attribute& given, const Attribute& example) {
   const auto* integer = std::get_if<int64_t>(&given);
   if (integer && std::holds_alternative<float>(example)) return static_cast<float>(*integer);
@@ -167,6 +168,13 @@ absl::StatusOr<Types> InferTypes(const Graph& graph, Node& node) {
   types.resize(node.outputs.size());
   for (const TensorType& type : types) MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
   return types;
+}
+
+double FlopsOf(const Graph& graph, const Node& node) {
+  const double results = graph.values[node.outputs[0]].type.elements();
+  if (results == 0) return 0;
+  if (node.op->flops != nullptr) return node.op->flops(graph, node);
+  return node.op->elementwise ? results : 0;
 }
 
 std::string Describe(const Graph& graph, const Node& node) {

@@ -1,4 +1,6 @@
-// What an operator means, defined once. Passes ask these definitions and never test an op's name.
+// The definition of an operator: its signature, its shape inference, and the properties and hooks
+// that the planner's passes use. Passes ask these definitions instead of testing an op's name. The
+// definitions themselves are in ops/.
 #ifndef MEMFIT_GRAPH_OP_H_
 #define MEMFIT_GRAPH_OP_H_
 
@@ -36,29 +38,34 @@ inline constexpr TypeSet kNumbers =
     kSigned | SetOf(DType::kUint8, DType::kUint16, DType::kUint32, DType::kUint64);
 inline constexpr TypeSet kTensors = kNumbers | kBools;
 
-// Not a tensor but a list of them, which exists only while a graph is being bound.
+// The bit in a TypeSet for a sequence: a list of tensors, which exists only while a graph is being
+// bound.
 inline constexpr TypeSet kSequences = 1;
 
-// Many is one or more. Any is none or more, each of which may be left out.
+// How many values an input takes. kMany is one or more. kAny is zero or more, each of which may be
+// omitted.
 enum class Arity : uint8_t { kOne, kOptional, kMany, kAny };
 
-// An input that has the name of an attribute is a parameter: a node may give it either way, and
-// binding reads the input's value into the attribute.
+// One input of an op. An input that has the name of an attribute is a parameter: a node may give it
+// either way, and binding reads the input's value into the attribute.
 struct InputSpec {
   std::string_view name;
-  Arity arity = Arity::kOne;  // Only the last input can be many or any.
-  TypeSet types = 0;          // None: the op's types, and the same for all such inputs.
+  Arity arity = Arity::kOne;  // Only the last input can be kMany or kAny.
+  // The element types allowed. 0 means Op::types, and all such inputs must have the same type.
+  TypeSet types = 0;
 };
 
+// Whether an attribute that a node omits takes its default, stays absent, or is an error.
 enum class Presence : uint8_t { kDefault, kOptional, kRequired };
 
 struct AttributeSpec {
   std::string_view name;
-  Attribute value;  // The default, or else only an example of the kind.
+  Attribute value;  // The default value. Without one, it only shows the attribute's kind.
   Presence presence = Presence::kDefault;
 };
 
-// What shape inference sees of a node whose inputs and attributes meet their specs.
+// The argument of Op::infer: a node whose inputs and attributes meet their specs. An omitted input
+// is null.
 struct Operands {
   bool has(int input) const { return inputs[input] != nullptr; }
   const TensorType& operator[](int input) const { return *inputs[input]; }
@@ -72,20 +79,21 @@ using Types = std::vector<TensorType>;
 using Values = std::vector<ValueId>;
 using Layouts = std::vector<Layout>;
 
-// A view's operand and results.
-struct Viewed {
+// The argument of Op::view: the shape and layout of a node's first input, and its output types.
+struct ViewOperands {
   const Attributes& attributes;
   const Shape& shape;
   const Layout& layout;
   std::span<const TensorType> outputs;
 };
 
-// Where an ONNX node comes from.
-struct Origin {
+// The opset and the producer of the ONNX model that a node was read from.
+struct OnnxOrigin {
   int opset = 0;
   std::string_view producer;
 };
 
+// The `max_outputs` of an op that may have any number of outputs.
 inline constexpr int kAnyCount = std::numeric_limits<int>::max();
 
 struct Op {
@@ -95,42 +103,54 @@ struct Op {
   std::vector<AttributeSpec> attributes;
   int max_outputs = 1;
 
-  // Checks the operands and gives the outputs' types. It also rewrites the attributes into the one
-  // form that kernels read, such as axes that are not negative; doing so twice changes nothing.
+  // Checks the operands and returns the outputs' types. It also normalises the attributes into the
+  // one form that kernels read, such as axes that are not negative; doing so twice changes nothing.
   absl::StatusOr<Types> (*infer)(Operands&) = nullptr;
 
   // Each output element depends only on the input elements at its index, after broadcasting. Such
   // an op can be fused behind another, and can overwrite an input.
   bool elementwise = false;
 
-  // For an op that only reads its first input in another way: the outputs' layouts over the same
-  // bytes. It may decline, but not when the input is row-major.
-  std::optional<Layouts> (*view)(const Viewed&) = nullptr;
+  // Set for an op that only reinterprets its first input, such as Reshape or Slice. Returns the
+  // outputs' layouts over the same bytes, or nothing if a copy is needed. It must succeed for a
+  // row-major input.
+  std::optional<Layouts> (*view)(const ViewOperands&) = nullptr;
 
   // Writes a node as other ops, for a target that has no kernel for it. An op without `infer` is
   // always expanded.
   absl::StatusOr<Values> (*expand)(Builder&, const Node&) = nullptr;
 
-  // Sees each node of one output, of any op. If that node ends a pattern which this op computes
-  // better, adds the replacement and returns its value.
+  // The pattern matcher, which is called for every node of one output, of any op. If that node ends
+  // a pattern which this op computes better, it adds the replacement and returns its value.
+  // Otherwise it returns an invalid id.
   ValueId (*recognize)(Builder&, const Node&) = nullptr;
 
-  // Settles the meaning of a node that was read from ONNX, which may be of an older opset.
-  absl::Status (*upgrade)(const Origin&, Node&, Graph&) = nullptr;
+  // Rewrites a node that was read from ONNX, perhaps of an older opset, into this definition.
+  absl::Status (*upgrade)(const OnnxOrigin&, Node&, Graph&) = nullptr;
 
-  // Gives a node the optional inputs whose defaults depend on its element type. The builder calls
-  // it after InferTypes, and before it widens the node to another type.
+  // Gives a node the optional inputs whose defaults depend on its element type. Binding calls it
+  // after InferTypes, and before it widens the node to another type.
   void (*add_defaults)(Builder&, Node&) = nullptr;
 
-  // For an op that can compute its one output tile by tile. An element-wise op needs none.
+  // Set for an op that can compute its one output tile by tile: returns the part of each input that
+  // a tile reads. An element-wise op does not need it.
   Footprints (*footprints)(const Cut&) = nullptr;
 
-  // Changes a node's attributes, where that is needed, into those for one tile.
+  // Adjusts a node's attributes, such as its padding, so that it computes only one tile.
   void (*narrow)(const Cut&, const Tile&, Attributes&) = nullptr;
 
-  // Its one output may lie on its first input, element for element, if the kernel tolerates that.
+  // Counts the arithmetic operations of a bound node, for an op that multiplies and accumulates.
+  // Callers use FlopsOf, which also covers the other ops.
+  double (*flops)(const Graph&, const Node&) = nullptr;
+
+  // Whether the op only reads the elements of its first input that its indices select.
+  bool gathers = false;
+
+  // Whether the one output may overwrite the first input, element for element, if the kernel
+  // tolerates that.
   bool in_place = false;
 
+  // Whether ONNX defines the op. An ONNX file cannot use memfit's own ops.
   bool in_onnx = true;
 
   const AttributeSpec* FindAttribute(std::string_view attribute) const;
@@ -142,7 +162,7 @@ struct Op {
 // Every op, in order of name.
 std::span<const Op> AllOps();
 
-// Null if there is no such op.
+// Returns the op of that name, or null.
 const Op* FindOp(std::string_view name);
 
 // The op whose nodes only declare their outputs' types and their workspaces.
@@ -151,18 +171,23 @@ const Op& OpaqueOp();
 // The op that copies a value into another layout or storage.
 const Op& CopyOp();
 
-// The view of a range of a value, and the op that puts values end to end along its `axis`.
+// Slice, the view of a range of a value, and Concat, which puts values end to end along its `axis`.
 const Op& SliceOp();
 const Op& ConcatOp();
 
 // Checks a node's counts of inputs and outputs, and its attributes' names and kinds.
 absl::Status CheckSignature(const Node& node);
 
-// Checks the types of the inputs of a node that has passed CheckSignature and has no parameter left
-// among them. Then completes its attributes and infers its outputs' types.
+// Checks the types of a node's inputs, completes its attributes, and infers its outputs' types. The
+// node must have passed CheckSignature, and its parameter inputs must have been moved into
+// attributes.
 absl::StatusOr<Types> InferTypes(const Graph& graph, Node& node);
 
-// "node 'conv1' (Conv)", for messages.
+// The number of arithmetic operations in a bound node by its op's definition; a kernel may need
+// fewer. An element-wise op counts one per element, and any other op without `flops` counts none.
+double FlopsOf(const Graph& graph, const Node& node);
+
+// Names a node for messages, as in "node 'conv1' (Conv)".
 std::string Describe(const Graph& graph, const Node& node);
 
 }  // namespace memfit

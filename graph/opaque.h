@@ -1,4 +1,5 @@
-// What an Opaque node says of its outputs, in its attributes.
+// Reads the attributes of Opaque nodes. Such a node stands for a kernel that memfit does not know,
+// and only declares its outputs, its workspaces and how they may be placed.
 #ifndef MEMFIT_GRAPH_OPAQUE_H_
 #define MEMFIT_GRAPH_OPAQUE_H_
 
@@ -18,17 +19,20 @@ struct Alias {
   int input = 0;
 };
 
-// For any other node, these give no aliases, 1, 0 and true. The node must have passed the check.
+// The aliases that `node` allows, and the alignment that it needs for an output. These and the two
+// functions below require a node that has passed CheckDeclarations. For a node that is not Opaque
+// they return no aliases, 1, 0 and true.
 std::vector<Alias> DeclaredAliases(const Node& node);
 int64_t DeclaredAlignment(const Node& node, size_t output);
 
-// What is gained if the output lies in a space with a capacity instead of its own. 0 pins it.
+// The gain from moving an output out of its own space into one with a capacity, such as a small
+// fast memory. With 0 the output stays where it is.
 int64_t DeclaredBenefit(const Node& node, size_t output);
 
-// Whether it has no effect but on its outputs, so that it may run at another time.
+// Whether `node` has no side effects, so that it may be reordered, or dropped if it is unused.
 bool IsMovable(const Node& node);
 
-// For a node that has passed CheckSignature.
+// Checks the attributes that the functions above read. `node` must have passed CheckSignature.
 absl::Status CheckDeclarations(const Node& node);
 
 }  // namespace memfit

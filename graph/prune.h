@@ -1,4 +1,4 @@
-// Removes what a graph's outputs do not need.
+// Dead code elimination.
 #ifndef MEMFIT_GRAPH_PRUNE_H_
 #define MEMFIT_GRAPH_PRUNE_H_
 
@@ -6,8 +6,8 @@
 
 namespace memfit {
 
-// Drops the nodes that no output depends on, and the values that nothing names. Inputs all stay.
-// Ids change, and the order does not.
+// Drops the nodes that no output depends on, unless they have side effects, and the values that are
+// then unused. All inputs stay. Ids change, but the order does not.
 void Prune(Graph& graph);
 
 }  // namespace memfit

@@ -44,7 +44,7 @@ absl::Status CheckOpaque(const Graph& graph, const Node& node) {
   return absl::OkStatus();
 }
 
-// Follows the graph from its inputs to its outputs, and knows which values exist so far.
+// Tracks which values have been assigned so far, in a walk from the graph's inputs to its outputs.
 class Assignments {
  public:
   explicit Assignments(const Graph& graph) : graph_(graph), assigned_(graph.values.size()) {
@@ -123,7 +123,8 @@ absl::Status SortNodes(Graph& graph) {
   const IdVector<ValueId, NodeId> producers = Producers(graph);
   IdVector<NodeId, Visit> visits(graph.nodes.size());
   IdVector<NodeId, Node> sorted;
-  std::vector<std::pair<NodeId, size_t>> path;  // Each node, and its next input.
+  // The stack of a depth-first search: each node, and the index of its next input.
+  std::vector<std::pair<NodeId, size_t>> path;
   for (const NodeId root : graph.nodes.ids()) {
     if (visits[root] == Visit::kNotYet) path.emplace_back(root, 0);
     while (!path.empty()) {

@@ -1,4 +1,4 @@
-// The checks on a graph that need no shapes. Binding does the rest.
+// The checks on a graph that need no shapes, which the readers run. Binding does the rest.
 #ifndef MEMFIT_GRAPH_VALIDATE_H_
 #define MEMFIT_GRAPH_VALIDATE_H_
 
@@ -13,11 +13,10 @@ inline constexpr int64_t kMaxAlignment = int64_t{1} << 30;
 // signatures, and that declared sizes and alignments are possible. Subgraphs are checked too.
 absl::Status Validate(const Graph& graph);
 
-// Orders the nodes so that each follows those that it reads from, and keeps an order that already
-// does. Refuses a cycle.
+// Sorts the nodes topologically, and leaves them alone if they already are. A cycle is an error.
 absl::Status SortNodes(Graph& graph);
 
-// That it is a power of two, up to the limit.
+// Checks that `alignment` is a power of two, up to kMaxAlignment.
 absl::Status CheckAlignment(int64_t alignment);
 absl::Status CheckWorkspace(const Workspace& workspace);
 

@@ -16,6 +16,16 @@ memfit_library(
 )
 
 memfit_library(
+    name = "elementwise_ops",
+    srcs = ["elementwise_ops.cc"],
+    hdrs = ["elementwise_ops.h"],
+    deps = [
+        "//graph:ops",
+        "//planner:target",
+    ],
+)
+
+memfit_library(
     name = "view_layouts",
     hdrs = ["view_layouts.h"],
     deps = ["//planner:target"],

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,21 @@ struct KernelRecipe {
   // Optional. Like `pack`, but reads the elements as they lie in a file: they may be unaligned and,
   // if they form a matrix, transposed.
   std::function<void(const std::byte* elements, bool transposed, std::byte* packed)> pack_from_file;
+
+  // Whether this is the CPU's kernel for Gather. A model may replace that with a kernel that reads
+  // the rows from the table's file.
+  bool gathers_on_host = false;
 };
 
 // Returns the choice of a kernel that is already built and packs no weights.
 KernelChoice Ready(std::string name, Kernel kernel);
+
+// Binds the last arguments of a chooser that serves several ops, so that each op's row in a
+// target's table of kernels can state what differs: `With<ChooseSoftmax, /*logarithm=*/true>`.
+template <auto kChoose, auto... kArguments, typename Context>
+std::optional<KernelChoice> With(Call& call, const Context& context) {
+  return kChoose(call, context, kArguments...);
+}
 
 // Launches a host kernel once, outside any plan. Every operand of `call` is row-major, and none is
 // packed.

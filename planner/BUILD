@@ -46,8 +46,8 @@ memfit_library(
         "planner.h",
     ],
     deps = [
+        "//planner/io",
         "//planner/search",
-        "//planner/verify",
     ],
 )
 

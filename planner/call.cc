@@ -9,10 +9,7 @@ namespace memfit {
 size_t CallHash::operator()(const Call& call) const {
   size_t hash = 0;
   const auto mix = [&](const auto&... parts) { hash = absl::HashOf(hash, parts...); };
-  for (const Stage& stage : call.stages) {
-    mix(stage.op);
-    for (const auto& [name, value] : stage.attributes) std::visit(mix, value);
-  }
+  for (const Stage& stage : call.stages) mix(stage.op, stage.attributes);
   for (const std::optional<Operand>& input : call.inputs) {
     if (input) mix(input->shape(), input->strides, input->scalar);
   }
@@ -26,7 +23,7 @@ Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector
     const TensorType& type = graph.values[value].type;
     return Operand{.type = type,
                    .strides = DenseStrides(type.shape),
-                   .on_device = graph.spaces[graph.values[value].space].name == kDeviceSpaceName};
+                   .on_device = graph.space_kind(value) == SpaceKind::kDevice};
   };
   size_t arguments = 0;
   for (const Node* node : nodes) arguments += node->inputs.size();
@@ -53,6 +50,14 @@ Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector
     call.stages.push_back(std::move(stage));
   }
   for (const ValueId output : nodes.back()->outputs) call.outputs.push_back(operand(output));
+  return call;
+}
+
+Call Pinned(Call call) {
+  for (std::optional<Operand>& input : call.inputs) {
+    if (input) input->pinned = !input->constant;
+  }
+  for (Operand& output : call.outputs) output.pinned = true;
   return call;
 }
 

@@ -27,7 +27,7 @@ struct Operand {
   // larger tensor. If the kernel sets other strides, the planner discards that choice and copies.
   bool pinned = false;
 
-  bool on_device = false;  // Whether it is in GPU memory, the space kDeviceSpaceName.
+  bool on_device = false;  // Whether it is in GPU memory.
 };
 
 // The source of one input of a stage: an input of the call, an earlier stage's result, or nothing
@@ -78,6 +78,9 @@ struct CallHash {
 // `inputs`, if given, receives the values that the call reads.
 Call CallFor(const Graph& graph, std::span<const Node* const> nodes,
              std::vector<ValueId>* inputs = nullptr);
+
+// Returns `call` with the strides of its outputs, and of its inputs that are not constant, pinned.
+Call Pinned(Call call);
 
 }  // namespace memfit
 

@@ -43,34 +43,15 @@ int64_t BytesWithoutReuse(const Plan& plan) {
 }  // namespace
 
 Figures FiguresOf(const Plan& plan) {
-  const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
-  const int32_t steps = plan.steps.size();
   Figures figures{.no_reuse_bytes = BytesWithoutReuse(plan)};
-  MemoryProfile arena(steps), blocks(steps);
-  for (const StorageId id : plan.storages.ids()) {
-    const Storage& storage = plan.storages[id];
-    const Lifetime& lifetime = lifetimes[id];
-    switch (storage.kind) {
-      case StorageKind::kArena:
-        arena.Add(lifetime.begin, lifetime.end, storage.bytes);
-        break;
-      case StorageKind::kDynamic:
-        blocks.Add(lifetime.begin, lifetime.end, storage.bytes);
-        break;
-      case StorageKind::kOutput:
-        blocks.Add(lifetime.begin, steps, storage.bytes);
-        break;
-      case StorageKind::kConstant:
-        figures.weight_bytes += storage.bytes;
-        break;
-      case StorageKind::kInput:
-        break;
-    }
+  for (const Storage& storage : plan.storages) {
+    if (storage.kind == StorageKind::kConstant) figures.weight_bytes += storage.bytes;
   }
   figures.arena_bytes =
       std::accumulate(plan.arena_bytes.begin(), plan.arena_bytes.end(), int64_t{0});
-  figures.lower_bound_bytes = arena.Peak();
-  figures.working_bytes = figures.arena_bytes + blocks.Peak();
+  figures.lower_bound_bytes = LiveBytes(plan, {StorageKind::kArena}).Peak();
+  figures.working_bytes =
+      figures.arena_bytes + LiveBytes(plan, {StorageKind::kDynamic, StorageKind::kOutput}).Peak();
   return figures;
 }
 
@@ -82,11 +63,9 @@ int64_t OutputBytes(const Graph& graph) {
 
 std::vector<NamedStorage> StoragesAtPeak(const Plan& plan) {
   const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
-  MemoryProfile profile(plan.steps.size());
-  for (const StorageId id : plan.storages.ids()) {
-    if (IsWorking(plan.storages[id]))
-      profile.Add(lifetimes[id].begin, lifetimes[id].end, plan.storages[id].bytes);
-  }
+  const MemoryProfile profile = LiveBytes(plan, lifetimes, [](const Storage& storage) {
+    return IsWorking(storage) ? storage.bytes : 0;
+  });
   int32_t peak = 0;
   while (peak < plan.steps.size() && profile.At(peak) < profile.Peak()) ++peak;
   // A storage is named after the last value written into it up to the peak, or after the Concat

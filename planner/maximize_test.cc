@@ -26,12 +26,12 @@ absl::StatusOr<Maximum> Search(const Property& valid, const Property& fits) {
 
 TEST(MaximizeTest, FindsTheLargestValidExtent) {
   for (const int64_t period : {1, 2, 7, 14, 32, 100, 224}) {
-    for (const int64_t deferred_graph : {0, period > 1 && period < 64 ? 1 : 0}) {
+    for (const int64_t remainder : {0, period > 1 && period < 64 ? 1 : 0}) {
       for (int64_t limit = period + 1; limit < 20'000; limit += 1 + limit / 8) {
-        const Maximum found = Search([&](int64_t n) { return n % period == deferred_graph; },
+        const Maximum found = Search([&](int64_t n) { return n % period == remainder; },
                                      [&](int64_t n) { return n <= limit; })
                                   .value();
-        const int64_t largest = (limit - deferred_graph) / period * period + deferred_graph;
+        const int64_t largest = (limit - remainder) / period * period + remainder;
         EXPECT_EQ(found.extent, largest) << period << " " << limit;
         EXPECT_EQ(found.next, largest + period) << period << " " << limit;
       }

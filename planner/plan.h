@@ -46,6 +46,14 @@ enum class Goal : uint8_t {
 enum class Pass : uint8_t { kFusion, kAliasing, kOrdering, kTiling };
 inline constexpr std::string_view kPassNames[] = {"fusion", "aliasing", "ordering", "tiling"};
 
+// The user's choices that a plan remembers. PlanOptions describes each of them.
+struct PlanSettings {
+  MemoryMode memory = MemoryMode::kAuto;
+  Goal goal = Goal::kSpeed;
+  std::optional<int64_t> budget;
+  std::set<Pass> without;
+};
+
 enum class StorageKind : uint8_t {
   kArena,     // At `offset` in its space's arena.
   kDynamic,   // Allocated by the first step that touches it, and freed at zero references.
@@ -75,6 +83,17 @@ struct Placement {
   Layout layout;
 };
 
+// The parts of a step's Call (call.h) that do not follow from the rest of the plan. With them, a
+// saved plan can ask a target for the same kernel again.
+struct KernelRequest {
+  friend bool operator==(const KernelRequest&, const KernelRequest&) = default;
+
+  // The strides that each input was offered with. Empty if the kernel took all of them.
+  std::vector<Strides> input_strides;
+  bool pinned = false;  // Whether the kernel had to keep the operands' strides.
+  int64_t workspace_limit = kMaxTensorBytes;
+};
+
 // One kernel launch. It computes its first node and the element-wise nodes fused after that one.
 struct Step {
   std::vector<NodeId> nodes;
@@ -87,6 +106,7 @@ struct Step {
   int32_t stream = 0;
   std::vector<StepId> waits;
   std::shared_ptr<const KernelRecipe> recipe;  // Not saved.
+  KernelRequest request;
 };
 
 // Each input and each output of `graph` fills a storage of its own, in row-major order, and needs
@@ -96,30 +116,30 @@ struct Step {
 // - a view, which reinterprets its input's bytes;
 // - an in-place Concat, whose inputs already lie in their slices of its result;
 // - folded: computed from constants when the plan is prepared.
-struct Plan {
+struct Plan : PlanSettings {
   GraphPtr source;
   Graph graph;  // The source, bound and rewritten. Inputs and outputs keep their order and names.
   Bindings bindings;
-  MemoryMode memory = MemoryMode::kAuto;
   int threads = 1;  // The number of threads that the kernels were chosen for.
-  Goal goal = Goal::kSpeed;
-  std::optional<int64_t> budget;
-  std::set<Pass> without;
   IdVector<ValueId, Placement> placements;
   IdVector<StorageId, Storage> storages;
   IdVector<StepId, Step> steps;
   IdVector<SpaceId, int64_t> arena_bytes;
 
   // A plan is mixed if some shapes depend on data. `unplanned` names the values with such shapes,
-  // and `remainder` is the graph that computes them, which is planned during the run and is not
-  // saved. The outputs of `graph` are then the values that it hands to `remainder`.
+  // and `deferred_graph` computes them. That graph is planned during the run and is not saved. The
+  // outputs of `graph` are then the values that it hands to `deferred_graph`.
   std::vector<std::string> unplanned;
   std::shared_ptr<const DeferredGraph> deferred_graph;
 
   // The peak of live bytes, outputs included, for the graph as written and after each pass that
-  // ran. The kernels' workspaces count from aliasing on. Not saved.
+  // ran. The kernels' workspaces count from aliasing on.
   int64_t peak_as_written = 0;
   std::map<Pass, int64_t> peak_after_pass;
+
+  // A hash of this plan and of the bound graph that it was made from. A plan whose digest is absent
+  // or wrong is made anew when it is loaded. The offsets of storages may be changed freely.
+  std::optional<uint64_t> digest;
 };
 
 // The storages that `step` reads or writes, workspaces included, each once.

@@ -10,7 +10,18 @@
 
 namespace memfit {
 
+// The members of PlanSettings are repeated here, because a designated initializer cannot name a
+// member of a base class.
 struct PlanOptions {
+  // Converts from and to the options that a plan remembers.
+  static PlanOptions From(const PlanSettings& settings) {
+    return {.memory = settings.memory,
+            .goal = settings.goal,
+            .budget = settings.budget,
+            .without = settings.without};
+  }
+  PlanSettings settings() const { return {memory, goal, budget, without}; }
+
   MemoryMode memory = MemoryMode::kAuto;
   Goal goal = Goal::kSpeed;
 

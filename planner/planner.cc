@@ -10,6 +10,8 @@
 #include "memfit/planner/buffers/offsets.h"
 #include "memfit/planner/buffers/spaces.h"
 #include "memfit/planner/figures.h"
+#include "memfit/planner/io/digest.h"
+#include "memfit/planner/io/restore.h"
 #include "memfit/planner/schedule/bind.h"
 #include "memfit/planner/schedule/fuse.h"
 #include "memfit/planner/schedule/nest_concats.h"
@@ -42,23 +44,65 @@ void CountReferences(Plan& plan) {
   }
 }
 
-// Runs the passes for one graph. MakePlan verifies the result.
+bool FitsBudget(const Plan& plan, std::optional<int64_t> budget) {
+  return !budget || FiguresOf(plan).working_bytes <= *budget;
+}
+
+// Runs the passes for one graph. Call one of its public methods, once.
 class Planner {
  public:
   Planner(const GraphPtr& source, const Target& target, const PlanOptions& options)
-      : target_(target),
-        options_(options),
-        kernel_cache_(target),
-        blank_{.source = source,
-               .bindings = options.bindings,
-               .memory = options.memory,
-               .threads = target.threads(),
-               .goal = options.goal,
-               .budget = options.budget,
-               .without = options.without} {}
+      : target_(target), options_(options), kernel_cache_(target), blank_{options.settings()} {
+    blank_.source = source;
+    blank_.bindings = options.bindings;
+    blank_.threads = target.threads();
+  }
 
-  absl::StatusOr<Plan> Run() && {
+  absl::StatusOr<Plan> Make() && {
     MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
+    return VerifiedPlan(std::move(schedule));
+  }
+
+  // Like Make, but neither verifies the plan nor refuses one that exceeds the budget.
+  absl::StatusOr<Plan> MakeUnchecked() && {
+    MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
+    return BestPlan(std::move(schedule));
+  }
+
+  absl::StatusOr<RestoredPlan> Restore(Plan saved) && {
+    MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
+    const bool fits = FitsBudget(saved, options_.budget);
+    if (fits && saved.digest && saved.digest == DigestOf(schedule).AddPlan(saved).value() &&
+        RestoreConstants(schedule.graph, saved) &&
+        RestoreKernels(*folding_, kernel_cache_, saved)) {
+      saved.source = blank_.source;
+      saved.deferred_graph = blank_.deferred_graph;
+      return RestoredPlan{std::move(saved), Reuse::kAll};
+    }
+    MEMFIT_ASSIGN_OR_RETURN(Plan fresh, VerifiedPlan(std::move(schedule)));
+    const Reuse reuse = fits && RestoreOffsets(saved, fresh) ? Reuse::kOffsets : Reuse::kNothing;
+    return RestoredPlan{std::move(fresh), reuse};
+  }
+
+ private:
+  // Returns the digest of all that the later passes start from: the options and the first schedule.
+  Digest DigestOf(const Schedule& schedule) const {
+    return Digest(options_.optimize).AddPlan(blank_).AddSchedule(schedule);
+  }
+
+  absl::StatusOr<Plan> VerifiedPlan(Schedule schedule) {
+    Digest digest = DigestOf(schedule);
+    MEMFIT_ASSIGN_OR_RETURN(Plan plan, BestPlan(std::move(schedule)));
+    if (!FitsBudget(plan, options_.budget)) return OverBudget(plan);
+    if (const absl::Status verdict = Verify(plan); !verdict.ok()) {
+      return absl::InternalError(
+          absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
+    }
+    plan.digest = digest.AddPlan(plan).value();
+    return plan;
+  }
+
+  absl::StatusOr<Plan> BestPlan(Schedule schedule) {
     if (blank_.deferred_graph && options_.budget) {
       return Invalid("a budget cannot be kept, because the shape of '", blank_.unplanned[0],
                      "' depends on data");
@@ -75,7 +119,6 @@ class Planner {
     return finish(std::move(untiled), options_.memory);
   }
 
- private:
   bool Runs(Pass pass) const { return options_.optimize && !options_.without.contains(pass); }
 
   bool WantsFewBytes() const { return options_.goal == Goal::kMemory || options_.budget; }
@@ -97,15 +140,12 @@ class Planner {
   }
 
   absl::StatusOr<Schedule> InitialSchedule() {
-    MEMFIT_RETURN_IF_ERROR(Validate(*blank_.source));
-    MEMFIT_ASSIGN_OR_RETURN(Bound bound, BindSource(target_, options_, blank_));
+    MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, BindSource(target_, options_, blank_));
     const bool widens = bound.widens_constants && !HasDevice();
     Schedule schedule{std::move(bound.graph)};
-    schedule.groups =
-        SingleNodes(schedule.graph, folding_.emplace(schedule.graph, target_, widens));
+    schedule.groups = SingleNodes(schedule.graph, Folding(schedule.graph, widens));
     blank_.peak_as_written = PeakWithoutAliases(schedule);
     const bool fuses = Runs(Pass::kFusion);
-    if (!fuses && !HasDevice()) return schedule;
     if (fuses) {
       MEMFIT_ASSIGN_OR_RETURN(schedule.graph, Recognize(schedule.graph, target_, blank_.bindings));
     }
@@ -174,19 +214,25 @@ class Planner {
 
 absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
                               const PlanOptions& options) {
-  MEMFIT_ASSIGN_OR_RETURN(Plan plan, Planner(source, target, options).Run());
-  if (plan.budget && FiguresOf(plan).working_bytes > *plan.budget) return OverBudget(plan);
-  if (const absl::Status verdict = Verify(plan); !verdict.ok()) {
-    return absl::InternalError(
-        absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
-  }
-  return plan;
+  MEMFIT_RETURN_IF_ERROR(Validate(*source));
+  return PlanValidGraph(source, target, options);
+}
+
+absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target,
+                                    const PlanOptions& options) {
+  return Planner(source, target, options).Make();
+}
+
+absl::StatusOr<RestoredPlan> RestorePlan(Plan saved, const GraphPtr& source, const Target& target,
+                                         const PlanOptions& options) {
+  return Planner(source, target, options).Restore(std::move(saved));
 }
 
 absl::StatusOr<int64_t> LeastBudget(const GraphPtr& source, const Target& target,
                                     PlanOptions options) {
+  MEMFIT_RETURN_IF_ERROR(Validate(*source));
   options.budget = 0;
-  MEMFIT_ASSIGN_OR_RETURN(const Plan smallest, Planner(source, target, options).Run());
+  MEMFIT_ASSIGN_OR_RETURN(const Plan smallest, Planner(source, target, options).MakeUnchecked());
   return FiguresOf(smallest).working_bytes;
 }
 

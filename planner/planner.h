@@ -24,6 +24,32 @@ namespace memfit {
 absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
                               const PlanOptions& options = {});
 
+// Like MakePlan, for a `source` that has already passed Validate.
+absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target,
+                                    const PlanOptions& options);
+
+// How much of a saved plan RestorePlan could use.
+enum class Reuse : uint8_t {
+  kAll,      // Nothing was planned.
+  kOffsets,  // The graph was planned anew and got the same steps, so the saved offsets were kept.
+  kNothing,  // The graph was planned anew.
+};
+
+struct RestoredPlan {
+  Plan plan;
+  Reuse reuse = Reuse::kNothing;
+};
+
+// Returns a plan for `source` that can be run, reusing `saved` where possible. `source` must be
+// valid, and `saved` must have passed Verify.
+//
+// Only stage 1 runs at first, since binding is what shows whether `saved` is a plan of `source`.
+// `saved` is used as it is if its digest says that this version of the planner made it from that
+// same schedule, with the same options and threads, and if the target still chooses the saved
+// kernel for every step. Otherwise the remaining stages run.
+absl::StatusOr<RestoredPlan> RestorePlan(Plan saved, const GraphPtr& source, const Target& target,
+                                         const PlanOptions& options);
+
 // Returns the least budget that MakePlan can meet. `options.budget` is ignored.
 absl::StatusOr<int64_t> LeastBudget(const GraphPtr& source, const Target& target,
                                     PlanOptions options = {});

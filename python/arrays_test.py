@@ -1,4 +1,4 @@
-"""Arrays of other libraries: state that DLPack does not carry, and its handshake of streams."""
+"""Tests other libraries' arrays: state that DLPack omits, and its stream synchronisation."""
 
 import sys
 import types

@@ -15,10 +15,11 @@ namespace {
 namespace nb = nanobind;
 using std::chrono_literals::operator""ms;
 
-// How long an exit waits: for a run or a load, and for the conversion of arrays.
+// How long an exit waits for threads without the GIL, which are running or loading a model, and for
+// threads with it, which are converting arrays.
 constexpr auto kWaitWithoutGil = 1000ms, kWaitWithGil = 10000ms;
 
-// The interpreter is one for the process, so these are too.
+// These are global because a process has one interpreter.
 std::atomic<int> with_gil = 0;     // Threads in a ModuleCall that hold the GIL or may ask for it.
 std::atomic<int> without_gil = 0;  // The other threads in a ModuleCall.
 std::atomic<bool> exit_handlers_ran = false;
@@ -33,8 +34,8 @@ void AwaitZero(const std::atomic<int>& count, std::chrono::milliseconds limit) {
   while (count > 0 && std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(1ms);
 }
 
-// A call that outlasts the wait must not see static objects destroyed, so exit() stops short of
-// them.
+// A call that outlasts the wait must not see static objects destroyed, so the process then ends
+// before their destructors run.
 void SkipDestructorsIfBusy(int status, void* /*argument*/) {
   if (without_gil <= 0) return;
   std::fflush(nullptr);
@@ -84,8 +85,8 @@ WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) {
   --with_gil;
 }
 
-// The count rises before the test, so the exiting thread either waits for this one or is seen by
-// it.
+// with_gil is incremented before IsExiting is checked, so either the exiting thread waits for this
+// one, or this one sees that it is exiting.
 WithoutGil::~WithoutGil() {
   ++with_gil;
   --without_gil;

@@ -1,4 +1,5 @@
-// Gives up and takes back the GIL in a way that lets the interpreter exit beside daemon threads.
+// Releases and reacquires the GIL in a way that lets the interpreter exit cleanly while daemon
+// threads are inside memfit.
 //
 // Once finalisation has begun, CPython before 3.14 ends any other thread that asks for the GIL with
 // pthread_exit, which aborts the process if it unwinds through C++. After that, exit() destroys the
@@ -18,7 +19,7 @@ void WatchForExit();
 // Whether another thread is ending the interpreter.
 bool IsExiting();
 
-// Spans a call from Python into this module.
+// A scope guard for a whole call from Python into this module.
 class ModuleCall {
  public:
   ModuleCall();
@@ -26,7 +27,7 @@ class ModuleCall {
   ~ModuleCall();
 };
 
-// Spans a part of a ModuleCall that runs without the GIL.
+// A scope guard that releases the GIL for part of a ModuleCall.
 class WithoutGil {
  public:
   WithoutGil();

@@ -1,3 +1,5 @@
+"""Tests the Python package: packing, planning and running models."""
+
 import gc
 import json
 import os

@@ -1,4 +1,5 @@
-// The C API for Python. memfit/__init__.py is what users see, and memfit/_memfit.pyi has the types.
+// The extension module _memfit, which binds the C API with nanobind. The package in memfit/ wraps
+// it for users, and memfit/_memfit.pyi declares its types.
 #include <algorithm>
 #include <chrono>
 #include <memory>
@@ -40,13 +41,13 @@ void Call(const Function& function) {
                      nb::bytes(memfit_error_message(error.get())));
 }
 
-std::vector<const char*> Terminated(const std::vector<std::string>& options) {
+std::vector<const char*> NullTerminated(const std::vector<std::string>& options) {
   std::vector<const char*> list(options.size() + 1);
   for (size_t i = 0; i < options.size(); ++i) list[i] = options[i].c_str();
   return list;
 }
 
-// Lets Ctrl-C end a search. It looks seldom, because another thread may be slow to give up the GIL.
+// Lets Ctrl-C end a search. It polls rarely, because another thread may be slow to release the GIL.
 class Signals {
  public:
   static int Poll(void* self, int64_t, int64_t) { return static_cast<Signals*>(self)->Poll(); }
@@ -93,23 +94,23 @@ nb::tuple Pack(const std::vector<std::optional<Column>>& columns, const Column& 
   Signals signals;
   const memfit_progress poll = on_main_thread ? memfit_progress{Signals::Poll} : PollForExit;
   Call([&] {
-    return memfit_pack(&buffers, Terminated(options).data(), poll, &signals, offsets.data(),
+    return memfit_pack(&buffers, NullTerminated(options).data(), poll, &signals, offsets.data(),
                        &packing);
   });
   signals.Rethrow();
   return nb::make_tuple(packing.status, packing.height, packing.lower_bound);
 }
 
-// What the conversion of arrays needs from Python. It is looked up once for each model.
+// The Python objects that converting arrays needs. They are looked up once for each model.
 struct Conversions {
   nb::object numpy = nb::module_::import_("numpy"), arrays = nb::module_::import_("memfit._arrays");
   nb::object ndarray = numpy.attr("ndarray"), asarray = numpy.attr("asarray");
 
-  // A NumPy array is on the host and its bytes are its values, so it needs no help from Python.
+  // Whether `object` is exactly a NumPy array, which can be viewed without the help of _arrays.py.
   bool IsPlain(nb::handle object) const { return object.type().is(ndarray); }
 };
 
-// Python's arrays as DLPack's tensors, which are valid while this lives.
+// Views Python arrays as DLTensors, which are valid for the lifetime of this object.
 template <typename Array>
 class Borrowed {
  public:
@@ -158,8 +159,8 @@ void Release(void* tensor) noexcept {
   managed->deleter(managed);
 }
 
-// A NumPy array, or for a GPU's memory an object that speaks DLPack. nanobind could make the
-// former, but would import NumPy for each.
+// Wraps an output as a NumPy array or, if it is on a GPU, as an object that supports DLPack.
+// nanobind could make the NumPy array itself, but would import NumPy each time.
 nb::object ToArray(const nb::capsule& owner, nb::handle asarray) {
   const DLTensor& tensor = static_cast<DLManagedTensorVersioned*>(owner.data())->dl_tensor;
   nb::ndarray<nb::array_api> view(tensor.data, tensor.ndim, reinterpret_cast<size_t*>(tensor.shape),
@@ -174,7 +175,7 @@ class Model {
  public:
   Model(const nb::bytes& path, const std::vector<std::string>& options) {
     Call([&, name = path.c_str()] {
-      return memfit_model_load(name, Terminated(options).data(), &model_);
+      return memfit_model_load(name, NullTerminated(options).data(), &model_);
     });
   }
   Model(const Model&) = delete;
@@ -211,7 +212,7 @@ class Model {
     Call([&] {
       return memfit_model_run(model_, inputs.data(), inputs.size(), outputs.data(), count);
     });
-    // All get an owner before any conversion can fail.
+    // Give every output an owner first, so that none leaks if a conversion fails.
     nb::list list;
     for (DLManagedTensorVersioned* output : outputs) list.append(nb::capsule(output, Release));
     for (size_t i = 0; i < count; ++i)

@@ -52,8 +52,8 @@ bool Arena::HasSurplus() const {
                             std::ranges::any_of(idle_.front().planes, &Plane::oversized));
 }
 
-// The threads that held leases do not exist in a child, and the planes may be shared mappings that
-// the parent still writes to.
+// After a fork, the child discards all copies. The threads that held leases do not exist there, and
+// the planes may be shared mappings that the parent still writes to.
 void Arena::DropParentsCopies() {
   if (std::exchange(fork_depth_, ForkDepth()) == ForkDepth()) return;
   idle_.clear();
@@ -82,7 +82,8 @@ Arena::Lease::~Lease() {
     plane.oversized = IsOversized(plane.block, std::min(plane.taken, plane.taken_before));
     plane.taken_before = std::exchange(plane.taken, 0);
   }
-  // Under steady runs the scavenger seldom finds the copy idle.
+  // Stale planes are also dropped here, since back-to-back runs seldom leave the copy idle for the
+  // scavenger.
   arena_.DropStalePlanes(*copy_);
   copy_->used_in = arena_.round_;
   arena_.idle_.splice(arena_.idle_.begin(), arena_.leased_, copy_);
@@ -110,7 +111,7 @@ absl::StatusOr<std::span<std::byte>> Arena::Lease::Take(const Memory& memory, in
       plane->taken = bytes;
       return std::span(plane->block.data(), bytes);
     }
-    // The old plane goes first, so that growing never needs both.
+    // Free the old plane before allocating the new one, so that growing never needs both.
     taken_before = plane->taken_before;
     const std::lock_guard lock(arena_.mutex_);
     plane = planes.erase(plane);
@@ -153,7 +154,8 @@ absl::StatusOr<Block> Arena::Lease::Allocate(const Memory& memory, int64_t bytes
   return block;
 }
 
-// A run that falls back lives on the pool, so a refusal that lasts must not empty that every time.
+// Whether to empty the pool and retry a failed plane allocation. A run without its arena allocates
+// from the pool instead, so a persistent failure must not empty the pool on every run.
 bool Arena::Lease::IsWorthTrimming(const AllocatorStats& stats, int64_t bytes) {
   constexpr uint32_t kRunsBetweenTrims = 16;
   if (bytes > stats.limit - stats.in_use) return bytes <= stats.limit;

@@ -1,4 +1,5 @@
-// Reference-counted bytes.
+// Block, a reference-counted range of bytes on the host or on a device. Tensors and arenas hold
+// their memory through it.
 #ifndef MEMFIT_RUNTIME_BLOCK_H_
 #define MEMFIT_RUNTIME_BLOCK_H_
 
@@ -13,13 +14,14 @@
 
 namespace memfit {
 
-// A handle: copies share the bytes, and the last one to go frees them, on whichever thread that is.
+// Copies share the bytes. The last copy to be destroyed frees them, on whichever thread that
+// happens.
 class Block {
  public:
   Block() = default;
 
-  // Bytes that are someone else's. They must stay valid while `owner` lives or, without one, while
-  // the block is used. A block of const bytes is read-only.
+  // Wraps memory that is owned elsewhere. It must stay valid while `owner` lives or, without an
+  // owner, while the block is used. A block of const bytes is read-only.
   explicit Block(std::span<std::byte> bytes, Place place = {},
                  std::shared_ptr<const void> owner = nullptr);
   explicit Block(std::span<const std::byte> bytes, Place place = {},

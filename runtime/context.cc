@@ -6,7 +6,8 @@
 namespace memfit {
 namespace {
 
-Memory Stack(const std::shared_ptr<Device>& device, bool pinned, const MemoryOptions& options) {
+Memory MakeAllocatorStack(const std::shared_ptr<Device>& device, bool pinned,
+                          const MemoryOptions& options) {
   Place place = device->place();
   place.pinned = pinned;
   std::shared_ptr<Allocator> system = options.allocator;
@@ -24,7 +25,8 @@ void Memory::Trim() const {
 }
 
 Context::Context(const MemoryOptions& host)
-    : host_(Stack(NewHostDevice(), /*pinned=*/false, host)), memories_{{host_.place, host_}} {}
+    : host_(MakeAllocatorStack(NewHostDevice(), /*pinned=*/false, host)),
+      memories_{{host_.place, host_}} {}
 
 absl::Status Context::AddDevice(const std::shared_ptr<Device>& device, const MemoryOptions& memory,
                                 const MemoryOptions& pinned) {
@@ -32,7 +34,8 @@ absl::Status Context::AddDevice(const std::shared_ptr<Device>& device, const Mem
   if (memories_.contains(device->place())) {
     return Invalid("the context already has the device ", ToString(device->place()));
   }
-  for (const Memory& added : {Stack(device, false, memory), Stack(device, true, pinned)}) {
+  for (const Memory& added :
+       {MakeAllocatorStack(device, false, memory), MakeAllocatorStack(device, true, pinned)}) {
     memories_[added.place] = added;
   }
   return absl::OkStatus();

@@ -1,4 +1,5 @@
-// The devices of a program, and the allocators of each.
+// Context, the registry of an application's devices and of the allocators for each of their
+// memories.
 #ifndef MEMFIT_RUNTIME_CONTEXT_H_
 #define MEMFIT_RUNTIME_CONTEXT_H_
 
@@ -15,30 +16,31 @@
 
 namespace memfit {
 
-// The stack of allocators for one place. Each stands on the one before it.
+// The stack of allocators for one place. Each allocator's upstream is the one listed before it.
 struct Memory {
   Place place;
   std::shared_ptr<Device> device;
-  std::shared_ptr<DirectAllocator> direct;  // Arenas. It sees every byte, and holds the limit.
-  std::shared_ptr<Pool> pool;               // Outputs and dynamic blocks.
-  std::shared_ptr<StreamCache> cache;       // Blocks that queued work uses.
+  std::shared_ptr<DirectAllocator> direct;  // Serves arenas, counts every byte, and has the limit.
+  std::shared_ptr<Pool> pool;               // Serves outputs and dynamic storages.
+  std::shared_ptr<StreamCache> cache;       // Serves blocks that asynchronous device work uses.
 
   // Gives back everything that is cached and not in use.
   void Trim() const;
 };
 
 struct MemoryOptions {
-  std::shared_ptr<Allocator> allocator;  // Takes the place of the device's own.
+  std::shared_ptr<Allocator> allocator;  // Replaces the device's own allocator.
   int64_t limit = kNoLimit;
 };
 
-// Thread-safe. What it hands out may outlive it.
+// Thread-safe. The allocators that it returns may outlive it.
 class Context {
  public:
   // Starts with the host alone.
   explicit Context(const MemoryOptions& host = {});
 
-  // Adds the device's own place and its pinned one. Refuses a kind and number that it already has.
+  // Registers the device's own memory and its pinned host memory. Fails if the context already has
+  // a device of that kind and number.
   absl::Status AddDevice(const std::shared_ptr<Device>& device, const MemoryOptions& memory = {},
                          const MemoryOptions& pinned = {});
 

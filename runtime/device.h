@@ -1,4 +1,5 @@
-// A processor with memory of its own, and queues of work that run apart from the host.
+// The Device, Stream and Event interfaces, through which the executor drives an accelerator. They
+// follow CUDA's model: a device has its own memory, and streams of work that run asynchronously.
 //
 // Work on one stream runs in order. Work on two streams runs in any order, or at once, unless an
 // event separates it. A call that enqueues returns before the work is done, so the bytes that it
@@ -19,8 +20,8 @@ namespace memfit {
 
 class Device;
 
-// A point in a stream. One that was never recorded is done. It may outlive its stream, but not its
-// device. Not thread-safe.
+// A marker in a stream, like a CUDA event. An event that was never recorded is done. It may outlive
+// its stream, but not its device. Not thread-safe.
 class Event {
  public:
   virtual ~Event() = default;
@@ -28,47 +29,49 @@ class Event {
   // Whether all the work before the point has run. Never blocks.
   virtual bool Done() = 0;
 
-  // Blocks the host until then.
+  // Blocks the host until Done() is true.
   virtual absl::Status Synchronize() = 0;
 };
 
-// Work that was captured once and can be enqueued many times, on the addresses that it named then.
-// Must not outlive its device.
+// Work that was captured once and can be replayed many times, like a CUDA graph. It always uses the
+// addresses that it was captured with. Must not outlive its device.
 class Recording {
  public:
   virtual ~Recording() = default;
 };
 
-// Must not outlive its device. Work that is queued when it is destroyed still runs. Not
-// thread-safe, but different threads may use different streams.
+// An in-order queue of work. Must not outlive its device. Work that is queued when it is destroyed
+// still runs. Not thread-safe, but different threads may use different streams.
 class Stream {
  public:
   virtual ~Stream() = default;
 
   virtual Device& device() = 0;
 
-  // Each side is the device's memory or the host's. They must not overlap.
+  // Enqueues a copy. Each side may be in device or host memory. The ranges must not overlap.
   virtual absl::Status Copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
 
-  // Moves `event`, which is this device's, to the end of the queue. Earlier waits for it keep the
-  // point that they saw.
+  // Records `event`, which must belong to this device, at the current end of the queue. Waits that
+  // were enqueued earlier still refer to the event's previous position.
   virtual absl::Status Record(Event& event) = 0;
 
-  // Holds later work back until `event` is done. It blocks the host only where this device cannot
-  // do the waiting: the host itself, or an event of another kind of device.
+  // Makes later work on this stream wait for `event`. This blocks the host only if the device
+  // cannot wait asynchronously: if it is the host, or if the event belongs to another kind of
+  // device.
   virtual absl::Status Wait(Event& event) = 0;
 
   // Blocks the host until the queue is empty, and reports any work of this device that failed, on
   // whichever stream: the executor synchronises only one stream of each device.
   virtual absl::Status Synchronize() = 0;
 
-  // Reports bad data that this stream's kernels have met, such as an index out of range, and
-  // forgets it. Unlike a failure, that leaves the device usable. The queue must be empty.
+  // Returns and clears any error that this stream's kernels found in their data, such as an index
+  // out of range. Unlike a failure, such a fault leaves the device usable. The queue must be empty.
   virtual absl::Status TakeFault() { return absl::OkStatus(); }
 
-  // Records what `enqueue` puts on this stream, and runs none of it. Another stream takes part once
-  // it waits for an event of this one, and this one must in the end wait for all that it has done.
-  // `enqueue` must not block the host, allocate, or wait for an event from before the capture.
+  // Records what `enqueue` puts on this stream, without running it. Another stream joins the
+  // capture by waiting for an event of this one, which must then wait for all of that stream's work
+  // before the capture ends. `enqueue` must not block the host, allocate, or wait for an event from
+  // before the capture.
   virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(
       absl::FunctionRef<absl::Status()> /*enqueue*/) {
     return absl::UnimplementedError("this device makes no recordings");
@@ -85,11 +88,11 @@ class Device : public std::enable_shared_from_this<Device> {
  public:
   virtual ~Device() = default;
 
-  // Of its own memory. A device of the kind kCpu does its work before each call returns.
+  // The place of the device's own memory. A kCpu device does its work before each call returns.
   virtual Place place() const = 0;
 
-  // The system's allocators, which may be slow. Freeing does not wait for queued work. They may
-  // outlive the device.
+  // The uncached system allocators for device memory and for pinned host memory, which may be slow.
+  // Freeing does not wait for queued work. They may outlive the device.
   virtual std::shared_ptr<Allocator> memory() = 0;
   virtual std::shared_ptr<Allocator> pinned_memory() = 0;
 

@@ -1,4 +1,5 @@
-// Statistics and a limit on top of any allocator.
+// DirectAllocator, the bottom of each allocator stack (see context.h). It adds statistics and a
+// memory limit to any allocator.
 #ifndef MEMFIT_RUNTIME_DIRECT_ALLOCATOR_H_
 #define MEMFIT_RUNTIME_DIRECT_ALLOCATOR_H_
 
@@ -23,7 +24,7 @@ class DirectAllocator final : public Allocator {
 
   AllocatorStats stats() const;
 
-  // Holds for later requests. What is in use stays so.
+  // The new limit applies to later requests. Blocks in use are unaffected.
   void set_limit(int64_t limit);
 
  private:

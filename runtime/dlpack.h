@@ -11,16 +11,16 @@
 
 namespace memfit {
 
-// The result keeps the tensor's block alive until its deleter is called. Its `byte_offset` is 0,
-// as most libraries have it, so `data` is aligned for the elements but not to DLPack's 256 bytes.
+// The result keeps the tensor's block alive until its deleter is called. Its `byte_offset` is 0, as
+// in most libraries, so `data` is aligned for the elements but not to DLPack's 256 bytes.
 absl::StatusOr<DLManagedTensorVersioned*> ToDLPack(const Tensor& tensor);
 
-// Always takes `managed` over: its deleter is called once, when the last copy of the result goes or
-// before an error is returned. Refuses elements that are not row-major and aligned, since those
-// would need a copy.
+// Always takes ownership of `managed`: its deleter is called once, when the last copy of the result
+// is destroyed or before an error is returned. Refuses a tensor that is not row-major and aligned,
+// since that would need a copy.
 absl::StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed);
 
-// The same view of elements that stay the caller's, and must outlive its use.
+// Like FromDLPack, but without taking ownership. The elements must outlive the result's use.
 absl::StatusOr<Tensor> BorrowDLPack(const DLTensor& tensor, bool read_only);
 
 DLDataType ToDLPack(DType dtype);

@@ -12,10 +12,11 @@
 namespace memfit {
 namespace {
 
-// One call of Run: it gets the arena, or does without, and tries again while that can help.
-class Call {
+// One call of Executor::Run. It leases the arena and runs the frame. If memory runs out, it frees
+// the caches and retries with exact-size blocks, and then, if the plan allows, without the arena.
+class Invocation {
  public:
-  Call(const Program& program, Frame& frame, Arena& arena)
+  Invocation(const Program& program, Frame& frame, Arena& arena)
       : program_(program), plan_(*program.plan), frame_(frame), arena_(arena) {
     if (program.has_arena) lease_.emplace(arena);
   }
@@ -23,18 +24,19 @@ class Call {
   absl::StatusOr<RunReport> Run(Attempt attempt) {
     MEMFIT_RETURN_IF_ERROR(TakePlanes());
     absl::StatusOr<int64_t> peak = frame_.Run(attempt);
-    attempt.frugal = true;
-    if (frame_.starved()) {
+    attempt.bypass_pool = true;
+    if (frame_.exhausted_space()) {
       FreeWhatIsIdle();
       MEMFIT_RETURN_IF_ERROR(TakePlanes());
       peak = frame_.Run(attempt);
     }
-    if (frame_.starved() && plane_bytes_ > 0 && MayFallBack()) {
+    if (frame_.exhausted_space() && plane_bytes_ > 0 && MayFallBack()) {
       FreeWhatIsIdle();
       GiveUpPlanes(peak.status());
       peak = frame_.Run(attempt);
     }
-    if (frame_.starved()) return Shortage(frame_.starved(), peak.status());
+    if (frame_.exhausted_space())
+      return ExplainOutOfMemory(frame_.exhausted_space(), peak.status());
     if (!peak.ok()) return peak.status();
     return RunReport{.memory = Use(),
                      .fallback = fallback_,
@@ -64,7 +66,7 @@ class Call {
         if (!MayFallBack()) return fallback_;
       } else {
         fallback_ = At(taken.status(), "the arena");
-        if (!MayFallBack()) return Shortage(space, fallback_);
+        if (!MayFallBack()) return ExplainOutOfMemory(space, fallback_);
       }
     }
     return absl::OkStatus();
@@ -88,7 +90,7 @@ class Call {
     return plane_bytes_ > 0 ? MemoryUse::kMixed : MemoryUse::kDynamic;
   }
 
-  absl::Status Shortage(SpaceId space, const absl::Status& cause) {
+  absl::Status ExplainOutOfMemory(SpaceId space, const absl::Status& cause) {
     FreeWhatIsIdle();
     const Memory& memory = program_.memories[space];
     const int64_t needed = PeakBytes(program_, memory.place, /*with_arena=*/!MayFallBack());
@@ -124,7 +126,7 @@ absl::StatusOr<std::unique_ptr<const Executor>> Executor::Prepare(std::shared_pt
     if (options.instrument) kernel = options.instrument(*plan, plan->steps[id], std::move(kernel));
   }
   MEMFIT_ASSIGN_OR_RETURN(Program program,
-                          Lower(std::move(plan), *options.context, options.places));
+                          BuildProgram(std::move(plan), *options.context, options.places));
   std::unique_ptr<Executor> executor(new Executor);
   executor->program_ = std::make_unique<Program>(std::move(program));
   executor->constants_ = std::move(constants);
@@ -148,7 +150,7 @@ absl::StatusOr<RunReport> Executor::Run(std::span<const Tensor> inputs, std::spa
     idle_frames_.splice(idle_frames_.begin(), frame);
     if (idle_frames_.size() > 1) scavenger_.Schedule();
   };
-  return Call(*program_, *frame.front(), options.arena != nullptr ? *options.arena : *arena_)
+  return Invocation(*program_, *frame.front(), options.arena != nullptr ? *options.arena : *arena_)
       .Run({inputs, outputs, options});
 }
 

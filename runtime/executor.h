@@ -1,4 +1,5 @@
-// Runs a plan.
+// Executor, the last stage of the pipeline: runs a plan's kernels on the caller's tensors. Model
+// (api/model.h) prepares one for each plan.
 //
 //   auto executor = Executor::Prepare(plan, kernels, constants);
 //   std::vector<Tensor> outputs(plan->graph.outputs.size());
@@ -43,16 +44,17 @@ struct ExecutorOptions {
   std::shared_ptr<Context> context = std::make_shared<Context>();
   std::shared_ptr<Arena> arena = std::make_shared<Arena>();
 
-  // The place that serves each memory space, by name. The host serves those that are not here. A
-  // step runs on the device whose own memory it touches, or else on the host.
+  // Maps the names of memory spaces to places. A space that is not listed is on the host. A step
+  // runs on the device whose own memory it touches, or else on the host.
   std::map<std::string, Place> places;
 
-  // If set, each step launches what this returns for its kernel, such as a wrapper that times it.
+  // If set, this is called for each step, and the kernel that it returns is launched instead of the
+  // original. A profiler uses it to wrap each kernel in a timer.
   std::function<Kernel(const Plan&, const Step&, Kernel)> instrument;
 };
 
-// A prepared plan. It never changes, and any number of threads may run it at once: each run gets a
-// frame with its own copies of the kernels, and frames are kept while later runs need them.
+// A plan that is ready to run. It is immutable, and any number of threads may run it at once. Each
+// run gets a Frame with its own copies of the kernels, and idle frames are cached for later runs.
 class Executor {
  public:
   // `plan` must have passed the verifier. There is one kernel for each step.
@@ -64,15 +66,16 @@ class Executor {
 
   const Plan& plan() const;
 
-  // Runs the steps and waits for them. Tensors are in the graph's order. An output that is none is
-  // allocated, and stays valid for as long as the caller keeps it. Any other is bound: the run
-  // writes into it, and refuses it if it overlaps another tensor of the run.
+  // Runs the steps and waits for them. Tensors are in the graph's order. An output that is a null
+  // Tensor is allocated, and stays valid for as long as the caller keeps it. Any other output is
+  // bound: the run writes into it, and refuses it if it overlaps another tensor of the run.
   //
   // Once the arena exists, a static run on the host with every output bound allocates nothing.
   //
-  // A run that is short of memory frees what is cached and starts again, and at last does without
-  // the arena, unless the plan is kStatic or kNoReuse. So a kernel may be launched more than once.
-  // A failed run leaks nothing and allocates no output, but may have written to the bound ones.
+  // If memory runs out, the run frees the caches and starts again. As a last resort it runs without
+  // the arena, unless the plan is kStatic or kNoReuse. A kernel may therefore be launched more than
+  // once. A failed run leaks nothing and allocates no output, but may have written to the bound
+  // ones.
   absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                 const RunOptions& options = {}) const;
 
@@ -85,12 +88,12 @@ class Executor {
 
   std::unique_ptr<const Program> program_;
   Constants constants_;
-  std::vector<Kernel> kernels_;  // Only ever copied.
+  std::vector<Kernel> kernels_;  // Copied into each frame, and never launched from here.
   std::shared_ptr<Arena> arena_;
   mutable ForkSafeMutex mutex_;
   mutable Frames idle_frames_;  // The most recently used first.
-  mutable size_t unused_frames_ =
-      0;  // How many of those no run has taken since the last scavenging.
+  // How many idle frames no run has taken since the scavenger's last visit.
+  mutable size_t unused_frames_ = 0;
   mutable Scavenger scavenger_{[this] { return DropUnusedFrames(); }};
 };
 

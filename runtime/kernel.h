@@ -1,4 +1,4 @@
-// What the executor launches.
+// Kernel, the interface between the executor and the backends in kernels/.
 #ifndef MEMFIT_RUNTIME_KERNEL_H_
 #define MEMFIT_RUNTIME_KERNEL_H_
 
@@ -15,7 +15,7 @@ class Stream;
 // The addresses of one step's operands, in the step's order. Each is that of the element at index
 // zero, or null for an input that is left out. The spans are valid only during the call.
 struct Launch {
-  Stream* stream = nullptr;  // Where to enqueue the work. A host kernel works before it returns.
+  Stream* stream = nullptr;  // Where to enqueue the work. Host kernels run synchronously.
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
   std::span<std::byte* const> workspaces;

@@ -1,4 +1,5 @@
-// Which device, and which of its memories.
+// Place identifies a physical memory: a device's own, or host memory. The executor maps each of a
+// plan's memory spaces to a place.
 #ifndef MEMFIT_RUNTIME_PLACE_H_
 #define MEMFIT_RUNTIME_PLACE_H_
 

@@ -12,18 +12,19 @@
 namespace memfit {
 namespace {
 
-constexpr int kPerDoubling = 8;
+constexpr int kClassesPerDoubling = 8;
 constexpr int64_t kSlack = int64_t{1} << 20;
 
 // The classes are the numbers with four significant bits, as in a tiny floating-point format.
 int64_t BytesOfClass(int size_class) {
-  if (size_class < kPerDoubling) return size_class;
-  return int64_t{kPerDoubling + size_class % kPerDoubling} << (size_class / kPerDoubling - 1);
+  if (size_class < kClassesPerDoubling) return size_class;
+  return int64_t{kClassesPerDoubling + size_class % kClassesPerDoubling}
+         << (size_class / kClassesPerDoubling - 1);
 }
 
 int ClassAtMost(int64_t bytes) {
   const int shift = std::max<int>(std::bit_width(static_cast<uint64_t>(bytes)) - 4, 0);
-  return shift * kPerDoubling + (bytes >> shift);
+  return shift * kClassesPerDoubling + (bytes >> shift);
 }
 
 int ClassAtLeast(int64_t bytes) { return ClassAtMost(bytes - 1) + 1; }
@@ -92,12 +93,12 @@ void Pool::CountInUse(int64_t bytes) {
 
 inline std::byte* Pool::TakeIdle(int64_t bytes, int64_t alignment, bool briefly) {
   const int first = ClassAtLeast(bytes);
-  const int last = std::min(first + (briefly ? 8 : 1) * kPerDoubling, kClasses - 1);
+  const int last = std::min(first + (briefly ? 8 : 1) * kClassesPerDoubling, kClasses - 1);
   for (int size_class = first; size_class <= last; ++size_class) {
     for (Chunk** link = &idle_[size_class]; *link != nullptr; link = &(*link)->next_idle) {
       const Chunk& chunk = **link;
       if (chunk.alignment < alignment) continue;
-      const bool wasteful = size_class > first + kPerDoubling;
+      const bool wasteful = size_class > first + kClassesPerDoubling;
       if (wasteful && 2 * (lent_ + chunk.bytes) > 3 * stats_.peak) return nullptr;
       *link = chunk.next_idle;
       lent_ += chunk.bytes;

@@ -1,9 +1,10 @@
-// An allocator that keeps freed blocks for reuse.
+// Pool, a caching allocator that keeps freed blocks for reuse. It serves outputs and dynamic
+// storages.
 //
-// Sizes are rounded up to a class, of which there are eight to a doubling. A request takes the most
-// recently freed block of the smallest class that has one, up to twice its own, in constant time.
-// Blocks are never split, so each can go back upstream alone, and nothing is written into them, so
-// they may be a device's.
+// Sizes are rounded up to a size class, with eight classes for each power of two. A request takes,
+// in constant time, the most recently freed block of the smallest class that has one, up to twice
+// the requested size. Blocks are never split, so each can be returned upstream on its own. The pool
+// writes nothing into them, so they may be device memory.
 #ifndef MEMFIT_RUNTIME_POOL_H_
 #define MEMFIT_RUNTIME_POOL_H_
 
@@ -19,9 +20,9 @@
 
 namespace memfit {
 
-// However the sizes change, it holds at most three times its peak in use, plus 1 MiB: it gives back
-// the blocks that have been idle longest. It gives back all idle blocks before it reports that it
-// is out of memory. Beyond kRetainedBytes, a block that stays idle goes back within two seconds.
+// The pool holds at most three times its peak use plus 1 MiB, and keeps that bound by evicting the
+// blocks that have been idle longest. It evicts all idle blocks before it reports that it is out of
+// memory. Beyond kRetainedBytes, a block that stays idle is returned within two seconds.
 class Pool final : public Allocator {
  public:
   explicit Pool(std::shared_ptr<Allocator> upstream, int64_t limit = kNoLimit)
@@ -31,9 +32,9 @@ class Pool final : public Allocator {
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
 
-  // Allocate, for a block that will soon be freed. Rather than grow, the pool lends a much larger
-  // idle block, so that a run keeps to fewer bytes and finds them in the processor's caches. That
-  // can raise the bound from three times the peak to four.
+  // Like Allocate, for a block that will soon be freed. Instead of growing, the pool may return a
+  // much larger idle block, so that a run touches less memory and gets more cache hits. That can
+  // raise the bound from three times the peak to four.
   absl::StatusOr<std::byte*> AllocateBriefly(int64_t bytes, int64_t alignment);
 
   // Gives every idle block back upstream.
@@ -52,7 +53,7 @@ class Pool final : public Allocator {
     std::byte* data = nullptr;
     int64_t bytes = 0;
     int64_t alignment = 0;
-    int size_class = 0;  // The largest that it can serve.
+    int size_class = 0;  // The largest class that this chunk can serve.
     uint64_t freed_at = 0;
     Chunk* next_idle = nullptr;
   };

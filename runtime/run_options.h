@@ -1,4 +1,4 @@
-// What a caller can ask of one run, and what it learns of it.
+// The options of one run, and the report that it returns.
 #ifndef MEMFIT_RUNTIME_RUN_OPTIONS_H_
 #define MEMFIT_RUNTIME_RUN_OPTIONS_H_
 
@@ -12,16 +12,17 @@ namespace memfit {
 class Arena;
 class Scope;
 
-// What these point to must outlive the run.
+// The arena and the scope must outlive the run.
 struct RunOptions {
-  // Takes the place of the arena that the plan was prepared with.
+  // Replaces the arena that the plan was prepared with.
   Arena* arena = nullptr;
 
-  // Where the outputs that are not bound come from, in place of the context's pool.
+  // Allocates the unbound outputs. The default is the context's pool.
   Scope* scope = nullptr;
 
-  // Guards every operand of every step, and poisons dead bytes. A kernel that writes out of bounds
-  // or changes an input fails the run, by name. It is slow, and its copies are not reported.
+  // Guards every operand of every step, and poisons dead bytes. If a kernel writes out of bounds or
+  // changes an input, the run fails with an error that names it. This is slow, and the copies that
+  // it makes are not counted in `working_bytes`.
   bool check = false;
 };
 
@@ -42,8 +43,8 @@ struct RunReport {
   // Why the run could not have all of the arena that its plan asks for. OK if it could.
   absl::Status fallback;
 
-  // The most bytes that the run held at once, counted as it asked allocators for them: its part of
-  // the arena, dynamic blocks, and the outputs that the caller had not bound.
+  // The peak of the bytes that the run held, as requested from the allocators: its part of the
+  // arena, dynamic blocks, and the outputs that the caller had not bound.
   int64_t working_bytes = 0;
 
   // Whether the device's work was replayed from a recording, and not launched step by step.

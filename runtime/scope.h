@@ -1,4 +1,5 @@
-// Releasing everything that one iteration allocated, on every device, at once.
+// Scopes are a mark-and-release allocator: everything that a scope allocated, on any device, is
+// released at once when it ends.
 //
 //   ScopeStack stack(context);
 //   Scope weights(stack);
@@ -23,13 +24,14 @@
 
 namespace memfit {
 
-// The memory of one thread's scopes. Each depth has a SpillArena for each place, so an inner scope
-// learns its size without moving what an outer one holds. It must outlive its scopes.
+// The memory behind one thread's nested scopes. Each nesting depth has a SpillArena for each place,
+// so an inner scope's memory can be resized without moving an outer scope's. It must outlive its
+// scopes.
 class ScopeStack {
  public:
   explicit ScopeStack(std::shared_ptr<Context> context) : context_(std::move(context)) {}
 
-  // Frees the planes that ended scopes have left for the next ones.
+  // Frees the memory that ended scopes have left for reuse.
   void Release() { idle_.clear(); }
 
  private:
@@ -37,11 +39,11 @@ class ScopeStack {
   using Level = std::map<Place, std::shared_ptr<SpillArena>>;
 
   std::shared_ptr<Context> context_;
-  std::vector<Level> idle_;  // The one for the next scope is last.
+  std::vector<Level> idle_;  // The next scope takes the last level.
 };
 
-// What it allocates is valid until it ends, and after that for as long as a copy of the tensor
-// exists, on any thread. Queued work that uses the bytes must be done by then.
+// A tensor from a scope is valid until the scope ends, and after that for as long as a copy of the
+// tensor exists, on any thread. Queued device work that uses its bytes must be done by then.
 class Scope {
  public:
   explicit Scope(ScopeStack& stack);
@@ -52,7 +54,8 @@ class Scope {
   // The elements are not initialised.
   absl::StatusOr<Tensor> Allocate(TensorType type, Place place = {});
 
-  // The allocator behind that. What comes straight from it is not held until the scope ends.
+  // The allocator that Allocate uses. The scope does not keep alive the blocks that are taken
+  // directly from it.
   absl::StatusOr<std::shared_ptr<SpillArena>> ArenaOf(Place place);
 
  private:

@@ -32,13 +32,14 @@ void SpillArena::Free(std::byte* data, int64_t /*bytes*/, int64_t /*alignment*/)
 
 void SpillArena::EndCycle() {
   const std::lock_guard lock(mutex_);
-  constexpr int kLeanCyclesToShrink = 16;
+  constexpr int kUnderusedCyclesToShrink = 16;
   if (used_ > wanted_ / 2) {
     wanted_ = std::max(wanted_, used_);
-    lean_ = {};
+    underuse_ = {};
   } else {
-    lean_ = {lean_.cycles + 1, std::max(lean_.most_used, used_)};
-    if (lean_.cycles == kLeanCyclesToShrink) wanted_ = std::exchange(lean_, {}).most_used;
+    underuse_ = {underuse_.cycles + 1, std::max(underuse_.most_used, used_)};
+    if (underuse_.cycles == kUnderusedCyclesToShrink)
+      wanted_ = std::exchange(underuse_, {}).most_used;
   }
   cursor_ = used_ = spilled_ = 0;
 }
@@ -61,8 +62,9 @@ void SpillArena::StartCycle() {
   plane_ = Block::Allocate(upstream_, wanted_, alignment_).value_or(Block());
 }
 
-// Survivors keep a plane that is replaced. So it is left to them only when they fill half of it or
-// the next one is twice as large, which bounds the waste.
+// Survivors, the blocks still live from earlier cycles, keep a replaced plane allocated. To bound
+// that waste, a plane with survivors is replaced only if they fill half of it or the next plane
+// would be twice as large.
 bool SpillArena::ShouldReplacePlane() const {
   int64_t survivors = 0;
   const auto end = live_.lower_bound(plane_.data() + plane_.size());

@@ -1,8 +1,9 @@
-// An arena for work that repeats in cycles and has no plan.
+// SpillArena, a bump allocator that sizes itself, for work that repeats in cycles and has no plan.
+// Scopes (scope.h) allocate from it.
 //
-// A cycle's requests are laid one after another in a plane. What does not fit spills to side blocks
-// from upstream, and the next cycle's plane is sized from all that this one asked for. So a cycle
-// that repeats the last one asks upstream for nothing.
+// A cycle's requests are placed one after another in one buffer, the plane. A request that does not
+// fit spills to a side block from upstream, and the next cycle's plane is sized for all that this
+// cycle requested. A cycle that repeats the previous one therefore needs no side blocks.
 #ifndef MEMFIT_RUNTIME_SPILL_ARENA_H_
 #define MEMFIT_RUNTIME_SPILL_ARENA_H_
 
@@ -25,7 +26,7 @@ class SpillArena final : public Allocator {
 
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
 
-  // A side block goes upstream at once. Bytes of the plane come back with the next cycle.
+  // A side block is returned upstream at once. Bytes in the plane are reused in the next cycle.
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
 
   // Starts again from the beginning of the plane. Blocks that have not been freed stay valid: later
@@ -33,12 +34,12 @@ class SpillArena final : public Allocator {
   void EndCycle();
 
   int64_t plane_bytes() const;
-  int64_t spilled_bytes() const;  // In this cycle.
+  int64_t spilled_bytes() const;  // The bytes of this cycle's side blocks.
 
  private:
   struct Live {
     int64_t bytes = 0;
-    Block holder;  // Its side block, or the plane that it lies in, which may be an earlier one.
+    Block holder;  // Keeps its side block or its plane alive. That may be an earlier plane.
   };
 
   void StartCycle();
@@ -53,10 +54,10 @@ class SpillArena final : public Allocator {
   struct {
     int cycles = 0;
     int64_t most_used = 0;
-  } lean_;  // The latest cycles in a row that used at most half of that.
+  } underuse_;  // The latest consecutive cycles that used at most half of wanted_.
   int64_t alignment_ = kDefaultAlignment;
   int64_t cursor_ = 0;
-  int64_t used_ = 0;  // What this cycle would have filled of an endless plane.
+  int64_t used_ = 0;  // The size of plane that this cycle's requests need.
   int64_t spilled_ = 0;
 };
 

@@ -1,4 +1,5 @@
-// Values that persist between runs.
+// State holds a model's values that persist between runs, such as a recurrent network's hidden
+// state.
 #ifndef MEMFIT_RUNTIME_STATE_H_
 #define MEMFIT_RUNTIME_STATE_H_
 
@@ -16,8 +17,9 @@
 
 namespace memfit {
 
-// Feeds the last outputs of each run to the last inputs of the next. A plan sees only inputs and
-// outputs, so it never takes a state for a temporary, and a run never writes what it reads.
+// Feeds the trailing outputs of each run to the trailing inputs of the next. A plan sees only
+// ordinary inputs and outputs, so it never treats a state as a temporary, and a run never
+// overwrites the state that it reads.
 //
 // Thread-safe: runs on one state take turns. The child of a fork has the values that the last
 // finished run left.
@@ -30,12 +32,12 @@ class State {
 
   size_t size() const { return initial_.size(); }
 
-  // Calls `run` with the values after `inputs`, and with room for the next ones after `outputs`.
-  // Only a run that succeeds changes the state.
+  // Calls `run` with the current values appended to `inputs`, and with null tensors for their next
+  // values appended to `outputs`. Only a run that succeeds changes the state.
   absl::StatusOr<RunReport> Advance(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     RunFunction run);
 
-  // Later runs do not change these tensors.
+  // Returns the current values. Later runs do not change these tensors.
   absl::StatusOr<std::vector<Tensor>> Values();
 
   // Goes back to the initial values.
@@ -43,7 +45,7 @@ class State {
 
  private:
   // A lock that is held for a whole run. A fork does not wait for it, and the child finds it free.
-  class Turn {
+  class RunLock {
    public:
     void lock();
     void unlock();
@@ -56,9 +58,9 @@ class State {
   absl::Status LoadIfNeeded();
 
   const std::vector<ConstantPtr> initial_;
-  Turn turn_;
-  ForkSafeMutex writing_;       // Held, with the turn, while `values_` changes.
-  std::vector<Tensor> values_;  // Empty until they are needed.
+  RunLock run_lock_;
+  ForkSafeMutex values_mutex_;  // Held, as well as run_lock_, while values_ changes.
+  std::vector<Tensor> values_;  // Loaded from initial_ on first use.
 };
 
 }  // namespace memfit

@@ -9,7 +9,7 @@ namespace memfit {
 namespace {
 
 // How many freed blocks one request looks at, so that its cost does not grow with the backlog.
-constexpr int kLookAt = 32;
+constexpr int kMaxScanned = 32;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ absl::StatusOr<std::byte*> StreamCache::AllocateFor(std::span<Stream* const> str
                                                     int64_t alignment) {
   std::unique_lock lock(mutex_);
   auto entry = freed_.end();
-  for (int looked = 0; looked < kLookAt && entry != freed_.begin(); ++looked) {
+  for (int scanned = 0; scanned < kMaxScanned && entry != freed_.begin(); ++scanned) {
     --entry;
     if (entry->bytes < bytes || entry->bytes / 2 > bytes || entry->alignment < alignment) continue;
     for (Stream* stream : streams) {
@@ -83,7 +83,7 @@ void StreamCache::ForgetFinishedUses(Entry& entry) {
 // Blocks that are still in use go to the back, so a stalled stream does not hide the others'.
 void StreamCache::GiveBackFinished() {
   const std::lock_guard lock(mutex_);
-  for (size_t busy = 0; busy < std::min<size_t>(kLookAt, freed_.size());) {
+  for (size_t busy = 0; busy < std::min<size_t>(kMaxScanned, freed_.size());) {
     Entry& entry = freed_.front();
     ForgetFinishedUses(entry);
     if (!entry.uses.empty()) {

@@ -1,5 +1,6 @@
-// An allocator for blocks that queued work may still be using when they are freed. Over a pool of
-// pinned memory it is the pinned host cache; over a device's pool it frees in stream order.
+// StreamCache, a stream-ordered allocator: a block may be freed while queued work still uses it.
+// Over a pool of pinned memory it acts like PyTorch's caching host allocator, and over a device's
+// pool like cudaFreeAsync.
 //
 //   std::byte* staging = *cache.Allocate(bytes, 64);
 //   ...fill it...
@@ -22,22 +23,23 @@
 
 namespace memfit {
 
-// It polls events, and blocks the host only when upstream is out of memory and in its destructor.
+// The cache polls events. It blocks the host only in Drain, which it calls when upstream is out of
+// memory and from its destructor.
 class StreamCache final : public Allocator {
  public:
   explicit StreamCache(std::shared_ptr<Allocator> upstream) : upstream_(std::move(upstream)) {}
   ~StreamCache() override { Drain(); }
 
-  // A block that no queued work uses.
+  // Returns a block that no queued work uses.
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
 
-  // A block for work that is yet to be enqueued on `streams`, and for nothing else. It may be one
-  // that queued work still uses, and then `streams` wait for that work. Record a use on one of them
-  // before freeing it.
+  // Returns a block that only work yet to be enqueued on `streams` may use. If queued work still
+  // uses the block, `streams` are made to wait for that work. Call RecordUse for one of them before
+  // freeing it.
   absl::StatusOr<std::byte*> AllocateFor(std::span<Stream* const> streams, int64_t bytes,
                                          int64_t alignment);
 
-  // Says that the work now queued on `stream` uses the block that holds the byte at `inside`.
+  // Declares that the work queued so far on `stream` uses the block that contains `inside`.
   absl::Status RecordUse(const std::byte* inside, Stream& stream);
 
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;

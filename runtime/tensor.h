@@ -1,4 +1,4 @@
-// What a run takes and gives.
+// Tensor, the type of a run's inputs and outputs.
 #ifndef MEMFIT_RUNTIME_TENSOR_H_
 #define MEMFIT_RUNTIME_TENSOR_H_
 
@@ -19,7 +19,8 @@
 namespace memfit {
 
 // A typed, row-major view of a block, aligned for its elements. Copies share the elements and keep
-// the block alive. The default tensor is none, and false; a tensor with no elements is true.
+// the block alive. A default-constructed tensor is null and converts to false. A tensor with no
+// elements converts to true.
 class Tensor {
  public:
   Tensor() = default;

@@ -1,4 +1,5 @@
-// Counts every call to the heap during a run, and tells oneDNN's from memfit's own.
+// Tests that a steady-state run does not allocate. It counts every heap allocation during a run,
+// and counts oneDNN's apart from memfit's own.
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -83,7 +84,7 @@ TEST(AllocationTest, TheCountSeesEachKindOfAllocation) {
   EXPECT_EQ(During([&] { operator delete(pointer = operator new(8, kPage), kPage); }).own, 1);
 }
 
-TEST(AllocationTest, AStaticRunWithBoundOutputsMakesNone) {
+TEST(AllocationTest, AStaticRunWithBoundOutputsAllocatesNothing) {
   ForSeeds(100, [](TestGraph& g) {
     AddRandomNodes(g, 30);
     const auto model = ModelOf(g, {.threads = g.OneOf({1, 2}), .memory = MemoryMode::kStatic});
@@ -91,7 +92,7 @@ TEST(AllocationTest, AStaticRunWithBoundOutputsMakesNone) {
   });
 }
 
-TEST(AllocationTest, NorDoTheKernelsThatAreNotTuned) {
+TEST(AllocationTest, LessCommonKernelsAllocateNothing) {
   TestGraph g;
   const ValueId x = g.Input({2, 3, 4, 5}), integers = g.Input({2, 3, 4, 5}, DType::kInt64);
   const ValueId deep = g.Input({2, 1, 2, 1, 2, 1, 2, 2}, DType::kFloat64);
@@ -112,7 +113,7 @@ TEST(AllocationTest, NorDoTheKernelsThatAreNotTuned) {
   }
 }
 
-TEST(AllocationTest, NorDoesResNet18) {
+TEST(AllocationTest, ResNet18AllocatesNothing) {
   for (const int threads : {1, 2}) {
     const auto model = Must(Model::Load("examples/resnet18.txtpb", {.threads = threads}));
     const auto plan = Must(model->PlanFor(Must(model->InputTypes())));

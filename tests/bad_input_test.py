@@ -1,4 +1,4 @@
-"""Wrong files, wrong flags, and files past the limits: one message, and nothing written."""
+"""Tests that bad files, bad flags and oversized inputs give one message and write nothing."""
 
 import os
 import re

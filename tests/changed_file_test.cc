@@ -1,4 +1,4 @@
-// A loaded model whose file is then modified, replaced or deleted.
+// Tests a loaded model whose file is then modified, replaced or deleted.
 #include <atomic>
 #include <filesystem>
 #include <fstream>

@@ -1,4 +1,4 @@
-"""Files as people have them, files of earlier releases, and how the program writes its own."""
+"""Tests reading unusual files and those of earlier releases, and writing outputs safely."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Which steps of a plan the program counts as a GPU's."""
+"""Tests which steps of a plan the program's summary counts as GPU steps."""
 
 from pathlib import Path
 

@@ -1,5 +1,6 @@
-// Kinds of fault that other planners have shipped, each as the smallest graph that shows it. A
-// lucky layout hides such a fault, so these look at the plan as well as at the values.
+// Tests for kinds of bug that other memory planners have shipped, each with the smallest graph that
+// shows it. A lucky layout can hide such a bug, so the tests inspect the plan as well as the
+// results.
 #include <algorithm>
 #include <cstring>
 

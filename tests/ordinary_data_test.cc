@@ -1,5 +1,5 @@
-// Random graphs on what ordinary data holds: zeros, masks, integers, outliers, NaN and infinity.
-// Each output element has a tolerance of its own, which comes only from the elements that it reads.
+// Tests random graphs on realistic data: zeros, masks, integers, outliers, NaN and infinity. Each
+// output element has its own tolerance, derived only from the elements that it depends on.
 #include <algorithm>
 #include <cmath>
 

@@ -120,7 +120,7 @@ TEST(TilingTest, TheModesAgreeOnATiledPlanWhoseResultReplacesItsInput) {
   EXPECT_GE(WorkingBytes(g, {.goal = Goal::kMemory, .without = {Pass::kTiling}}), 9 * narrow);
 }
 
-TEST(TilingTest, ABatchIsCutAndThenEachImageIs) {
+TEST(TilingTest, ABatchIsTiledAndThenEachImageIs) {
   TestGraph g;
   const Attributes same = {{"pads", Ints{1, 1, 1, 1}}};
   const ValueId wide = g("Conv", {g.Input({4, 1, 32, 8}), g.Constant({16, 1, 3, 3})}, same);

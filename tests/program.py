@@ -1,4 +1,4 @@
-"""What the tests of the memfit program share: calling it, and making its input files."""
+"""Helpers for the tests of the memfit program: calling it, and making its input files."""
 
 import json
 import os

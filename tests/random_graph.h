@@ -1,4 +1,4 @@
-// Random graphs that are hard on a planner.
+// Generates random graphs that stress the planner's aliasing and lifetimes.
 #ifndef MEMFIT_TESTS_RANDOM_GRAPH_H_
 #define MEMFIT_TESTS_RANDOM_GRAPH_H_
 

@@ -1,4 +1,5 @@
-// Properties of whole runs. They know nothing of the passes, so they hold for any that is added.
+// Property tests of whole runs on random graphs. They assume nothing about the passes, so they also
+// cover any pass that is added.
 #include "memfit/tests/random_graph.h"
 
 #include <thread>

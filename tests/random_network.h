@@ -1,4 +1,4 @@
-// Random graphs that are shaped like networks, so that they can be reordered and tiled.
+// Generates random graphs that are shaped like neural networks, to exercise reordering and tiling.
 #ifndef MEMFIT_TESTS_RANDOM_NETWORK_H_
 #define MEMFIT_TESTS_RANDOM_NETWORK_H_
 
@@ -6,11 +6,11 @@
 
 namespace memfit {
 
-// Convolutions and pools of odd sizes, strides, padding and dilation, with branches that are added
-// and joined.
+// Adds convolutions and pools of odd sizes, strides, padding and dilation, with branches that are
+// summed or concatenated.
 void AddRandomImageNetwork(TestGraph& graph);
 
-// Attention and feed-forward blocks, in the various pieces that exporters write them as.
+// Adds attention and feed-forward blocks, in the various decompositions that exporters use.
 void AddRandomTransformer(TestGraph& graph);
 
 }  // namespace memfit

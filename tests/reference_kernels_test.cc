@@ -1,5 +1,5 @@
-// The reference kernels of ops that the CPU only runs as other ops, in forms that ONNX's node tests
-// leave out.
+// Tests the reference kernels of ops that the CPU target expands into other ops, in forms that
+// ONNX's node tests leave out.
 #include "memfit/tests/runs.h"
 
 namespace memfit {

@@ -1,4 +1,4 @@
-// Runs test graphs, and compares the runs. What differs is reported as a GoogleTest failure.
+// Helpers that run test graphs and compare the results. A difference is a GoogleTest failure.
 #ifndef MEMFIT_TESTS_RUNS_H_
 #define MEMFIT_TESTS_RUNS_H_
 
@@ -21,8 +21,8 @@ struct Outcome {
   std::vector<Tensor> outputs;
 };
 
-// An element may be off by `relative` of itself, plus `absolute`, plus `of_largest` of the largest
-// finite one. NaN matches only NaN, and an infinity only itself.
+// An element may be off by `relative` times its magnitude, plus `absolute`, plus `of_largest` times
+// the largest finite magnitude. NaN matches only NaN, and an infinity only itself.
 struct Tolerance {
   double relative = 0;
   double absolute = 1e-6;

@@ -1,7 +1,11 @@
 // Graphs and plans, written in each encoding and read back.
+#include <functional>
+
 #include "memfit/api/graph_file.h"
 #include "memfit/base/file.h"
+#include "memfit/kernels/cpu/cpu_target.h"
 #include "memfit/tests/random_graph.h"
+#include "memfit/tests/random_network.h"
 #include "memfit/tests/runs.h"
 
 namespace memfit {
@@ -64,6 +68,25 @@ TEST_P(SavingTest, ARestoredPlanIsUsedAndGivesTheSameBits) {
     ExpectSameBits(restored.outputs, made.outputs);
     ASSERT_OK(WritePlan(*restored.plan, path));
     EXPECT_EQ(Contents(), first);
+  });
+}
+
+TEST_P(SavingTest, ASavedPlanIsRestoredWithoutPlanning) {
+  const CpuTarget target(1);
+  ForSeeds(12, [&](TestGraph& g) {
+    const int family = g.Between(0, 2);
+    if (family == 0) AddRandomNodes(g, 25);
+    if (family == 1) AddRandomImageNetwork(g);
+    if (family == 2) AddRandomTransformer(g);
+    const PlanOptions options{.memory = kMemoryModes[g.Between(0, 3)], .goal = Goal::kMemory};
+    const Plan made = Must(MakePlan(g.Share(), target, options));
+    ASSERT_OK(WritePlan(made, path));
+    const GraphFile file = Must(ReadGraphFile(path));
+    const RestoredPlan restored = Must(RestorePlan(*file.plan, file.graph, target, options));
+    EXPECT_EQ(restored.reuse, Reuse::kAll);
+    EXPECT_EQ(restored.plan.peak_after_pass, made.peak_after_pass);
+    const auto fresh = ModelOf(g, {.threads = 1, .memory = options.memory, .goal = options.goal});
+    ExpectSameBits(Must(Must(Model::Load(path))->Run(g.inputs())), Must(fresh->Run(g.inputs())));
   });
 }
 
@@ -144,6 +167,125 @@ TEST_P(SavedPlanTest, ADamagedFileIsRefusedOrRunsSoundly) {
     }
   });
   EXPECT_GT(refused, 100);
+}
+
+// The CPU's kernels, changed by `edit` as if they were another machine's. It counts the calls.
+class EditedTarget : public Target {
+ public:
+  absl::StatusOr<KernelChoice> Choose(Call& call) const override {
+    ++calls;
+    KernelChoice choice = Must(cpu_.Choose(call));
+    if (edit) edit(call, choice);
+    return choice;
+  }
+  absl::StatusOr<std::vector<Literal>> Evaluate(const Graph& graph, const Node& node,
+                                                Arguments arguments) const override {
+    return cpu_.Evaluate(graph, node, arguments);
+  }
+  bool HasKernel(const Op& op) const override { return cpu_.HasKernel(op); }
+  int threads() const override { return thread_count; }
+
+  std::function<void(Call&, KernelChoice&)> edit;
+  int thread_count = 1;
+  mutable int calls = 0;
+
+ private:
+  const CpuTarget cpu_{1};
+};
+
+// The plan has a step that packs its weights, and steps that work in place.
+class RestoreTest : public testing::Test {
+ protected:
+  RestoreTest() {
+    const ValueId product = g("MatMul", {g.Input({32, 64}), weights});
+    const ValueId leaky = g("LeakyRelu", {product}, {{"alpha", 0.5f}});
+    g.Output(g("Softmax", {g("Sub", {leaky, number})}));
+    saved = Must(MakePlan(g.Share(), target, options));
+  }
+
+  // Restores `saved` for the graph, the target and the options as they are by then.
+  Reuse Restored() { return Must(RestorePlan(saved, g.Share(), target, options)).reuse; }
+
+  TestGraph g;
+  const ValueId weights = g.Constant({64, 64}), number = g.Scalar(2);
+  EditedTarget target;
+  PlanOptions options{.goal = Goal::kMemory, .without = {Pass::kTiling}};
+  Plan saved;
+};
+
+TEST_F(RestoreTest, AsksOnceForEachStepsKernel) {
+  target.calls = 0;
+  EXPECT_EQ(Restored(), Reuse::kAll);
+  EXPECT_EQ(target.calls, saved.steps.size());
+}
+
+TEST_F(RestoreTest, APlanOfAnotherWriterKeepsOnlyItsOffsets) {
+  ++*saved.digest;
+  EXPECT_EQ(Restored(), Reuse::kOffsets);
+  saved.digest.reset();
+  EXPECT_EQ(Restored(), Reuse::kOffsets);
+}
+
+TEST_F(RestoreTest, OtherOptionsOrThreadsArePlannedAnew) {
+  const PlanOptions same = options;
+  for (const auto change : std::initializer_list<void (*)(PlanOptions&)>{
+           [](PlanOptions& other) { other.memory = MemoryMode::kDynamic; },
+           [](PlanOptions& other) { other.goal = Goal::kSpeed; },
+           [](PlanOptions& other) { other.budget = 1 << 30; },
+           [](PlanOptions& other) { other.optimize = false; },
+           [](PlanOptions& other) { other.without.insert(Pass::kOrdering); }}) {
+    change(options);
+    EXPECT_NE(Restored(), Reuse::kAll);
+    options = same;
+  }
+  target.thread_count = 2;
+  EXPECT_NE(Restored(), Reuse::kAll);
+}
+
+TEST_F(RestoreTest, OtherKernelsArePlannedAnew) {
+  for (const auto edit : std::initializer_list<void (*)(Call&, KernelChoice&)>{
+           [](Call&, KernelChoice& choice) { choice.name += "2"; },
+           [](Call&, KernelChoice& choice) { choice.workspaces.push_back({64}); },
+           [](Call&, KernelChoice& choice) { choice.may_overwrite.clear(); },
+           [](Call&, KernelChoice& choice) {
+             if (choice.packed) choice.packed->format += "2";
+           },
+           [](Call& call, KernelChoice&) {
+             if (&call.op() != &CopyOp()) call.outputs[0].strides = {1, 32};
+           }}) {
+    target.edit = edit;
+    EXPECT_EQ(Restored(), Reuse::kNothing);
+  }
+}
+
+TEST_F(RestoreTest, AnEditedSourceIsPlannedAnew) {
+  const Graph same = g.graph();
+  g.graph().nodes[NodeId(1)].attributes.Set("alpha", 0.25f);
+  EXPECT_EQ(Restored(), Reuse::kNothing);
+  g.graph() = same;
+  std::ranges::reverse(g.graph().nodes[NodeId(2)].inputs);
+  EXPECT_EQ(Restored(), Reuse::kNothing);
+  for (const ValueId id : {weights, number}) {
+    g.graph() = same;
+    ConstantPtr& constant = g.graph().values[id].constant;
+    constant = MakeFloats(constant->type, Numbers(constant->type.elements(), 3));
+    EXPECT_NE(Restored(), Reuse::kAll);
+  }
+}
+
+TEST_F(RestoreTest, AnEditedBoundGraphIsPlannedAnew) {
+  const Plan same = saved;
+  for (Node& node : saved.graph.nodes) {
+    if (node.attributes.Has("alpha")) node.attributes.Set("alpha", 0.25f);
+  }
+  EXPECT_EQ(Restored(), Reuse::kNothing);
+  for (const ValueId id : same.graph.values.ids()) {
+    if (!same.graph.values[id].constant) continue;
+    saved = same;
+    ConstantPtr& constant = saved.graph.values[id].constant;
+    constant = MakeFloats(constant->type, Numbers(constant->type.elements(), 3));
+    EXPECT_EQ(Restored(), Reuse::kNothing);
+  }
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Side files in download caches and other stores of links, and models that have many."""
+"""Tests models with external weight files: behind symbolic links, and in large numbers."""
 
 import hashlib
 import itertools

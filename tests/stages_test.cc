@@ -1,4 +1,5 @@
-// What follows a shape that depends on data is planned with the model's settings.
+// Tests that a deferred graph, the part of a graph after a data-dependent shape, is planned with
+// the model's settings.
 #include <algorithm>
 #include <set>
 

@@ -106,8 +106,9 @@ Values TestGraph::Many(std::string_view op, Values inputs, Attributes attributes
   Node node{"", FindOp(op), std::move(attributes), std::move(inputs), Values(outputs)};
   CHECK(node.op != nullptr) << op;
   // A node that is wrong stays in the graph, for the planner to refuse.
-  Node settled = node;
-  Types types = CheckSignature(node).ok() ? InferTypes(graph_, settled).value_or(Types()) : Types();
+  Node normalized = node;
+  Types types =
+      CheckSignature(node).ok() ? InferTypes(graph_, normalized).value_or(Types()) : Types();
   types.resize(outputs);
   for (int i = 0; i < outputs; ++i) node.outputs[i] = AddValue(types[i]);
   return graph_.nodes[graph_.nodes.Add(std::move(node))].outputs;

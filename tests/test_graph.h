@@ -1,4 +1,4 @@
-// Writes a graph, and the tensors to feed it, in a few lines.
+// TestGraph builds a graph, and the tensors to feed it, in a few lines.
 //
 //   TestGraph g;
 //   const ValueId x = g.Input({2, 3});
@@ -37,7 +37,7 @@ class TestGraph {
   ValueId Constant(Shape shape, const Numbers& numbers, DType dtype = DType::kFloat32);
   ValueId Scalar(double number) { return Constant({}, Numbers{number}); }
 
-  // One or the other, at random.
+  // Adds an input or a constant, at random.
   ValueId InputOrConstant(Shape shape);
 
   // A random view, which has this shape but is perhaps transposed, sliced, reversed or broadcast.
@@ -51,7 +51,7 @@ class TestGraph {
 
   void Output(ValueId value);
 
-  // Not known for the results of ops that only expand into others.
+  // The shape is not known for the results of ops that only expand into others.
   Shape shape(ValueId value) const { return graph_.values[value].type.shape; }
 
   int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
@@ -63,7 +63,8 @@ class TestGraph {
   Ints Several(int count, int64_t low, int64_t high);
   Ints Permutation(int count);
 
-  // Without some leading axes of `shape`, and with some others cut to 1.
+  // Returns a random shape that broadcasts to `shape`: some leading axes are dropped, and some
+  // others become 1.
   Shape BroadcastableTo(const Shape& shape);
 
   Graph& graph() { return graph_; }

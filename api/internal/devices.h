@@ -1,4 +1,4 @@
-// What a model needs in order to run on a GPU.
+// A model's GPU support: opening the device, and uploading the constants to it.
 #ifndef MEMFIT_API_INTERNAL_DEVICES_H_
 #define MEMFIT_API_INTERNAL_DEVICES_H_
 
@@ -12,8 +12,8 @@
 
 namespace memfit {
 
-// Has the device and its pinned memory serve the spaces that a plan for a GPU has. The device is
-// opened unless the context has it already.
+// Maps the device and pinned spaces of a GPU plan to `device` and its pinned memory. Opens the
+// device unless the context has it already.
 absl::Status UseGpu(Place device, ExecutorOptions& options);
 
 // Puts one plan's constants on the devices that serve their spaces. Not thread-safe.
@@ -24,18 +24,19 @@ class Uploader {
 
   bool IsOnDevice(const Space& space) const;
 
-  // Announces a constant for a device. Those announced together get one allocation, because a
-  // driver rounds each up, by a quarter of all for a transformer's weights.
+  // Reserves room for a constant, before the first call of Deliver. The constants of a space share
+  // one allocation, because the driver rounds each allocation up, which would add a quarter to a
+  // transformer's weights.
   void Expect(int64_t bytes, const Space& space);
 
-  // The host's `bytes`, or a copy of them on the device that serves `space`. That must have been
-  // expected. Like all weights, it is outside the context's limit.
+  // Returns `bytes` itself if `space` is on the host, and otherwise a copy on the device, for which
+  // Expect must have reserved room. Weights do not count against the context's limit.
   absl::StatusOr<Block> Deliver(const Block& bytes, const Space& space);
 
  private:
   struct Destination {
     int64_t expected = 0, used = 0;
-    std::shared_ptr<Block> block;  // It lives while any part does.
+    std::shared_ptr<Block> block;  // The shared allocation. Each part keeps it alive.
     std::unique_ptr<Stream> stream;
   };
 

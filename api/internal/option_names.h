@@ -1,4 +1,4 @@
-// The values of a model's options, as users name them.
+// The names by which the command line and the C and Python APIs spell the values of ModelOptions.
 #ifndef MEMFIT_API_INTERNAL_OPTION_NAMES_H_
 #define MEMFIT_API_INTERNAL_OPTION_NAMES_H_
 
@@ -16,7 +16,7 @@ std::map<std::string, Goal> GoalsByName();
 std::map<std::string, MemoryMode> MemoryModesByName();
 std::map<std::string, Pass> PassesByName();
 
-// "cpu", "cuda" or "cuda:N", for ModelOptions::device.
+// Parses "cpu", "cuda" or "cuda:N", for ModelOptions::device.
 absl::StatusOr<Place> ParseDevice(std::string_view name);
 
 }  // namespace memfit

@@ -6,9 +6,10 @@
 namespace memfit {
 namespace {
 
-// What an element takes beyond its struct: names, lists, and the executor's entries for it.
+// The heap bytes of a value, node, storage or step beyond its struct: its names and lists, and the
+// executor's entries for it.
 constexpr int64_t kBytesPerElement = 128;
-// A recipe's closures are opaque. This is typical of a convolution's.
+// The size of a recipe's closures cannot be measured. This figure is typical of a convolution.
 constexpr int64_t kBytesPerRecipe = 2048;
 
 template <typename Elements>

@@ -1,4 +1,4 @@
-// How much memory it takes to keep a plan.
+// Estimates of the memory that a cached plan takes, by which PlanCache decides when to evict.
 #ifndef MEMFIT_API_INTERNAL_PLAN_BYTES_H_
 #define MEMFIT_API_INTERNAL_PLAN_BYTES_H_
 
@@ -12,8 +12,8 @@ namespace memfit {
 // frame. Its constants and its arena are not counted.
 int64_t EstimateTableBytes(const Plan& plan);
 
-// The bytes of the constants that the plan computes and no kernel packs. Those that depend on the
-// shapes, such as an attention mask, are among them.
+// Returns the bytes of the folded constants that no kernel packs. They include the constants that
+// depend on the input shapes, such as an attention mask.
 int64_t FoldedConstantBytes(const Plan& plan);
 
 }  // namespace memfit

@@ -11,8 +11,9 @@
 namespace memfit {
 namespace {
 
-// However large they are, so that a caller who alternates between two shapes never plans again.
-constexpr int64_t kLeastPlansKept = 2;
+// This many plans stay cached however large they are, so that a caller who alternates between two
+// shapes never plans again.
+constexpr int64_t kMinCachedPlans = 2;
 
 bool TrimHeap() {
   malloc_trim(0);
@@ -45,14 +46,14 @@ absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
   Entry entry = Find(key);
   if (entry.executor || (entry.plan && !prepared)) return entry;
   const ForkGuard guard;
-  const std::lock_guard lock(making_);
+  const std::lock_guard lock(planning_mutex_);
   entry = Find(key);  // Another thread may have made it meanwhile.
   if (entry.executor || (entry.plan && !prepared)) return entry;
   if (!entry.plan) {
     MEMFIT_ASSIGN_OR_RETURN(Plan plan, make(key.InputTypes()));
     entry.plan = std::make_shared<Plan>(std::move(plan));
   }
-  int64_t bytes = EstimateTableBytes(*entry.plan) + std::ssize(key.answers);
+  int64_t bytes = EstimateTableBytes(*entry.plan) + std::ssize(key.shape_inputs);
   if (prepared) {
     const int64_t shared_bytes = weights_.bytes();
     MEMFIT_ASSIGN_OR_RETURN(entry.executor, Prepare(entry.plan));
@@ -61,13 +62,13 @@ absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
         std::clamp<int64_t>(weights_.bytes() - shared_bytes, 0, FoldedConstantBytes(*entry.plan));
     preloaded_.reset();
   }
-  Keep(key, entry, bytes);
+  Insert(key, entry, bytes);
   return entry;
 }
 
 absl::Status PlanCache::PreloadWeights(const Plan& plan) {
   const ForkGuard guard;
-  const std::lock_guard lock(making_);
+  const std::lock_guard lock(planning_mutex_);
   for (const Step& step : plan.steps) {
     if (!step.recipe) return Build(step).status();
   }
@@ -79,34 +80,35 @@ absl::Status PlanCache::PreloadWeights(const Plan& plan) {
 
 int64_t PlanCache::weight_bytes() {
   const ForkGuard guard;
-  const std::lock_guard lock(making_);
+  const std::lock_guard lock(planning_mutex_);
   return weights_.bytes();
 }
 
 PlanCache::Entry PlanCache::Find(const Key& key) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(kept_, [&](const Kept& kept) {
-    const Graph& graph = kept.entry.plan->graph;
+  const auto found = std::ranges::find_if(cached_, [&](const CachedPlan& cached) {
+    const Graph& graph = cached.entry.plan->graph;
     const auto has_type = [&](ValueId input, size_t i) {
       return graph.values[input].type == key.type(i);
     };
-    return kept.deferred_graph == key.deferred_graph && kept.answers == key.answers &&
+    return cached.deferred_graph == key.deferred_graph && cached.shape_inputs == key.shape_inputs &&
            std::ranges::equal(graph.inputs, std::views::iota(size_t{0}, key.inputs()), has_type);
   });
-  if (found == kept_.end()) return {};
-  kept_.splice(kept_.begin(), kept_, found);
+  if (found == cached_.end()) return {};
+  cached_.splice(cached_.begin(), cached_, found);
   return found->entry;
 }
 
-void PlanCache::Keep(const Key& key, const Entry& entry, int64_t bytes) {
-  std::list<Kept> evicted;  // These are freed after the lock is released, so that no run waits.
+void PlanCache::Insert(const Key& key, const Entry& entry, int64_t bytes) {
+  std::list<CachedPlan>
+      evicted;  // These are freed after the lock is released, so that no run waits.
   std::unique_lock lock(mutex_);
-  std::erase_if(kept_, [&](const Kept& kept) { return kept.entry.plan == entry.plan; });
-  kept_.push_front({key.deferred_graph, std::string(key.answers), entry, bytes});
+  std::erase_if(cached_, [&](const CachedPlan& cached) { return cached.entry.plan == entry.plan; });
+  cached_.push_front({key.deferred_graph, std::string(key.shape_inputs), entry, bytes});
   stages_ = std::max(stages_, key.stage + 1);
-  while (std::ssize(kept_) > capacity_ * stages_ ||
-         (std::ssize(kept_) > kLeastPlansKept * stages_ && BytesOf(kept_) > max_bytes_)) {
-    evicted.splice(evicted.end(), kept_, std::prev(kept_.end()));
+  while (std::ssize(cached_) > capacity_ * stages_ ||
+         (std::ssize(cached_) > kMinCachedPlans * stages_ && BytesOf(cached_) > max_bytes_)) {
+    evicted.splice(evicted.end(), cached_, std::prev(cached_.end()));
   }
   lock.unlock();
   // The heap keeps the pages of evicted plans, and those of the planner's temporaries.
@@ -115,9 +117,9 @@ void PlanCache::Keep(const Key& key, const Entry& entry, int64_t bytes) {
   if (frees_much) heap_trimmer_.Schedule();
 }
 
-int64_t PlanCache::BytesOf(const std::list<Kept>& plans) {
+int64_t PlanCache::BytesOf(const std::list<CachedPlan>& plans) {
   int64_t bytes = 0;
-  for (const Kept& kept : plans) bytes += kept.bytes;
+  for (const CachedPlan& cached : plans) bytes += cached.bytes;
   return bytes;
 }
 

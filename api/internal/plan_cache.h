@@ -1,4 +1,5 @@
-// The plans of one model, with their executors and the weights that they share.
+// An LRU cache of a model's plans, keyed by input types. It also holds their executors and the
+// weights that they share.
 #ifndef MEMFIT_API_INTERNAL_PLAN_CACHE_H_
 #define MEMFIT_API_INTERNAL_PLAN_CACHE_H_
 
@@ -22,25 +23,26 @@ namespace memfit {
 // Thread-safe. Finding a plan allocates nothing, and does not wait while another is being made.
 class PlanCache {
  public:
-  // What a plan is for. It borrows everything.
+  // Identifies a plan. A key borrows the spans and the string that it refers to.
   struct Key {
     size_t inputs() const { return types.size() + tensors.size(); }
     const TensorType& type(size_t i) const { return types.empty() ? tensors[i].type() : types[i]; }
     std::vector<TensorType> InputTypes() const;
 
-    // The inputs, as one or the other.
+    // The inputs, given either as types or as tensors.
     std::span<const TensorType> types;
     std::span<const Tensor> tensors;
 
-    // For a later stage of a mixed plan: its graph, the bytes of its answers, and its number.
+    // For the plan of a deferred graph: that graph, the bytes of its shape inputs, and the number
+    // of stages before it (see stages.h).
     std::shared_ptr<const DeferredGraph> deferred_graph;
-    std::string_view answers;
+    std::string_view shape_inputs;
     int stage = 0;
   };
 
   struct Entry {
     std::shared_ptr<const Plan> plan;
-    std::shared_ptr<const Executor> executor;  // Once it has been prepared.
+    std::shared_ptr<const Executor> executor;  // Null until the plan is prepared.
   };
 
   // Keeps the `capacity` plans that were used last, and fewer, down to two, if they take more than
@@ -48,29 +50,30 @@ class PlanCache {
   // outlive this.
   PlanCache(const Target& target, ExecutorOptions options, int capacity, int64_t max_bytes);
 
-  // Calls `make` with the inputs' types if there is no plan for `key`.
+  // Returns the entry for `key`, calling `make` with the input types if there is no plan yet. With
+  // `prepared`, it also builds the executor.
   absl::StatusOr<Entry> Obtain(
       const Key& key, bool prepared,
       absl::FunctionRef<absl::StatusOr<Plan>(std::vector<TensorType>)> make);
 
-  // Makes the constants of a plan that will not run, and holds them until another plan is prepared.
-  // That one and later ones share those that they have in common with it.
+  // Computes and packs the constants of a trial plan, and holds them until another plan is
+  // prepared. Later plans share the constants that they have in common with the trial plan.
   absl::Status PreloadWeights(const Plan& plan);
 
   int64_t weight_bytes();
   const Target& target() const { return target_; }
 
  private:
-  struct Kept {
+  struct CachedPlan {
     std::shared_ptr<const DeferredGraph> deferred_graph;
-    std::string answers;
+    std::string shape_inputs;
     Entry entry;
-    int64_t bytes = 0;  // What dropping it would free, by estimate.
+    int64_t bytes = 0;  // An estimate of the bytes that evicting it would free.
   };
 
   Entry Find(const Key& key);
-  void Keep(const Key& key, const Entry& entry, int64_t bytes);
-  static int64_t BytesOf(const std::list<Kept>& plans);
+  void Insert(const Key& key, const Entry& entry, int64_t bytes);
+  static int64_t BytesOf(const std::list<CachedPlan>& plans);
   absl::StatusOr<std::shared_ptr<const Executor>> Prepare(const std::shared_ptr<const Plan>& plan);
 
   const Target& target_;
@@ -78,13 +81,13 @@ class PlanCache {
   const int64_t capacity_;
   const int64_t max_bytes_;
 
-  std::mutex making_;  // Guards the weights too. Held only under a ForkGuard.
+  std::mutex planning_mutex_;  // Serialises planning, and guards the weights. Needs a ForkGuard.
   Weights weights_;
   std::shared_ptr<const void> preloaded_;
 
   ForkSafeMutex mutex_;
-  std::list<Kept> kept_;  // The one used last comes first.
-  int stages_ = 1;
+  std::list<CachedPlan> cached_;  // The most recently used comes first.
+  int stages_ = 1;                // The most stages that a run has had.
 
   Scavenger heap_trimmer_;
 };

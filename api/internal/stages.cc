@@ -9,7 +9,8 @@
 namespace memfit {
 namespace {
 
-// Each stage binds all that is left, so time and memory grow with the square of their number.
+// Each stage binds the whole rest of the graph, so time and memory are quadratic in the number of
+// stages.
 constexpr int kMaxStages = 256;
 
 std::string_view BytesOf(const Tensor& tensor) {
@@ -20,51 +21,50 @@ int64_t ArenaBytes(const Plan& plan) {
   return std::accumulate(plan.arena_bytes.begin(), plan.arena_bytes.end(), int64_t{0});
 }
 
-// The settings of `head`, for the plan of its remainder.
-PlanOptions OptionsAfter(const Plan& head, bool optimize) {
-  // The arena is a figure that is promised before the run, so a remainder stays out of it. Only the
-  // mode for debugging, in which nothing shares bytes, needs an arena for every stage.
-  PlanOptions options{
-      .memory = head.memory == MemoryMode::kNoReuse ? head.memory : MemoryMode::kDynamic,
-      .goal = head.goal,
-      .budget = head.budget,
-      .optimize = optimize,
-      .without = head.without};
-  // Only opaque nodes need the extents of symbols. A symbol that the remainder lacks is refused.
-  const Graph& graph = head.deferred_graph->graph;
+// Returns the options for planning the deferred graph of `current`.
+PlanOptions OptionsForDeferredGraph(const Plan& current, bool optimize) {
+  PlanOptions options = PlanOptions::From(current);
+  options.optimize = optimize;
+  // The arena's size is promised before the run, so a deferred graph stays out of the arena. Only
+  // the mode for debugging, in which nothing shares bytes, needs an arena for every stage.
+  if (options.memory != MemoryMode::kNoReuse) options.memory = MemoryMode::kDynamic;
+  // Only Opaque nodes need bindings. The others are left out, since MakePlan refuses a symbol that
+  // the graph lacks.
+  const Graph& graph = current.deferred_graph->graph;
   for (const Node& node : graph.nodes) {
     if (node.op != &OpaqueOp()) continue;
     for (const ValueId output : node.outputs) {
       for (const Dimension& dimension : graph.values[output].declared->shape) {
-        const auto bound = head.bindings.find(dimension.symbol);
-        if (bound != head.bindings.end()) options.bindings.insert(*bound);
+        const auto bound = current.bindings.find(dimension.symbol);
+        if (bound != current.bindings.end()) options.bindings.insert(*bound);
       }
     }
   }
   return options;
 }
 
-absl::StatusOr<PlanCache::Entry> PlanDeferredGraph(PlanCache& plans, const Plan& head,
+absl::StatusOr<PlanCache::Entry> PlanDeferredGraph(PlanCache& plans, const Plan& current,
                                                    PlanCache::Key key,
                                                    std::span<const Tensor> slots, bool optimize) {
-  std::string answers;
-  for (const int slot : key.deferred_graph->answer_slots) answers += BytesOf(slots[slot]);
-  key.answers = answers;
+  std::string shape_inputs;
+  for (const int slot : key.deferred_graph->shape_input_slots) shape_inputs += BytesOf(slots[slot]);
+  key.shape_inputs = shape_inputs;
   return plans.Obtain(key, true, [&](std::vector<TensorType> inputs) -> absl::StatusOr<Plan> {
     std::vector<ConstantPtr> constants;
-    for (const int slot : key.deferred_graph->answer_slots) {
+    for (const int slot : key.deferred_graph->shape_input_slots) {
       MEMFIT_ASSIGN_OR_RETURN(constants.emplace_back(),
                               MakeConstant(slots[slot].type(), absl::Cord(BytesOf(slots[slot]))));
     }
-    PlanOptions options = OptionsAfter(head, optimize);
+    PlanOptions options = OptionsForDeferredGraph(current, optimize);
     options.inputs = std::move(inputs);
-    return MakePlan(std::make_shared<Graph>(key.deferred_graph->Answered(constants)),
+    return MakePlan(std::make_shared<Graph>(key.deferred_graph->WithShapeInputs(constants)),
                     plans.target(), options);
   });
 }
 
-// An executor checks only its own tensors, and a later stage must not write over an earlier one's.
-absl::Status CheckApart(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+// Checks that no output overlaps another tensor. An executor checks only the tensors of its own
+// stage, and a later stage must not overwrite those of an earlier one.
+absl::Status CheckNoOverlap(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
   for (const Tensor& output : outputs) {
     const std::span<const std::byte> bytes = output.bytes();
     const auto overlaps = [&](const Tensor& other) {
@@ -82,48 +82,49 @@ absl::Status CheckApart(std::span<const Tensor> inputs, std::span<const Tensor> 
 
 }  // namespace
 
-absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& head, bool optimize,
-                                      std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                                      const RunOptions& options, int stage) {
-  const std::shared_ptr<const DeferredGraph>& deferred_graph = head.plan->deferred_graph;
-  if (!deferred_graph) return head.executor->Run(inputs, outputs, options);
+absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& current,
+                                      bool optimize, std::span<const Tensor> inputs,
+                                      std::span<Tensor> outputs, const RunOptions& options,
+                                      int stage) {
+  const std::shared_ptr<const DeferredGraph>& deferred_graph = current.plan->deferred_graph;
+  if (!deferred_graph) return current.executor->Run(inputs, outputs, options);
   if (stage == kMaxStages)
     return Invalid("shapes depend on data more than ", kMaxStages, " times in a row");
   if (outputs.size() != deferred_graph->output_slots.size()) {
     return Invalid("the graph has ", deferred_graph->output_slots.size(), " outputs, but gets ",
                    outputs.size());
   }
-  MEMFIT_RETURN_IF_ERROR(CheckApart(inputs, outputs));
-  const size_t handed_on = head.plan->graph.outputs.size();
+  MEMFIT_RETURN_IF_ERROR(CheckNoOverlap(inputs, outputs));
+  const size_t result_count = current.plan->graph.outputs.size();
   std::vector<Tensor> slots(inputs.begin(), inputs.end());
-  slots.resize(inputs.size() + handed_on + deferred_graph->graph.outputs.size());
+  slots.resize(inputs.size() + result_count + deferred_graph->graph.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) slots[deferred_graph->output_slots[i]] = outputs[i];
 
-  const std::span<Tensor> early = std::span(slots).subspan(inputs.size(), handed_on);
+  const std::span<Tensor> results = std::span(slots).subspan(inputs.size(), result_count);
   const auto total_bytes = [&] {
     return std::accumulate(
-        early.begin(), early.end(), int64_t{0},
+        results.begin(), results.end(), int64_t{0},
         [](int64_t sum, const Tensor& each) { return sum + each.bytes().size(); });
   };
-  const int64_t bound_bytes = total_bytes();
-  MEMFIT_ASSIGN_OR_RETURN(RunReport report, head.executor->Run(inputs, early, options));
+  const int64_t callers_bytes = total_bytes();
+  MEMFIT_ASSIGN_OR_RETURN(RunReport report, current.executor->Run(inputs, results, options));
   const int64_t held =
-      report.memory == MemoryUse::kStatic ? report.working_bytes : total_bytes() - bound_bytes;
+      report.memory == MemoryUse::kStatic ? report.working_bytes : total_bytes() - callers_bytes;
 
   std::vector<Tensor> tensors;
   for (const int slot : deferred_graph->tensor_slots) tensors.push_back(slots[slot]);
   MEMFIT_ASSIGN_OR_RETURN(
-      const PlanCache::Entry tail,
-      PlanDeferredGraph(plans, *head.plan,
+      const PlanCache::Entry next,
+      PlanDeferredGraph(plans, *current.plan,
                         {.tensors = tensors, .deferred_graph = deferred_graph, .stage = stage + 1},
                         slots, optimize));
   MEMFIT_ASSIGN_OR_RETURN(
       const RunReport rest,
-      RunInStages(plans, tail, optimize, tensors,
+      RunInStages(plans, next, optimize, tensors,
                   std::span(slots).last(deferred_graph->graph.outputs.size()), options, stage + 1));
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots[deferred_graph->output_slots[i]];
-  // Stages take turns in one arena.
-  const int64_t reused = std::min(ArenaBytes(*head.plan), ArenaBytes(*tail.plan));
+  // All stages use the same arena, so the bytes that they share count once.
+  const int64_t reused = std::min(ArenaBytes(*current.plan), ArenaBytes(*next.plan));
   report.working_bytes = std::max(report.working_bytes, held + rest.working_bytes - reused);
   if (report.memory == MemoryUse::kStatic) report.memory = MemoryUse::kMixed;
   return report;

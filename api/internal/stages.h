@@ -1,4 +1,6 @@
-// Runs a mixed plan: its head, and then its remainder, planned for what the head has computed.
+// Runs a mixed plan, one in which some shapes depend on data. The main graph runs first. Its
+// deferred graph is then planned for the values that were computed, and run. Each of these is a
+// stage.
 #ifndef MEMFIT_API_INTERNAL_STAGES_H_
 #define MEMFIT_API_INTERNAL_STAGES_H_
 
@@ -9,12 +11,14 @@
 
 namespace memfit {
 
-// As Executor::Run, with the source graph's inputs and outputs. A remainder is planned with the
-// head's settings, runs on reference-counted blocks unless the mode is kNoReuse, and may have a
-// remainder of its own. What a stage hands on is held until the run ends.
-absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& head, bool optimize,
-                                      std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                                      const RunOptions& options, int stage = 0);
+// Runs `current` and all the stages after it, as Executor::Run does, with the source graph's inputs
+// and outputs. A deferred graph is planned with the same settings, runs on reference-counted blocks
+// unless the mode is kNoReuse, and may have a deferred graph of its own. The tensors that one stage
+// passes to the next are held until the run ends.
+absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& current,
+                                      bool optimize, std::span<const Tensor> inputs,
+                                      std::span<Tensor> outputs, const RunOptions& options,
+                                      int stage = 0);
 
 }  // namespace memfit
 

@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kExtents[] = {4, 1, 32, 64, 96, 224, 256, 512};
 constexpr int kMaxSymbolsVaried = 8;
 
-// The first axis of an input of several axes is taken for a batch, and gets `batch`.
+// Binds each unbound symbol of the inputs to `extent`. The first axis of an input that has several
+// is assumed to be the batch, and gets `batch`.
 Bindings BindOpenSymbols(const Graph& source, Bindings bindings, int64_t batch, int64_t extent) {
   for (const ValueId input : source.inputs) {
     const std::vector<Dimension> shape =
@@ -55,7 +56,7 @@ std::optional<Plan> MakeTrialPlan(const GraphPtr& source, const Target& target, 
   options.without.insert({Pass::kOrdering, Pass::kTiling});  // They take time and pack nothing.
   for (Bindings& bindings : Candidates(*source, options.bindings, bounds)) {
     options.bindings = std::move(bindings);
-    if (absl::StatusOr<Plan> plan = MakePlan(source, target, options); plan.ok())
+    if (absl::StatusOr<Plan> plan = PlanValidGraph(source, target, options); plan.ok())
       return *std::move(plan);
   }
   return std::nullopt;

@@ -9,6 +9,7 @@ memfit_library(
     deps = [
         "//base",
         "//base:file_types",
+        "//base:fork",
     ],
 )
 

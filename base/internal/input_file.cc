@@ -130,7 +130,8 @@ absl::Status InputFile::ReadParts(int64_t count, absl::FunctionRef<Part(int64_t)
       ctime_ = ctime;
       return absl::OkStatus();
     }
-    // The parts are read again, and the Stat after that vouches for this comparison too.
+    // The ctime has changed, so compare the checksums and read the parts again. The next Stat then
+    // confirms that the file did not change during either.
     WaitForNextTick(ctime);
     MEMFIT_RETURN_IF_ERROR(CompareChecksums());
     trusted = ctime;

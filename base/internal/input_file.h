@@ -1,4 +1,5 @@
-// An open file whose reads give the bytes that it had when it was opened, or an error.
+// InputFile, through which graphs and weights are read. A read returns the bytes that the file had
+// when it was opened, or else an error.
 #ifndef MEMFIT_BASE_INTERNAL_INPUT_FILE_H_
 #define MEMFIT_BASE_INTERNAL_INPUT_FILE_H_
 
@@ -42,7 +43,7 @@ class InputFile {
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
 
-  // Negative if the contents are in memory.
+  // The file descriptor, or a negative number if the contents are in memory.
   int descriptor() const { return fd_; }
 
   // Reads the contents into memory and closes the descriptor. Call it before sharing the file.
@@ -55,8 +56,8 @@ class InputFile {
   // Takes the checksums of a range, as Read would, without keeping its bytes.
   absl::Status Checksum(int64_t offset, int64_t size) const;
 
-  // Fills part(0) to part(count - 1), which lie in ranges that have their checksums already.
-  // Adjacent parts share a system call. It allocates nothing while the ctime stays the same.
+  // Fills part(0) to part(count - 1), which must lie in ranges that Read or Checksum has already
+  // covered. Adjacent parts share a system call. Allocates nothing while the ctime stays the same.
   absl::Status ReadParts(int64_t count, absl::FunctionRef<Part(int64_t)> part) const;
 
  private:
@@ -71,13 +72,15 @@ class InputFile {
 
   const std::string path_;
   int fd_;
-  std::string contents_;  // If there is no descriptor.
+  std::string contents_;  // Used only if there is no descriptor.
   int64_t size_ = 0;
-  int64_t mtime_ = 0;                       // In nanoseconds, like the ctime.
-  mutable std::atomic<int64_t> ctime_ = 0;  // The latest at which the contents were the original.
+  int64_t mtime_ = 0;  // In nanoseconds, like the ctime.
+  // The latest ctime at which the contents are known to have been unchanged.
+  mutable std::atomic<int64_t> ctime_ = 0;
 
   mutable ForkSafeMutex mutex_;
-  // By offset and size. The nodes of a std::map would fragment the heap between large temporaries.
+  // The checksums, by offset and size. The nodes of a std::map would fragment the heap between
+  // large temporaries.
   mutable absl::flat_hash_map<std::pair<int64_t, int64_t>, size_t> checksums_;
 };
 

@@ -1,3 +1,4 @@
+// Tests that InputFile notices every change of a file's contents, and ignores renames and chmod.
 #include "memfit/base/internal/input_file.h"
 
 #include <filesystem>

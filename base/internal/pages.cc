@@ -25,7 +25,8 @@ absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file) 
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t length = AlignUp(bytes, page);
   const int64_t slack = alignment > page ? alignment - page : 0;
-  // Addresses first, which count against no limit on memory; then the pages, at an aligned one.
+  // Reserve an oversized address range, which counts against no memory limit, and then map the
+  // pages at an aligned address inside it.
   void* const range = mmap(nullptr, length + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (range == MAP_FAILED) return Refused(bytes);
   const int64_t before = PaddingBefore(range, alignment);

@@ -1,4 +1,4 @@
-// Mapping pages at any alignment.
+// An mmap that supports alignments larger than a page, for the host allocators.
 #ifndef MEMFIT_BASE_INTERNAL_PAGES_H_
 #define MEMFIT_BASE_INTERNAL_PAGES_H_
 
@@ -11,7 +11,8 @@ namespace memfit {
 
 inline constexpr int kNoFile = -1;
 
-// Readable and writable pages: the start of `file`, or private zeros for kNoFile.
+// Maps readable and writable pages: the start of the descriptor `file`, or private zeros for
+// kNoFile.
 absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file);
 
 void UnmapPages(std::byte* data, int64_t bytes);

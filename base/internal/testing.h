@@ -19,7 +19,7 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
-// The value of a call that the test takes for granted.
+// Returns the value of `result`, and aborts the test program if it is an error.
 template <typename T>
 T Must(absl::StatusOr<T> result) {
   CHECK_OK(result.status());

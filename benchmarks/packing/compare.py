@@ -1,4 +1,4 @@
-"""Compares `memfit pack` with other packers, and prints Markdown tables. See docs/packing.md."""
+"""Compares `memfit pack` with other packers, and prints the tables of docs/benchmarks.md."""
 
 import argparse
 import itertools

@@ -1,4 +1,4 @@
-// Measures the runtime's memory figures. docs/runtime.md says what each part does.
+// Measures the runtime's memory figures. docs/benchmarks.md says what each part does.
 //
 //   memory fallback|modes|shared|pool THREADS MODEL...
 //   memory flat THREADS benchmarks/runtime/varying.txtpb

@@ -16,7 +16,7 @@ struct memfit_error {
 namespace memfit::c {
 namespace {
 
-// Reporting this one must not allocate, so it is shared and never freed.
+// Reporting a failed allocation must not allocate, so this error is shared and never freed.
 memfit_error* OutOfMemory() {
   static const memfit_error error{MEMFIT_OUT_OF_MEMORY, "out of memory"};
   return const_cast<memfit_error*>(&error);

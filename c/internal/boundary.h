@@ -1,4 +1,5 @@
-// What the C API's functions share. Not part of that API.
+// Helpers for implementing the C API: checking pointers, parsing options, and converting statuses
+// and exceptions to memfit_error.
 #ifndef MEMFIT_C_INTERNAL_BOUNDARY_H_
 #define MEMFIT_C_INTERNAL_BOUNDARY_H_
 
@@ -18,7 +19,7 @@
 
 namespace memfit::c {
 
-// A pointer from the caller, and the count of the items behind it. With none it may be null.
+// A pointer argument that must not be null, unless it points to an array whose `count` is 0.
 struct Required {
   template <typename T>
   Required(std::string_view name, T* pointer, size_t count = 1)
@@ -31,7 +32,7 @@ struct Required {
 
 absl::Status CheckPointers(std::initializer_list<Required> pointers);
 
-// Checks the pointers and runs `body`. Turns its error, or what it throws, into the caller's.
+// Checks the pointers and runs `body`. Converts its error, or an exception, to a memfit_error.
 memfit_error* Guard(std::initializer_list<Required> pointers,
                     absl::FunctionRef<absl::Status()> body);
 
@@ -41,7 +42,7 @@ using Setter = std::function<absl::Status(std::string_view value)>;
 absl::Status ReadOptions(const char* const* options,
                          const std::map<std::string_view, Setter>& setters);
 
-// For a number, a bool or a duration, which may be optional.
+// Returns a setter that parses a number, a bool or a duration. `field` may be a std::optional.
 template <typename T>
 Setter Into(T& field) {
   return [&field](std::string_view value) {
@@ -51,7 +52,7 @@ Setter Into(T& field) {
   };
 }
 
-// For a size such as 64KiB.
+// Returns a setter that parses a size such as 64KiB.
 Setter IntoBytes(std::optional<int64_t>& field);
 
 }  // namespace memfit::c

@@ -54,7 +54,7 @@ absl::StatusOr<Graph> Assembler::Finish() && {
 }
 
 void Unsupported::Add(std::string op) {
-  // A stray space would not show.
+  // A name with white space around it is quoted, or the space would not show in the message.
   ops_.insert(absl::StripAsciiWhitespace(op) == op ? std::move(op) : absl::StrCat("'", op, "'"));
 }
 

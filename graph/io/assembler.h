@@ -1,4 +1,5 @@
-// Makes a graph from parts that name each other, for the readers.
+// The code that the readers of ONNX and of memfit's own format share: it builds a Graph from nodes
+// and values that refer to each other by name.
 #ifndef MEMFIT_GRAPH_IO_ASSEMBLER_H_
 #define MEMFIT_GRAPH_IO_ASSEMBLER_H_
 
@@ -14,7 +15,7 @@
 
 namespace memfit {
 
-// Of one node. No op takes nearly as many.
+// The most attributes that one node may have. No op takes nearly as many.
 inline constexpr int kMaxAttributes = 256;
 
 template <typename Messages>
@@ -34,7 +35,7 @@ class Assembler {
  public:
   Graph& graph() { return graph_; }
 
-  // The value of that name, which may be assigned later. None for an empty name.
+  // Returns the value of that name, and adds it if it is new. An empty name gives an invalid id.
   ValueId Find(std::string_view name);
 
   template <typename Names>
@@ -45,7 +46,7 @@ class Assembler {
     return values;
   }
 
-  // Find, for a place where a name is needed. `role` is for the message.
+  // Like Find, but an empty name is an error. `role` names the value in the message.
   absl::StatusOr<ValueId> Require(std::string_view name, std::string_view role);
 
   absl::Status AddConstant(std::string_view name, absl::StatusOr<ConstantPtr> constant);
@@ -53,8 +54,8 @@ class Assembler {
   // The names that are read and never assigned, in order of first use.
   std::vector<std::string> Unassigned() const;
 
-  // The graph with its nodes in order, and a symbol for each open dimension of an input. It is not
-  // validated yet.
+  // Returns the graph with its nodes sorted, and with a symbol for each open dimension of an input.
+  // The graph is not validated yet.
   absl::StatusOr<Graph> Finish() &&;
 
  private:
@@ -62,7 +63,7 @@ class Assembler {
   absl::flat_hash_map<std::string, ValueId> ids_;
 };
 
-// Collects what a file needs and memfit lacks, so that one message can name it all.
+// Collects the ops that a file uses and memfit lacks, so that one message can name them all.
 class Unsupported {
  public:
   void Add(std::string op);

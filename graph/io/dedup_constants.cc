@@ -10,10 +10,12 @@ namespace memfit {
 namespace {
 
 constexpr int64_t kSampleBytes = 64;
-// Constants that only look alike, such as masks, are not all compared with each other.
-constexpr size_t kMostAlike = 8;
+// The most constants of one hash that a new one is compared with. Many may have the same first and
+// last bytes, as masks do.
+constexpr size_t kMaxCandidates = 8;
 
-// A file that cannot be read is reported when the constant is loaded.
+// Hashes the type and the first and last bytes. A read error is ignored here, and is reported when
+// the constant is loaded.
 size_t HashOfEnds(const Constant& constant) {
   std::array<char, kSampleBytes> first = {}, last = {};
   ReadBytes(constant, 0, first).IgnoreError();
@@ -42,12 +44,12 @@ void ShareEqualConstants(Graph& graph) {
         value.constant->type.bytes() <= kSmallConstantBytes)
       continue;
     std::vector<ConstantPtr>& alike = seen[HashOfEnds(*value.constant)];
-    const auto twin = std::ranges::find_if(alike, [&](const ConstantPtr& other) {
+    const auto equal = std::ranges::find_if(alike, [&](const ConstantPtr& other) {
       return other == value.constant || HaveEqualBytes(*other, *value.constant);
     });
-    if (twin != alike.end()) {
-      value.constant = *twin;
-    } else if (alike.size() < kMostAlike) {
+    if (equal != alike.end()) {
+      value.constant = *equal;
+    } else if (alike.size() < kMaxCandidates) {
       alike.push_back(value.constant);
     }
   }

@@ -6,8 +6,8 @@
 
 namespace memfit {
 
-// Points values whose constants have equal bytes at one of them, so that a model holds it once. Of
-// constants that differ, it usually reads only the two ends.
+// Makes values whose constants have equal bytes share one Constant, so that a model holds it once.
+// To tell that two constants differ, it usually reads only their first and last bytes.
 void ShareEqualConstants(Graph& graph);
 
 }  // namespace memfit

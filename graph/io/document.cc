@@ -22,10 +22,11 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// Protobuf's limits.
+// Protobuf's own limits.
 constexpr size_t kMaxFileBytes = std::numeric_limits<int>::max();
 constexpr int kMaxMessageDepth = 100;
-// A subgraph lies three messages deep. JSON counts the two lists between them as well.
+// How deeply subgraphs may nest. Each level takes three messages, and JSON counts the two lists
+// between them as well.
 constexpr int kMaxNesting = 31, kMaxJsonNesting = 18;
 
 class FirstError : public pb::io::ErrorCollector {
@@ -58,8 +59,8 @@ absl::Status CheckEach(const pb::Message& message,
   return absl::OkStatus();
 }
 
-// The parsers of text refuse a field that they do not know. That of binary sets it aside, and the
-// graph would silently mean something else.
+// Refuses unknown fields. The text and JSON parsers do that themselves, but the binary one sets
+// them aside, and the graph would silently mean something else.
 absl::Status CheckKnown(const pb::Message& message, const Fields& /*fields*/) {
   const pb::UnknownFieldSet& unknown = message.GetReflection()->GetUnknownFields(message);
   if (unknown.empty()) return absl::OkStatus();
@@ -187,7 +188,7 @@ absl::StatusOr<proto::Document> ReadDocument(const std::shared_ptr<const InputFi
   const absl::Status decoded = Decode(file, format, document, side_files.unread());
   if (!decoded.ok() && FormatByContents(*file).value_or(format) == GraphFormat::kOnnx)
     return Invalid(path, ": this is an ONNX model, but its extension is that of another format");
-  // A later version's fields may be what the decoder stopped at.
+  // The version is checked first, because a later version's fields may be why decoding failed.
   if (document.format_version() > kFormatVersion) {
     return Invalid(path, ": its format_version is ", document.format_version(),
                    ", and this memfit reads up to ", kFormatVersion);

@@ -68,7 +68,8 @@ absl::StatusOr<ConstantPtr> ReadNumbers(const proto::Tensor& message, const Tens
   return MakeInts(type, {message.integers().data(), size_t(count)});
 }
 
-// What `values` says must be about a value that exists, and agree with a constant's own type.
+// Checks that each entry of the message's `values` is about a value that exists, and that it agrees
+// with a constant's own type.
 absl::Status CheckDeclarations(const proto::Graph& message, Assembler& assembler) {
   const std::vector<std::string> unassigned = assembler.Unassigned();
   const std::set<std::string_view> dangling(unassigned.begin(), unassigned.end());
@@ -257,7 +258,7 @@ class Reader {
 absl::StatusOr<Graph> FromProto(const proto::Graph& message, SideFiles& side_files,
                                 const Graph* source) {
   absl::StatusOr<Graph> graph = Reader(side_files, source).Read(message);
-  // A plan's own outputs are known by their places.
+  // The outputs of a plan's bound graph are identified by position, so their names are not checked.
   if (graph.ok() && source == nullptr) MEMFIT_RETURN_IF_ERROR(CheckOutputNames(*graph));
   return graph;
 }

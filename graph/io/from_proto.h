@@ -9,11 +9,13 @@
 
 namespace memfit {
 
-// Returns a valid graph. `source` is given for a plan's graph, which borrows its constants.
+// Returns a valid graph. To read a plan's bound graph, pass its source graph as `source`: the
+// message refers to that graph's constants by name.
 absl::StatusOr<Graph> FromProto(const proto::Graph& message, SideFiles& side_files,
                                 const Graph* source = nullptr);
 
-// A file tells the outputs apart by name. FromProto checks this, and so must a writer.
+// Checks that every output has a name, and that different outputs have different names. FromProto
+// checks this, and so must a writer.
 absl::Status CheckOutputNames(const Graph& graph);
 
 }  // namespace memfit

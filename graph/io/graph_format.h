@@ -18,17 +18,17 @@ enum class GraphFormat : uint8_t { kOnnx, kBinary, kText, kJson };
 // The lower-case extension of a path, with its dot.
 std::string ExtensionOf(const std::string& path);
 
-// Nothing unless the extension is that of a format.
+// Returns the format that the path's extension stands for, if any.
 std::optional<GraphFormat> FormatByName(const std::string& path);
 
-// Looks only at the start of the file and at its outermost fields, so the file may yet be
-// malformed. An error says what the file is instead.
+// Detects the format from the start of the file and its outermost fields, so the file may still be
+// malformed. An error says what kind of file it is instead.
 absl::StatusOr<GraphFormat> FormatByContents(const InputFile& file);
 
 // The first few KiB of the file.
 absl::StatusOr<std::string> HeadOf(const InputFile& file);
 
-// Whether that start of a file is UTF-8, with no control characters other than white space.
+// Whether `head`, the start of a file, is UTF-8 with no control characters other than white space.
 bool IsText(std::string_view head);
 
 // Refuses an empty file and a Git LFS pointer, which hold no graph or tensor in any format.

@@ -32,7 +32,8 @@ bool Consume(std::string_view& text, std::string_view token) {
   return absl::ConsumePrefix(&text, token);
 }
 
-// Takes a string or a tuple, without what encloses it, or else True or False.
+// Consumes a Python string or tuple and returns it without its delimiters, or else consumes True or
+// False.
 std::optional<std::string_view> TakeLiteral(std::string_view& text) {
   for (const std::string_view ends : {"''", "\"\"", "()"}) {
     if (!Consume(text, ends.substr(0, 1))) continue;
@@ -161,7 +162,8 @@ absl::Cord EncodeNpy(const TensorType& type, std::string_view elements) {
       absl::StrCat("{'descr': '", ByteWidth(type.dtype) == 1 ? "|" : "<", TypeCode(type.dtype),
                    "', 'fortran_order': False, 'shape': (", absl::StrJoin(type.shape, ", "),
                    type.rank() == 1 ? "," : "", "), }");
-  // With the ten bytes before it and a newline, it fills a multiple of 64 bytes.
+  // The header is padded so that, with the ten bytes before it and a newline, it fills a multiple
+  // of 64 bytes.
   header.resize(AlignUp(10 + header.size() + 1, 64) - 10, ' ');
   header.back() = '\n';
   const char version_and_length[] = {1, 0, char(header.size() & 0xff), char(header.size() >> 8)};

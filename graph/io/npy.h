@@ -1,4 +1,4 @@
-// NumPy's .npy files. Errors start with the path.
+// Reads and writes NumPy's .npy files. Errors start with the path.
 #ifndef MEMFIT_GRAPH_IO_NPY_H_
 #define MEMFIT_GRAPH_IO_NPY_H_
 
@@ -13,10 +13,10 @@ namespace memfit {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Takes either byte order, and C or Fortran order.
+// Reads a file of either byte order, in C or Fortran order.
 absl::StatusOr<Literal> ReadNpy(const std::string& path);
 
-// The bytes of a file. They borrow `elements`, which are row-major.
+// Returns the contents of a .npy file. The result borrows `elements`, which are row-major.
 absl::Cord EncodeNpy(const TensorType& type, std::string_view elements);
 
 }  // namespace memfit

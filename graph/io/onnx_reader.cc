@@ -22,7 +22,8 @@ using List = google::protobuf::RepeatedPtrField<T>;
 
 bool IsStandard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-// Zero for a model that uses no standard operator. Of several imports the highest counts.
+// Returns the version of the standard opset, or zero if it is not imported. Of several imports the
+// highest counts.
 absl::StatusOr<int> StandardOpset(const List<onnx::OperatorSetIdProto>& imports) {
   int opset = 0;
   for (const onnx::OperatorSetIdProto& import : imports) {
@@ -51,9 +52,11 @@ absl::StatusOr<std::optional<DeclaredType>> ReadType(const onnx::TypeProto& mess
 
 constexpr int kMaxDepth = 64;
 
-// Each call reads its function anew. That may come to so much, and to a multiple of the file.
+// A function's body is read again for each call. The total is limited to a fixed size plus a
+// multiple of the file's size.
 constexpr int64_t kInlinedBytes = 128 << 20, kInlinedPerFileByte = 8;
-constexpr int64_t kBytesPerName = 64;  // What a node or a value counts for, beyond its text.
+// The size that a node or a value counts as, besides its text.
+constexpr int64_t kBytesPerName = 64;
 
 std::string PlaceOf(const onnx::NodeProto& node) {
   if (node.name().empty() && node.output_size() > 0)
@@ -84,7 +87,7 @@ std::string FullName(std::string_view domain, std::string_view name, std::string
                       overload.empty() ? "" : ":", overload);
 }
 
-// What the nodes of a model, or of one call of a function, are read under.
+// The context in which the nodes of a model, or of one call of a function, are read.
 struct Scope {
   int opset = 0;
   int depth = 0;
@@ -93,15 +96,17 @@ struct Scope {
   std::map<std::string_view, const onnx::AttributeProto*> arguments;
 };
 
-// The attribute itself, or the one of the enclosing call that it refers to. Null if that has none.
+// Returns the attribute itself, or, if it is a reference, the attribute of the enclosing call that
+// it refers to. Returns null if the call has none.
 const onnx::AttributeProto* Dereference(const onnx::AttributeProto& attribute, const Scope& scope) {
   if (attribute.ref_attr_name().empty()) return &attribute;
   const auto found = scope.arguments.find(attribute.ref_attr_name());
   return found == scope.arguments.end() ? nullptr : found->second;
 }
 
-// Why each initializer of a kind that memfit lacks cannot be read. It matters only if it is used.
-using Refusals = std::map<std::string_view, absl::Status>;
+// The error for each initializer of a kind that memfit lacks. It is reported only if the
+// initializer is used.
+using UnsupportedInitializers = std::map<std::string_view, absl::Status>;
 
 bool Repeats(const Constant& constant, const Value& known) {
   return known.constant && HaveEqualBytes(*known.constant, constant);
@@ -142,7 +147,7 @@ class Reader {
     return op != nullptr && op->in_onnx ? op : nullptr;
   }
 
-  // Goes through the graph, its subgraphs, and the functions that they call.
+  // Reports all the unsupported ops in the graph, its subgraphs, and the functions that they call.
   absl::Status CheckOps(const onnx::GraphProto& graph) const {
     Unsupported unsupported;
     std::set<const onnx::FunctionProto*> seen;
@@ -168,9 +173,10 @@ class Reader {
                          Assembler& assembler) {
     Graph& graph = assembler.graph();
     graph.name = message.name();
-    MEMFIT_ASSIGN_OR_RETURN(const Refusals refusals, ReadInitializers(message, assembler));
+    MEMFIT_ASSIGN_OR_RETURN(const UnsupportedInitializers unsupported,
+                            ReadInitializers(message, assembler));
     for (const onnx::ValueInfoProto& input : message.input()) {
-      if (refusals.contains(input.name())) continue;
+      if (unsupported.contains(input.name())) continue;
       MEMFIT_ASSIGN_OR_RETURN(const ValueId id, assembler.Require(input.name(), "an input"));
       if (graph.values[id].constant) continue;  // Old files list their weights as inputs too.
       graph.inputs.push_back(id);
@@ -185,22 +191,23 @@ class Reader {
       graph.outputs.push_back({output.name(), id});
     }
     for (const Value& value : graph.values) {
-      if (const auto found = refusals.find(value.name); found != refusals.end())
+      if (const auto found = unsupported.find(value.name); found != unsupported.end())
         return At(found->second, "constant '", value.name, "'");
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Refusals> ReadInitializers(const onnx::GraphProto& message, Assembler& assembler) {
-    Refusals refusals;
+  absl::StatusOr<UnsupportedInitializers> ReadInitializers(const onnx::GraphProto& message,
+                                                           Assembler& assembler) {
+    UnsupportedInitializers unsupported;
     for (const onnx::SparseTensorProto& tensor : message.sparse_initializer()) {
-      refusals[tensor.values().name()] =
+      unsupported[tensor.values().name()] =
           absl::UnimplementedError("sparse constants are not supported");
     }
     for (const onnx::TensorProto& tensor : message.initializer()) {
       const absl::StatusOr<ConstantPtr> constant = ReadOnnxTensor(tensor, side_files_);
       if (absl::IsUnimplemented(constant.status())) {
-        refusals[tensor.name()] = constant.status();
+        unsupported[tensor.name()] = constant.status();
         continue;
       }
       // Merging two models repeats the weights that they share.
@@ -208,7 +215,7 @@ class Reader {
       if (id && constant.ok() && Repeats(**constant, assembler.graph().values[id])) continue;
       MEMFIT_RETURN_IF_ERROR(assembler.AddConstant(tensor.name(), constant));
     }
-    return refusals;
+    return unsupported;
   }
 
   absl::Status ReadNodes(const List<onnx::NodeProto>& nodes, const Scope& scope,
@@ -283,7 +290,8 @@ class Reader {
                : absl::OkStatus();
   }
 
-  // What the subgraphs use from outside becomes the last inputs of each, and of their node.
+  // Makes captures explicit: the outer values that the subgraphs use become the last inputs of each
+  // subgraph, and of their node.
   static absl::Status Capture(std::map<std::string, Assembler> subgraphs, Assembler& outer,
                               Node& node) {
     std::set<std::string> captured;

@@ -12,9 +12,9 @@ namespace memfit {
 
 inline constexpr int kNewestOpset = 29;
 
-// Returns a valid graph whose nodes have the meaning of the newest opset. Weights stay in the
-// open file. Errors start with the path, and one of them names all the operators that memfit
-// lacks. `side_files` gains those that are read.
+// Returns a valid graph whose nodes have the meaning of the newest opset. Weights stay in the open
+// file. Errors start with the path, and a single error names all the operators that memfit lacks.
+// The paths of the external data files that are opened are appended to `side_files`.
 absl::StatusOr<Graph> ReadOnnx(const std::shared_ptr<const InputFile>& file,
                                std::vector<std::string>* side_files = nullptr);
 

@@ -12,8 +12,9 @@
 namespace memfit {
 namespace {
 
-// Writers list an integer's bits with or without a sign, as 255 or -1. ONNX's readers keep the low
-// bits of any number, but one that is neither would lose some.
+// Checks that each listed integer fits in `dtype`, read either as signed or as unsigned: writers
+// give a byte of ones as 255 or as -1. ONNX's readers would silently drop the high bits of any
+// other number.
 absl::Status CheckBits(const auto& numbers, DType dtype) {
   const int bits = 8 * ByteWidth(dtype);
   if (IsFloat(dtype) || bits == 64) return absl::OkStatus();
@@ -25,8 +26,8 @@ absl::Status CheckBits(const auto& numbers, DType dtype) {
   return absl::OkStatus();
 }
 
-// ONNX widens narrow elements to those of a list. On a little-endian machine the first bytes of
-// each are the element.
+// Packs a repeated field, in which ONNX stores narrow elements in a wider type. On a little-endian
+// machine the first bytes of each entry are the element.
 template <typename List>
 absl::StatusOr<absl::Cord> Narrow(const List& list, DType dtype) {
   MEMFIT_RETURN_IF_ERROR(CheckBits(list, dtype));
@@ -78,7 +79,7 @@ absl::StatusOr<bool> ParseOnnxFile(const std::shared_ptr<const InputFile>& file,
   if (file->size() > std::numeric_limits<int>::max())
     return Invalid(file->path(),
                    ": the file is above the limit of 2 GiB; save it with external data");
-  // The reader compares functions, and measures them, by their bytes.
+  // Functions are read whole, because the reader compares and measures them by their bytes.
   return ParseWithoutTensors(
       file, message, side_files.unread(),
       onnx::ModelProto::descriptor()->FindFieldByNumber(onnx::ModelProto::kFunctionsFieldNumber));

@@ -1,4 +1,5 @@
-// Finds the bytes of a graph's constants: in the files beside the graph's own, or left in that one.
+// Locates the bytes of a graph's constants. They are in side files (ONNX's external data), or in
+// the graph's own file, where the parser has left them unread.
 #ifndef MEMFIT_GRAPH_IO_SIDE_FILES_H_
 #define MEMFIT_GRAPH_IO_SIDE_FILES_H_
 
@@ -17,19 +18,21 @@ namespace memfit {
 
 class SideFiles {
  public:
-  // `opened`, if given, gains the path of each side file that is opened. It must outlive this.
+  // The path of each side file that is opened is appended to `opened`, if that is given. It must
+  // outlive this.
   explicit SideFiles(std::string graph_path, std::vector<std::string>* opened = nullptr)
       : graph_path_(std::move(graph_path)), opened_(opened) {}
 
   const std::string& graph_path() const { return graph_path_; }
 
-  // A range of the side file at `location`, which ResolveLocation must accept.
+  // Returns a range of the side file at `location`, which ResolveLocation must accept.
   absl::StatusOr<FileRange> Find(const std::string& location, int64_t offset, int64_t bytes);
 
-  // For ParseWithoutTensors to fill.
+  // The table in which ParseWithoutTensors records the fields that it leaves unread.
   UnreadFields& unread() { return unread_; }
 
-  // The bytes that a tensor's message holds itself, given the value of its cord field.
+  // Returns the bytes that are stored inside a tensor's message: `field`, the value of its cord
+  // field, or else the range of the file where that field was left unread.
   Constant::Elements Inline(const google::protobuf::Message& tensor, const absl::Cord& field) const;
 
  private:

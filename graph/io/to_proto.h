@@ -13,9 +13,9 @@ namespace memfit {
 // The names that values have in a file: their own, with a suffix where one is already taken.
 IdVector<ValueId, std::string> UniqueNames(const Graph& graph);
 
-// `source` is given for a plan's bound graph. Then every value is listed with its type, in order,
-// and the source's constants are named and not repeated. The message holds all other constants, so
-// this fails if one is in a file that has been modified.
+// Converts `graph`. To write a plan's bound graph, pass its source graph as `source`. Then every
+// value is listed with its type, in order, and the source's constants are referred to by name. The
+// message holds all other constants, so this fails if one is in a file that has been modified.
 absl::StatusOr<proto::Graph> ToProto(const Graph& graph, const Graph* source = nullptr);
 
 }  // namespace memfit

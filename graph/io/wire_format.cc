@@ -36,7 +36,7 @@ class Scanner {
  public:
   explicit Scanner(const InputFile& file) : file_(file) {}
 
-  // Nothing for a group, or for what is not a field.
+  // Returns the field that starts at `offset`, or nothing for a group or for malformed bytes.
   absl::StatusOr<std::optional<Field>> FieldAt(int64_t offset) {
     const int64_t left = file_.size() - offset;
     if (offset + std::min(kMaxHeaderBytes, left) > start_ + std::ssize(window_)) {
@@ -61,10 +61,10 @@ class Scanner {
  private:
   const InputFile& file_;
   std::string window_;
-  int64_t start_ = 0;  // Of the window. Callers only move forward.
+  int64_t start_ = 0;  // The file offset of the window. Callers only move forward.
 };
 
-// Goes into each large submessage itself, and has protobuf parse the fields between them.
+// Descends into each large submessage itself, and lets protobuf parse the fields between them.
 class Parser {
  public:
   Parser(const std::shared_ptr<const InputFile>& file, UnreadFields& unread,
@@ -89,7 +89,7 @@ class Parser {
   }
 
  private:
-  // Null unless the field is a large submessage or cord.
+  // Returns the field's descriptor if it is a large submessage or cord, and otherwise null.
   const pb::FieldDescriptor* LargeField(const Field& field, const pb::Message& message) const {
     if (!field.delimited || field.end - field.value < kLargeFieldBytes) return nullptr;
     const pb::FieldDescriptor* known = message.GetDescriptor()->FindFieldByNumber(field.number);

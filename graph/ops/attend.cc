@@ -1,4 +1,4 @@
-// Attention as one op, whose kernels need never hold the matrix of scores.
+// Attend, memfit's own op for fused attention. Its kernels need never hold the matrix of scores.
 #include <cmath>
 
 #include "memfit/graph/ops/families.h"
@@ -10,12 +10,13 @@ namespace {
 
 Shape BatchOf(const Shape& shape) { return Part(shape, 0, shape.size() - 2); }
 
-// softmax(scale * Q K + bias) V, for Q [..., queries, depth], K [..., depth, keys] and
-// V [..., keys, width]. The other operands' leading axes broadcast to Q's, which is how heads share
-// keys. The bias is added to the finished, scaled product. That score is then replaced: by `fill`,
-// or else -infinity, where `mask` is false, and by -infinity for key j of query i if j > i +
-// `causal`. With `zero_nan`, a query whose weights are NaN, as when it sees no key, has weights of
-// zero.
+// Attend computes softmax(scale * Q K + bias) V, for Q [..., queries, depth], K [..., depth, keys]
+// and V [..., keys, width]. The other operands' leading axes broadcast to Q's, which is how heads
+// share keys.
+//
+// The bias is added to the finished, scaled product. That score is then replaced: by `fill`, or
+// else -infinity, where `mask` is false, and by -infinity for key j of query i if j > i + `causal`.
+// With `zero_nan`, a query whose weights are NaN, as when it sees no key, has weights of zero.
 absl::StatusOr<Types> InferAttend(Operands& in) {
   for (const int input : {0, 1, 2}) MEMFIT_RETURN_IF_ERROR(CheckRank(in[input], 2));
   const Shape &q = in[0].shape, &k = in[1].shape, &v = in[2].shape, batch = BatchOf(q);
@@ -26,13 +27,13 @@ absl::StatusOr<Types> InferAttend(Operands& in) {
   }
   MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("K", BatchOf(k), batch));
   MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("V", BatchOf(v), batch));
-  const Shape scores = Join({batch, {queries, keys}});
+  const Shape scores = ConcatShapes({batch, {queries, keys}});
   if (in.has(3)) MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("bias", in[3].shape, scores));
   if (in.has(4)) MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("mask", in[4].shape, scores));
   if (in.attributes.Has("causal")) {
     in.attributes.Set("causal", std::clamp(in.attributes.Int("causal"), -queries, keys));
   }
-  return Types{{in[0].dtype, Join({batch, {queries, v.back()}})}};
+  return Types{{in[0].dtype, ConcatShapes({batch, {queries, v.back()}})}};
 }
 
 absl::StatusOr<Values> ExpandAttend(Builder& builder, const Node& node) {
@@ -56,6 +57,13 @@ absl::StatusOr<Values> ExpandAttend(Builder& builder, const Node& node) {
     weights = builder.Emit("Where", {builder.Emit("IsNaN", {weights}), scalar(0), weights});
   }
   return Values{builder.Emit("MatMul", {weights, node.inputs[2]})};
+}
+
+// Counts the two matrix products.
+double FlopsOfAttend(const Graph& graph, const Node& node) {
+  const TensorType &q = graph.values[node.inputs[0]].type, &k = graph.values[node.inputs[1]].type;
+  const double results = graph.values[node.outputs[0]].type.elements();
+  return 2 * (results + q.elements()) * k.shape.back();
 }
 
 Footprints FootprintsOfAttend(const Cut& cut) {
@@ -87,6 +95,7 @@ std::vector<Op> AttendOps() {
            .recognize = RecognizeAttend,
            .footprints = FootprintsOfAttend,
            .narrow = NarrowAttend,
+           .flops = FlopsOfAttend,
            .in_place = true,
            .in_onnx = false}};
 }

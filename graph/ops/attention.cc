@@ -1,4 +1,4 @@
-// Attention and rotary embedding, written out as other ops.
+// ONNX's Attention and RotaryEmbedding, which are expanded into Attend and simpler ops.
 #include <cmath>
 
 #include "memfit/graph/ops/families.h"
@@ -8,7 +8,8 @@
 namespace memfit {
 namespace {
 
-// [batch, heads, length, size], from that or from [batch, length, heads * size].
+// Returns an input as [batch, heads, length, size]. It has that shape already, or is [batch,
+// length, heads * size], with the number of heads in the attribute `count`.
 absl::StatusOr<ValueId> ByHead(Builder& builder, const Node& node, int input,
                                std::string_view count) {
   const TensorType type = builder.type(node.inputs[input]);
@@ -31,7 +32,8 @@ ValueId LikeFirstInput(Builder& builder, const Node& node, ValueId value, const 
                          {by_head[0], by_head[2], Times(by_head[1], by_head[3])});
 }
 
-// What is added to the scores, and where they count. Each may be none.
+// The masks of an Attention node: a bias to add to the scores, and bools that say which keys are
+// visible. Each may be absent.
 struct Masks {
   ValueId bias, visible;
   std::optional<int64_t> causal;  // Query i sees the keys up to i plus this.
@@ -42,13 +44,14 @@ DType PositionType(const Shape& shape) {
   return shape[2] + shape[3] < 1 << 24 ? DType::kFloat32 : DType::kFloat64;
 }
 
-// Hides the keys that are not filled, or lie outside a query's window. The queries follow the past
-// keys, or else end at the last key that is filled.
+// Masks out the keys beyond `nonpad_kv_seqlen`, and those outside a query's causal or sliding
+// window. The queries are positioned after the past keys, or else so that they end at the last
+// valid key.
 void HideByPosition(Builder& builder, const Node& node, const Shape& shape, int64_t past,
                     Masks& masks) {
   const DType position = PositionType(shape);
   const auto keep_keys = [&](std::string_view comparison, ValueId bound) {
-    const ValueId kept = builder.Emit(comparison, {Count(builder, position, 0, shape[3]), bound});
+    const ValueId kept = builder.Emit(comparison, {Iota(builder, position, 0, shape[3]), bound});
     masks.visible = masks.visible ? builder.Emit("And", {masks.visible, kept}) : kept;
   };
   ValueId lengths = node.inputs[6];
@@ -61,7 +64,7 @@ void HideByPosition(Builder& builder, const Node& node, const Shape& shape, int6
     const int64_t first = std::clamp(shift, -shape[2] - shape[3], shape[2] + shape[3]) +
                           (by_lengths ? -shape[2] : past);
     const ValueId column =
-        builder.Reshape(Count(builder, position, first, first + shape[2]), {shape[2], 1});
+        builder.Reshape(Iota(builder, position, first, first + shape[2]), {shape[2], 1});
     return by_lengths ? builder.Emit("Add", {lengths, column}) : column;
   };
   const int64_t left = node.attributes.Int("left_window_size");
@@ -73,7 +76,7 @@ void HideByPosition(Builder& builder, const Node& node, const Shape& shape, int6
   masks.causal = past + std::min(right, shape[3]);
 }
 
-// For scores of `shape`: [batch, heads, queries, keys].
+// Emits the masks for scores of `shape`, which is [batch, heads, queries, keys].
 absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape& shape,
                                 int64_t past) {
   Masks masks;
@@ -107,13 +110,15 @@ ValueId ApplyMasks(Builder& builder, ValueId scores, const Masks& masks) {
   return scores;
 }
 
-// Zeroes the rows of the queries that see no key. It goes by the first key that the masks leave, so
-// it needs nothing larger than they are, and a NaN from elsewhere stays.
-ValueId ZeroBlindRows(Builder& builder, ValueId rows, const Masks& masks, const Shape& shape) {
+// Zeroes the rows of the queries that see no key. It finds them from the first key that the masks
+// leave visible, so it needs no tensor larger than the masks, and it keeps a NaN that has another
+// cause.
+ValueId ZeroFullyMaskedRows(Builder& builder, ValueId rows, const Masks& masks,
+                            const Shape& shape) {
   if ((!masks.bias && !masks.visible) || shape[3] == 0) return rows;
   const DType position = PositionType(shape);
   const ValueId never = builder.Scalar(position, INFINITY);
-  ValueId keys = Count(builder, position, 0, shape[3]);
+  ValueId keys = Iota(builder, position, 0, shape[3]);
   if (masks.visible) keys = builder.Emit("Where", {masks.visible, keys, never});
   if (masks.bias) {
     const ValueId hidden = builder.Emit("IsInf", {masks.bias}, {{"detect_positive", 0}});
@@ -122,14 +127,15 @@ ValueId ZeroBlindRows(Builder& builder, ValueId rows, const Masks& masks, const 
   const ValueId first = builder.Emit("ReduceMin", {keys}, {{"axes", Ints{-1}}});
   const ValueId last =
       masks.causal
-          ? builder.Reshape(Count(builder, position, *masks.causal, *masks.causal + shape[2]),
+          ? builder.Reshape(Iota(builder, position, *masks.causal, *masks.causal + shape[2]),
                             {shape[2], 1})
           : builder.Scalar(position, shape[3]);
   return builder.Emit("Where", {builder.Emit("LessOrEqual", {first, last}), rows,
                                 builder.Scalar(builder.type(rows).dtype, 0)});
 }
 
-// Its outputs are the result, the keys and values with their past, and the scores at some stage.
+// Attention's outputs are the result, the keys and the values with their past, and the scores at
+// the stage that `qk_matmul_output_mode` selects.
 absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   const Attributes& attributes = node.attributes;
   MEMFIT_ASSIGN_OR_RETURN(const ValueId query, ByHead(builder, node, 0, "q_num_heads"));
@@ -163,7 +169,7 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
     if (masks.causal) settings.Set("causal", *masks.causal);
     ValueId result =
         AttendInGroups(builder, {query, flipped, cast, masks.bias, masks.visible}, settings);
-    result = ZeroBlindRows(builder, result, masks, shape);
+    result = ZeroFullyMaskedRows(builder, result, masks, shape);
     return Values{LikeFirstInput(builder, node, result, by_head), key, value};
   }
 
@@ -181,7 +187,7 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   scores[2] = ApplyMasks(builder, scores[1], masks);
   scores[3] = builder.Cast(
       builder.Emit("Softmax", {builder.Cast(scores[2], wide ? DType::kFloat64 : dtype)}), dtype);
-  scores[3] = ZeroBlindRows(builder, scores[3], masks, shape);
+  scores[3] = ZeroFullyMaskedRows(builder, scores[3], masks, shape);
   const ValueId mixed = builder.Emit("MatMul", {grouped(scores[3], k[2]), cast});
   return Values{LikeFirstInput(builder, node, builder.Reshape(mixed, by_head), by_head), key, value,
                 scores[shown]};

@@ -1,4 +1,5 @@
-// Ops that copy their inputs' elements into a new arrangement.
+// Concat, Pad, Tile, DepthToSpace and SpaceToDepth: ops that copy their inputs' elements into a new
+// arrangement.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 
@@ -21,7 +22,7 @@ absl::StatusOr<Types> InferConcat(Operands& in) {
 }
 
 // Before opset 4 the axis has a default.
-absl::Status UpgradeConcat(const Origin& origin, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeConcat(const OnnxOrigin& origin, Node& node, Graph& /*graph*/) {
   if (origin.opset < 4 && !node.attributes.Has("axis")) node.attributes.Set("axis", 1);
   return absl::OkStatus();
 }
@@ -36,7 +37,7 @@ Footprints FootprintsOfPad(const Cut& cut) {
   return padded ? Footprints() : BroadcastFootprints(cut);
 }
 
-// Leaves `pads` with a beginning for every axis, then an end for every axis.
+// Normalises `pads` to the padding before every axis, followed by the padding after every axis.
 absl::StatusOr<Types> InferPad(Operands& in) {
   MEMFIT_RETURN_IF_ERROR(
       CheckChoice(in.attributes, "mode", {"constant", "reflect", "edge", "wrap"}));
@@ -56,7 +57,7 @@ absl::StatusOr<Types> InferPad(Operands& in) {
     int64_t& extent = result.shape[axes[i]];
     const int64_t kept = extent + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
     const bool repeats = in.attributes.String("mode") != "constant" && (before > 0 || after > 0);
-    if (kept < 0 && !repeats && extent + before + after >= 0) {  // Only filling is left.
+    if (kept < 0 && !repeats && extent + before + after >= 0) {  // The input is cropped away.
       pads[axes[i]] = -extent;
       pads[rank + axes[i]] = extent + before + after;
     } else if (kept < repeats) {
@@ -70,7 +71,7 @@ absl::StatusOr<Types> InferPad(Operands& in) {
   return Types{result};
 }
 
-absl::Status UpgradePad(const Origin& /*origin*/, Node& node, Graph& graph) {
+absl::Status UpgradePad(const OnnxOrigin& /*origin*/, Node& node, Graph& graph) {
   MoveToInput("value", 2, node, graph);
   return absl::OkStatus();
 }
@@ -98,13 +99,14 @@ absl::StatusOr<Values> ExpandTile(Builder& builder, const Node& node) {
   return Values{builder.Reshape(result, shape)};
 }
 
+// Expands DepthToSpace if `kToSpace`, and otherwise SpaceToDepth.
+template <bool kToSpace>
 absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
   const TensorType input = builder.type(node.inputs[0]);
   MEMFIT_RETURN_IF_ERROR(CheckRank(input, 4, 4));
   const int64_t n = input.shape[0], c = input.shape[1], h = input.shape[2], w = input.shape[3];
   const int64_t side = node.attributes.Int("blocksize"), area = Times(side, side);
-  const bool to_space = node.op->name == "DepthToSpace";
-  if (side < 1 || (to_space ? c % area != 0 : h % side != 0 || w % side != 0)) {
+  if (side < 1 || (kToSpace ? c % area != 0 : h % side != 0 || w % side != 0)) {
     return Invalid(ToString(input), " does not divide into blocks of ", side);
   }
   const auto rearranged = [&](const Shape& split, const Ints& order, const Shape& merged) {
@@ -113,7 +115,7 @@ absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
   };
   MEMFIT_RETURN_IF_ERROR(CheckChoice(node.attributes, "mode", {"DCR", "CRD"}));
   const bool depth_first = node.attributes.String("mode") == "DCR";
-  if (!to_space) {
+  if (!kToSpace) {
     return rearranged({n, c, h / side, side, w / side, side},
                       depth_first ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4},
                       {n, Times(c, area), h / side, w / side});
@@ -123,8 +125,8 @@ absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
   return rearranged({n, c / area, side, side, h, w}, {0, 1, 4, 2, 5, 3}, merged);
 }
 
-// Where a position outside [0, extent) takes its element from.
-int64_t Repeated(std::string_view mode, int64_t position, int64_t extent) {
+// Returns the input position that a padded `position` copies, in the modes edge, wrap and reflect.
+int64_t SourcePosition(std::string_view mode, int64_t position, int64_t extent) {
   if (mode == "edge" || extent == 1) return std::clamp<int64_t>(position, 0, extent - 1);
   if (mode == "wrap") return (position % extent + extent) % extent;
   return extent - 1 - std::abs(std::abs(position) % (2 * extent - 2) - (extent - 1));
@@ -133,17 +135,20 @@ int64_t Repeated(std::string_view mode, int64_t position, int64_t extent) {
 // A Pad that repeats elements is a Gather on each padded axis.
 ValueId RecognizeRepeatingPad(Builder& builder, const Node& node) {
   if (node.op->name != "Pad" || node.attributes.String("mode") == "constant") return {};
-  constexpr int64_t kLongestTable = 1 << 20;
+  constexpr int64_t kMaxTableLength = 1 << 20;
   const Ints& pads = node.attributes.List("pads");
   const Shape shape = builder.type(node.inputs[0]).shape;
-  const auto is_awkward = [](int64_t number) { return number < 0 || number > kLongestTable; };
-  if (std::ranges::any_of(pads, is_awkward) || std::ranges::any_of(shape, is_awkward)) return {};
+  const auto is_out_of_range = [](int64_t number) {
+    return number < 0 || number > kMaxTableLength;
+  };
+  if (std::ranges::any_of(pads, is_out_of_range) || std::ranges::any_of(shape, is_out_of_range))
+    return {};
   ValueId result = node.inputs[0];
   for (int64_t axis = 0; axis < shape.size(); ++axis) {
     std::vector<int64_t> indices(pads[axis] + shape[axis] + pads[shape.size() + axis]);
     if (indices.size() == shape[axis]) continue;
     for (int64_t i = 0; i < indices.size(); ++i)
-      indices[i] = Repeated(node.attributes.String("mode"), i - pads[axis], shape[axis]);
+      indices[i] = SourcePosition(node.attributes.String("mode"), i - pads[axis], shape[axis]);
     const ValueId table =
         builder.AddConstant(MakeInts({DType::kInt64, {std::ssize(indices)}}, indices));
     result = builder.Emit("Gather", {result, table}, {{"axis", axis}});
@@ -153,7 +158,7 @@ ValueId RecognizeRepeatingPad(Builder& builder, const Node& node) {
 
 }  // namespace
 
-std::vector<Op> JoiningOps() {
+std::vector<Op> ConcatOps() {
   return {
       {.name = "Concat",
        .inputs = {{"inputs", Arity::kMany}},
@@ -171,11 +176,11 @@ std::vector<Op> JoiningOps() {
       {.name = "DepthToSpace",
        .inputs = {{"X"}},
        .attributes = {Required<int64_t>("blocksize"), {"mode", "DCR"}},
-       .expand = ExpandBlocks},
+       .expand = ExpandBlocks<true>},
       {.name = "SpaceToDepth",
        .inputs = {{"X"}},
        .attributes = {Required<int64_t>("blocksize"), {"mode", "DCR"}},
-       .expand = ExpandBlocks},
+       .expand = ExpandBlocks<false>},
       {.name = "Tile",
        .inputs = {{"X"}, {"repeats"}},
        .attributes = {Optional<Ints>("repeats")},

@@ -1,8 +1,11 @@
-// Calls, branches, loops and sequences. Binding follows their course, and leaves only tensor ops.
+// Calls, branches, loops and sequences. Binding inlines and unrolls them, so a bound graph has only
+// tensor ops.
 //
-// A subgraph sees only its inputs, so whatever it uses from outside comes last among the node's.
+// A subgraph sees only its inputs, so the outer values that it captures are the node's last inputs.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/specialize/deferred_graph.h"
+#include "memfit/graph/specialize/limits.h"
 
 namespace memfit {
 namespace {
@@ -11,11 +14,13 @@ Values From(const Values& values, size_t first) {
   return Values(values.begin() + std::min(first, values.size()), values.end());
 }
 
-// The last `answers` inputs are not the body's: they answer its first reads of unknown values.
+// The last kShapeInputCount inputs are not passed to the body. They are the results of its first
+// reads of values that are not known (see Builder::Read).
 absl::StatusOr<Values> ExpandCall(Builder& builder, const Node& node) {
-  const int64_t own = std::ssize(node.inputs) -
-                      std::clamp<int64_t>(node.attributes.Int("answers"), 0, node.inputs.size());
-  builder.Answer(std::span(node.inputs).subspan(own));
+  const int64_t own =
+      std::ssize(node.inputs) -
+      std::clamp<int64_t>(node.attributes.Int(kShapeInputCount), 0, node.inputs.size());
+  builder.SupplyShapeInputs(std::span(node.inputs).subspan(own));
   return builder.Inline(*node.attributes.Get<GraphPtr>("body"), std::span(node.inputs).first(own));
 }
 
@@ -24,14 +29,14 @@ absl::StatusOr<Values> ExpandIf(Builder& builder, const Node& node) {
   return At(builder.Inline(*node.attributes.Get<GraphPtr>(branch), From(node.inputs, 1)), branch);
 }
 
-ValueId Join(Builder& builder, Values items, int64_t axis, bool new_axis) {
+ValueId ConcatItems(Builder& builder, Values items, int64_t axis, bool new_axis) {
   for (ValueId& item : items) {
     if (new_axis) item = builder.Emit("Unsqueeze", {item}, {{"axes", Ints{axis}}});
   }
   return builder.Emit("Concat", std::move(items), {{"axis", axis}});
 }
 
-absl::StatusOr<bool> GoesOn(Builder& builder, ValueId condition) {
+absl::StatusOr<bool> ReadLoopCondition(Builder& builder, ValueId condition) {
   if (!builder.IsKnown(condition) || builder.type(condition).elements() != 1) {
     return absl::UnimplementedError("a Loop whose end depends on the data is not supported");
   }
@@ -39,7 +44,8 @@ absl::StatusOr<bool> GoesOn(Builder& builder, ValueId condition) {
   return literal.As<int64_t>()[0] != 0;
 }
 
-// The iteration number or the condition, in the rank that the body declares for that input.
+// Makes the constant for the body's iteration number or condition, in the rank that the body
+// declares for that input.
 ValueId BodyInput(Builder& builder, const Graph& body, int input, DType dtype, int64_t number) {
   const std::optional<DeclaredType>& declared = body.values[body.inputs[input]].declared;
   return builder.AddConstant(
@@ -64,7 +70,7 @@ absl::StatusOr<Values> ExpandLoop(Builder& builder, const Node& node) {
   state[1] = BodyInput(builder, body, 1, DType::kBool, 1);
   std::vector<Values> scans(body.outputs.size() - 1 - carried);
   bool running = trips > 0 && (!conditional || node.attributes.Int("cond") != 0);
-  // A loop that never runs is bound once even so, for the types of its empty scans.
+  // Even a loop that never runs is bound once, to get the types of its empty scan outputs.
   const bool runs = running;
   for (int64_t trip = 0; running || (trip == 0 && !scans.empty()); ++trip) {
     state[0] = BodyInput(builder, body, 0, DType::kInt64, trip);
@@ -74,12 +80,12 @@ absl::StatusOr<Values> ExpandLoop(Builder& builder, const Node& node) {
     std::copy_n(results.begin() + 1, carried, state.begin() + 2);
     running = trip + 1 < trips;
     if (running) {
-      MEMFIT_ASSIGN_OR_RETURN(running, GoesOn(builder, results[0]));
+      MEMFIT_ASSIGN_OR_RETURN(running, ReadLoopCondition(builder, results[0]));
     }
   }
   Values outputs(state.begin() + 2, state.begin() + 2 + carried);
   for (Values& scan : scans) {
-    const ValueId stacked = Join(builder, std::move(scan), 0, true);
+    const ValueId stacked = ConcatItems(builder, std::move(scan), 0, true);
     outputs.push_back(
         runs ? stacked
              : builder.Emit("Slice", {stacked}, {{"starts", Ints{0}}, {"ends", Ints{0}}}));
@@ -124,8 +130,8 @@ absl::StatusOr<Values> ExpandLength(Builder& builder, const Node& node) {
 }
 
 absl::StatusOr<Values> ExpandConcat(Builder& builder, const Node& node) {
-  return Values{Join(builder, builder.Items(node.inputs[0]), node.attributes.Int("axis"),
-                     node.attributes.Int("new_axis") != 0)};
+  return Values{ConcatItems(builder, builder.Items(node.inputs[0]), node.attributes.Int("axis"),
+                            node.attributes.Int("new_axis") != 0)};
 }
 
 // A scalar `split` is the length of every part but the last, and a vector has each part's.
@@ -166,7 +172,7 @@ std::vector<Op> ControlOps() {
   return {
       {.name = "Call",
        .inputs = {anything},
-       .attributes = {Required<GraphPtr>("body"), {"answers", 0}},
+       .attributes = {Required<GraphPtr>("body"), {kShapeInputCount, 0}},
        .max_outputs = kAnyCount,
        .expand = ExpandCall,
        .in_onnx = false},

@@ -6,7 +6,7 @@
 namespace memfit {
 namespace {
 
-constexpr int64_t kMostFoldedPadding = 1024;
+constexpr int64_t kMaxFoldedPadding = 1024;
 
 // Weights are [outputs, inputs / group, ...], and [inputs, outputs / group, ...] when transposed.
 template <bool kTransposed>
@@ -29,10 +29,19 @@ absl::StatusOr<Types> InferConvolution(Operands& in) {
   in.attributes.Set("kernel_shape", kernel);
   const auto slide = kTransposed ? SlideTransposedWindow : SlideWindow;
   MEMFIT_ASSIGN_OR_RETURN(const Shape spatial, slide(in[0], in.attributes));
-  return Types{{in[0].dtype, Join({{x[0], channels}, spatial})}};
+  return Types{{in[0].dtype, ConcatShapes({{x[0], channels}, spatial})}};
 }
 
-// A known `operand` as one number for each channel of `output`, if it varies along no other axis.
+// Each output element, or each input element if transposed, is multiplied with one whole filter.
+template <bool kTransposed>
+double FlopsOfConvolution(const Graph& graph, const Node& node) {
+  const TensorType& image = graph.values[kTransposed ? node.inputs[0] : node.outputs[0]].type;
+  const Shape& weights = graph.values[node.inputs[1]].type.shape;
+  return 2.0 * image.elements() * ElementCount(std::span(weights).subspan(1));
+}
+
+// Returns `operand` as a vector of one number for each channel of `output`, if it is known and
+// varies along no other axis.
 ValueId PerChannel(Builder& builder, ValueId operand, const TensorType& output) {
   Shape channels(output.rank(), 1);
   channels[1] = output.shape[1];
@@ -82,7 +91,7 @@ ValueId RecognizeScaleOrShift(Builder& builder, const Node& node) {
   return {};
 }
 
-// Zeros that a Pad puts around the image are the convolution's own padding.
+// Folds a Pad of zeros before a convolution into the convolution's own padding.
 ValueId RecognizePadded(Builder& builder, const Node& node) {
   const std::optional<Node> pad =
       node.op->name == "Conv" ? builder.SoleProducer(node.inputs[0], "Pad") : std::nullopt;
@@ -96,7 +105,7 @@ ValueId RecognizePadded(Builder& builder, const Node& node) {
   Ints pads;
   for (int i = 0; i < 2 * rank; ++i) {
     const bool spatial = i % rank >= 2;
-    if (zeros[i] < 0 || zeros[i] > (spatial ? kMostFoldedPadding : 0)) return {};
+    if (zeros[i] < 0 || zeros[i] > (spatial ? kMaxFoldedPadding : 0)) return {};
     if (spatial) pads.push_back(zeros[i] + node.attributes.List("pads")[pads.size()]);
   }
   Node conv = node;
@@ -122,7 +131,8 @@ std::vector<Op> ConvolutionOps() {
        .infer = InferConvolution<false>,
        .recognize = RecognizeAroundConv,
        .footprints = FootprintsOfWindow,
-       .narrow = NarrowWindow},
+       .narrow = NarrowWindow,
+       .flops = FlopsOfConvolution<false>},
       {.name = "ConvTranspose",
        .types = kFloats,
        .inputs = inputs,
@@ -133,7 +143,8 @@ std::vector<Op> ConvolutionOps() {
        .infer = InferConvolution<true>,
        .recognize = RecognizeScaleOrShift<true>,
        .footprints = FootprintsOfTransposedWindow,
-       .narrow = NarrowTransposedWindow},
+       .narrow = NarrowTransposedWindow,
+       .flops = FlopsOfConvolution<true>},
   };
 }
 

@@ -1,4 +1,5 @@
-// Einsum, as views, sums and one matrix product for each further operand, from left to right.
+// Einsum, which is expanded from left to right into views, sums, and one matrix product for each
+// operand after the first.
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -10,7 +11,8 @@
 namespace memfit {
 namespace {
 
-// A label for each axis. Those of an ellipsis are the bytes 1, 2, ..., counted from its right end.
+// One label for each axis. The axes of an ellipsis are labelled with the bytes 1, 2, ..., counted
+// from its right end.
 using Labels = std::string;
 
 bool Has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
@@ -21,8 +23,8 @@ Labels Where(const Labels& labels, absl::FunctionRef<bool(char)> keep) {
   return kept;
 }
 
-// `term` with an ellipsis that stands for `axes` axes.
-absl::StatusOr<Labels> Spell(std::string_view term, int axes) {
+// Returns the labels of `term`, in which an ellipsis stands for `axes` axes.
+absl::StatusOr<Labels> ParseLabels(std::string_view term, int axes) {
   const std::pair<std::string_view, std::string_view> sides =
       absl::StrSplit(term, absl::MaxSplits("...", 1));
   if (!std::ranges::all_of(absl::StrCat(sides.first, sides.second), absl::ascii_isalpha)) {
@@ -47,7 +49,7 @@ class Contraction {
     const Shape shape = builder_.type(value).shape;
     const int ellipsis =
         static_cast<int>(shape.size()) - static_cast<int>(std::min<size_t>(text.size(), 99)) + 3;
-    MEMFIT_ASSIGN_OR_RETURN(const Labels labels, Spell(text, ellipsis));
+    MEMFIT_ASSIGN_OR_RETURN(const Labels labels, ParseLabels(text, ellipsis));
     if (labels.size() != shape.size())
       return Invalid("'", text, "' does not fit the shape ", ToString(shape));
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -63,7 +65,8 @@ class Contraction {
     return absl::OkStatus();
   }
 
-  // With no arrow: the ellipsis, then the letters that occur once, in order.
+  // Returns the output's labels. An equation without an arrow implies the ellipsis, followed by the
+  // letters that occur once, in alphabetical order.
   absl::StatusOr<Labels> OutputLabels(std::optional<std::string_view> text) const {
     std::string implicit = "...";
     int ellipsis = 0;
@@ -71,7 +74,7 @@ class Contraction {
       ellipsis += !absl::ascii_isalpha(label);
       if (absl::ascii_isalpha(label) && std::ranges::count(all_, label) == 1) implicit += label;
     }
-    MEMFIT_ASSIGN_OR_RETURN(Labels labels, Spell(text.value_or(implicit), ellipsis));
+    MEMFIT_ASSIGN_OR_RETURN(Labels labels, ParseLabels(text.value_or(implicit), ellipsis));
     for (const char label : labels) {
       if (!Has(all_, label) || labels.find(label) != labels.rfind(label)) {
         return Invalid("'", std::string(1, label), "' must be in an input, and once in the output");
@@ -104,7 +107,7 @@ class Contraction {
     return count;
   }
 
-  // Each label of `order` takes the first axis of that name which is still free.
+  // Transposes `term` into `order`. Each label takes the first unused axis of that name.
   ValueId Arrange(Term term, const Labels& order) {
     Ints permutation;
     for (const char label : order)
@@ -112,7 +115,8 @@ class Contraction {
     return builder_.Transpose(term.value, permutation);
   }
 
-  // Also broadcasts. A diagonal is every (n + 1)th element of its two axes, flattened.
+  // Broadcasts `term` to the full extents, and takes the diagonal for each repeated label. A
+  // diagonal is every (n + 1)th element of its two axes, flattened.
   Term TakeDiagonals(Term term) {
     term.value = builder_.Emit("Expand", {term.value}, {{"shape", ShapeOf(term.labels)}});
     for (const char label : Labels(term.labels)) {
@@ -121,7 +125,7 @@ class Contraction {
       others.erase(others.find(label), 1).erase(others.find(label), 1);
       const int64_t n = extents_.at(label);
       const ValueId flat = builder_.Reshape(Arrange(term, others + label + label),
-                                            Join({ShapeOf(others), {Times(n, n)}}));
+                                            ConcatShapes({ShapeOf(others), {Times(n, n)}}));
       term = {builder_.Emit("Slice", {flat},
                             {{"starts", Ints{0}},
                              {"ends", Ints{kHuge}},
@@ -151,7 +155,7 @@ class Contraction {
     const Labels columns = Where(b.labels, [&](char label) { return !Has(a.labels, label); });
     const auto matrices = [&](const Term& term, const Labels& first, const Labels& second) {
       return builder_.Reshape(Arrange(term, batch + first + second),
-                              Join({ShapeOf(batch), {CountOf(first), CountOf(second)}}));
+                              ConcatShapes({ShapeOf(batch), {CountOf(first), CountOf(second)}}));
     };
     const ValueId product = builder_.Emit(inner.empty() ? "Mul" : "MatMul",
                                           {matrices(a, rows, inner), matrices(b, inner, columns)});
@@ -161,7 +165,7 @@ class Contraction {
   Builder& builder_;
   std::vector<Term> terms_;
   std::map<char, int64_t> extents_;
-  Labels all_;  // Of the operands that have not been taken in yet.
+  Labels all_;  // The labels of the operands that have not been multiplied in yet.
 };
 
 absl::StatusOr<Values> ExpandEinsum(Builder& builder, const Node& node) {

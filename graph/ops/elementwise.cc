@@ -24,7 +24,7 @@ absl::StatusOr<Types> InferArithmetic(Operands& in) { return InferAs(in[0].dtype
 absl::StatusOr<Types> InferPredicate(Operands& in) { return InferAs(DType::kBool, in); }
 absl::StatusOr<Types> InferWhere(Operands& in) { return InferAs(in[1].dtype, in); }
 
-// For ops whose other inputs may not widen the first.
+// The `infer` of an op whose other inputs must broadcast to the shape of the first.
 absl::StatusOr<Types> InferLikeFirst(Operands& in) {
   for (size_t i = 1; i < in.inputs.size(); ++i) {
     if (in.has(i))
@@ -65,16 +65,16 @@ Op With(Op op, decltype(Op::recognize) recognize) {
   return op;
 }
 
-ValueId Chain(Builder& builder, std::string_view op, const Values& inputs) {
+ValueId FoldInPairs(Builder& builder, std::string_view op, const Values& inputs) {
   ValueId result = inputs[0];
   for (size_t i = 1; i < inputs.size(); ++i) result = builder.Emit(op, {result, inputs[i]});
   return result;
 }
 
-// Max and Min of any other number of inputs, in pairs.
-ValueId RecognizeLongExtreme(Builder& builder, const Node& node) {
+// Rewrites a Max or a Min that does not have exactly two inputs as a chain of binary ones.
+ValueId RecognizeVariadicMinMax(Builder& builder, const Node& node) {
   const bool extreme = node.op->name == "Max" || node.op->name == "Min";
-  return extreme && node.inputs.size() != 2 ? Chain(builder, node.op->name, node.inputs)
+  return extreme && node.inputs.size() != 2 ? FoldInPairs(builder, node.op->name, node.inputs)
                                             : ValueId();
 }
 
@@ -84,7 +84,7 @@ ValueId RecognizeNeedlessCast(Builder& builder, const Node& node) {
   return from == node.attributes.Int("to") ? node.inputs[0] : ValueId();
 }
 
-// The x of x * gate(x), with the gate's node.
+// If `node` is x * gate(x), returns the gate's node.
 std::optional<Node> GateOf(const Builder& builder, const Node& node, std::string_view gate) {
   if (node.op->name != "Mul") return std::nullopt;
   for (const int side : {0, 1}) {
@@ -99,7 +99,8 @@ ValueId RecognizeSwish(Builder& builder, const Node& node) {
   return gate ? builder.Emit("Swish", gate->inputs) : ValueId();
 }
 
-// The constants in a pattern match only to the precision of float32.
+// Patterns skip float64 nodes, because their constants are matched only to the precision of
+// float32.
 bool ReadsFloat64(const Builder& builder, const Node& node) {
   return !node.inputs.empty() && builder.type(node.inputs[0]).dtype == DType::kFloat64;
 }
@@ -114,7 +115,8 @@ ValueId RecognizeHardSwish(Builder& builder, const Node& node) {
   return builder.Emit("HardSwish", gate->inputs);
 }
 
-// x (1 + erf(x / sqrt(2))) / 2, or its approximation by tanh, multiplied out in any order.
+// Matches x (1 + erf(x / sqrt(2))) / 2, or its approximation by tanh, with the factors in any
+// order.
 ValueId RecognizeGelu(Builder& builder, const Node& node) {
   if (ReadsFloat64(builder, node)) return {};
   const Product product = FactorsOf(builder, node);
@@ -136,12 +138,12 @@ ValueId RecognizeGelu(Builder& builder, const Node& node) {
 }
 
 absl::StatusOr<Values> ExpandSum(Builder& builder, const Node& node) {
-  return Values{Chain(builder, "Add", node.inputs)};
+  return Values{FoldInPairs(builder, "Add", node.inputs)};
 }
 
 absl::StatusOr<Values> ExpandMean(Builder& builder, const Node& node) {
   const ValueId count = builder.Scalar(builder.type(node.inputs[0]).dtype, node.inputs.size());
-  return Values{builder.Emit("Div", {Chain(builder, "Add", node.inputs), count})};
+  return Values{builder.Emit("Div", {FoldInPairs(builder, "Add", node.inputs), count})};
 }
 
 absl::StatusOr<Values> ExpandCastLike(Builder& builder, const Node& node) {
@@ -156,7 +158,7 @@ absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {
   return Values{node.inputs[0], builder.Emit("Expand", {kept}, {{"shape", shape}})};
 }
 
-// A bound that is left out is the end of the type's finite range.
+// An omitted bound of Clip is the end of the type's finite range.
 void AddDefaultBounds(Builder& builder, Node& node) {
   const DType dtype = builder.type(node.inputs[0]).dtype;
   if (!IsFloat(dtype)) return;  // No integer lies beyond the defaults.
@@ -168,7 +170,7 @@ void AddDefaultBounds(Builder& builder, Node& node) {
 }
 
 // From opset 6 to 10 the bounds default to the ends of float32's range, whatever the type.
-absl::Status UpgradeClip(const Origin& origin, Node& node, Graph& graph) {
+absl::Status UpgradeClip(const OnnxOrigin& origin, Node& node, Graph& graph) {
   if (origin.opset >= 6 && origin.opset < 11 && node.inputs.size() == 1) {
     constexpr float kLargest = std::numeric_limits<float>::max();
     if (!node.attributes.Has("min")) node.attributes.Set("min", -kLargest);
@@ -179,7 +181,7 @@ absl::Status UpgradeClip(const Origin& origin, Node& node, Graph& graph) {
   return absl::OkStatus();
 }
 
-absl::Status UpgradeDropout(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeDropout(const OnnxOrigin& /*origin*/, Node& node, Graph& /*graph*/) {
   if (const auto* is_test = std::get_if<int64_t>(node.attributes.Find("is_test"))) {
     const auto* ratio = std::get_if<float>(node.attributes.Find("ratio"));
     if (*is_test == 0 && (ratio == nullptr || *ratio != 0)) node.attributes.Set("training_mode", 1);
@@ -223,7 +225,7 @@ std::vector<Op> ElementwiseOps() {
       {"Mod", kNumbers, {{"A"}, {"B"}}, {{"fmod", 0}}, 1, InferArithmetic, true},
       Binary("Pow", kSigned, InferArithmetic, {{"X"}, TypedInput("Y", kNumbers)}),
       {"Where", kTensors, {TypedInput("condition", kBools), {"X"}, {"Y"}}, {}, 1, InferWhere, true},
-      With({"Max", kNumbers, many, {}, 1, InferArithmetic, true}, RecognizeLongExtreme),
+      With({"Max", kNumbers, many, {}, 1, InferArithmetic, true}, RecognizeVariadicMinMax),
       {"Min", kNumbers, many, {}, 1, InferArithmetic, true},
       {.name = "Clip",
        .types = kNumbers,

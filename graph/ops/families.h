@@ -1,4 +1,5 @@
-// The table of ops. Each family is defined in the file of its name.
+// Lists the families of op definitions that AllOps collects. Each family is defined in the file of
+// its name. A new op goes into one of them.
 #ifndef MEMFIT_GRAPH_OPS_FAMILIES_H_
 #define MEMFIT_GRAPH_OPS_FAMILIES_H_
 
@@ -8,16 +9,16 @@
 
 namespace memfit {
 
-// They run once, and would be slow to optimise for speed.
+// These run only once, so they are marked cold, which makes them much quicker to compile.
 [[gnu::cold]] std::vector<Op> AttendOps();
 [[gnu::cold]] std::vector<Op> AttentionOps();
+[[gnu::cold]] std::vector<Op> ConcatOps();
 [[gnu::cold]] std::vector<Op> ControlOps();
 [[gnu::cold]] std::vector<Op> ConvolutionOps();
 [[gnu::cold]] std::vector<Op> EinsumOps();
 [[gnu::cold]] std::vector<Op> ElementwiseOps();
 [[gnu::cold]] std::vector<Op> FunctionOps();
 [[gnu::cold]] std::vector<Op> IndexingOps();
-[[gnu::cold]] std::vector<Op> JoiningOps();
 [[gnu::cold]] std::vector<Op> NormalizationOps();
 [[gnu::cold]] std::vector<Op> PoolingOps();
 [[gnu::cold]] std::vector<Op> ProductOps();
@@ -27,9 +28,9 @@ namespace memfit {
 [[gnu::cold]] std::vector<Op> ViewOps();
 
 inline constexpr std::vector<Op> (*kOpFamilies[])() = {
-    AttendOps,    AttentionOps, ControlOps, ConvolutionOps,   EinsumOps,  ElementwiseOps,
-    FunctionOps,  IndexingOps,  JoiningOps, NormalizationOps, PoolingOps, ProductOps,
-    ReductionOps, ResizeOps,    SourceOps,  ViewOps,
+    AttendOps,      AttentionOps, ConcatOps,   ControlOps,       ConvolutionOps, EinsumOps,
+    ElementwiseOps, FunctionOps,  IndexingOps, NormalizationOps, PoolingOps,     ProductOps,
+    ReductionOps,   ResizeOps,    SourceOps,   ViewOps,
 };
 
 }  // namespace memfit

@@ -20,7 +20,9 @@ class Formula {
     return builder_.Emit(op, std::move(inputs), std::move(attributes));
   }
   ValueId operator()(double number) const { return builder_.Scalar(dtype_, number); }
-  ValueId Setting(std::string_view name) const { return (*this)(node_.attributes.Float(name)); }
+  ValueId FloatAttribute(std::string_view name) const {
+    return (*this)(node_.attributes.Float(name));
+  }
 
  private:
   Builder& builder_;
@@ -28,8 +30,9 @@ class Formula {
   DType dtype_;
 };
 
-// alpha (exp(x / alpha) - 1) where x is negative, and x itself elsewhere. Elu gives exp(u) - 1
-// without cancellation, but only for u <= 0, so a negative alpha goes by exp(-u) (1 - exp(u)).
+// Celu is alpha (exp(x / alpha) - 1) where x is negative, and x itself elsewhere. Elu gives exp(u)
+// - 1 without cancellation, but only for u <= 0, so for a negative alpha this uses exp(-u) (1 -
+// exp(u)).
 absl::StatusOr<Values> ExpandCelu(Builder& builder, const Node& node) {
   const Formula f(builder, node);
   const ValueId x = node.inputs[0];
@@ -48,13 +51,14 @@ absl::StatusOr<Values> ExpandSoftsign(Builder& builder, const Node& node) {
 
 absl::StatusOr<Values> ExpandThresholdedRelu(Builder& builder, const Node& node) {
   const Formula f(builder, node);
-  return Values{
-      f("Where", {f("Greater", {node.inputs[0], f.Setting("alpha")}), node.inputs[0], f(0)})};
+  return Values{f(
+      "Where", {f("Greater", {node.inputs[0], f.FloatAttribute("alpha")}), node.inputs[0], f(0)})};
 }
 
 absl::StatusOr<Values> ExpandShrink(Builder& builder, const Node& node) {
   const Formula f(builder, node);
-  const ValueId x = node.inputs[0], bias = f.Setting("bias"), limit = f.Setting("lambd");
+  const ValueId x = node.inputs[0], bias = f.FloatAttribute("bias"),
+                limit = f.FloatAttribute("lambd");
   const ValueId upper = f("Where", {f("Greater", {x, limit}), f("Sub", {x, bias}), f(0)});
   return Values{f("Where", {f("Less", {x, f("Neg", {limit})}), f("Add", {x, bias}), upper})};
 }
@@ -64,7 +68,8 @@ absl::StatusOr<Values> ExpandMeanVariance(Builder& builder, const Node& node) {
   const Attributes axes = {{"axes", node.attributes.List("axes")}};
   const ValueId centred = f("Sub", {node.inputs[0], f("ReduceMean", node.inputs, axes)});
   const ValueId variance = f("ReduceMean", {f("Mul", {centred, centred})}, axes);
-  return Values{f("Div", {centred, f("Add", {f("Sqrt", {variance}), f.Setting("epsilon")})})};
+  return Values{
+      f("Div", {centred, f("Add", {f("Sqrt", {variance}), f.FloatAttribute("epsilon")})})};
 }
 
 absl::StatusOr<Values> ExpandCenterCropPad(Builder& builder, const Node& node) {
@@ -84,14 +89,14 @@ absl::StatusOr<Values> ExpandCenterCropPad(Builder& builder, const Node& node) {
   return Values{builder.Emit("Pad", {node.inputs[0]}, {{"pads", pads}, {"axes", axes}})};
 }
 
-// a0 - a1 cos(x) + a2 cos(2x), over one period.
+// Emits the window a0 - a1 cos(x) + a2 cos(2x), over one period.
 absl::StatusOr<Values> CosineWindow(Builder& builder, const Node& node, double a0, double a1,
                                     double a2) {
   const int64_t size = node.attributes.Int("size");
   const Formula f(builder, node, DType::kFloat64);
   const double period = static_cast<double>(size) - (node.attributes.Int("periodic") == 0);
   const auto term = [&](double weight, double frequency) {
-    const ValueId angle = f("Mul", {Count(builder, DType::kFloat64, 0, size),
+    const ValueId angle = f("Mul", {Iota(builder, DType::kFloat64, 0, size),
                                     f(2 * std::numbers::pi * frequency / period)});
     return f("Mul", {f("Cos", {angle}), f(weight)});
   };
@@ -115,7 +120,7 @@ absl::StatusOr<Values> ExpandHamming(Builder& builder, const Node& node) {
                       coefficient("beta", 21.0 / 46), 0);
 }
 
-absl::Status UpgradeHamming(const Origin& origin, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeHamming(const OnnxOrigin& origin, Node& node, Graph& /*graph*/) {
   if (origin.opset < 29) return absl::OkStatus();
   if (!node.attributes.Has("alpha")) node.attributes.Set("alpha", 0.54f);
   if (!node.attributes.Has("beta")) node.attributes.Set("beta", 0.46f);
@@ -129,7 +134,7 @@ Op HammingWindow() {
   return op;
 }
 
-// Each point of a regular grid in [-1, 1], with a 1 appended, times each matrix.
+// AffineGrid multiplies each point of a regular grid in [-1, 1], with a 1 appended, by each matrix.
 absl::StatusOr<Values> ExpandAffineGrid(Builder& builder, const Node& node) {
   const Ints& size = node.attributes.List("size");
   MEMFIT_RETURN_IF_ERROR(CheckLimits({DType::kBool, size}));
@@ -138,22 +143,24 @@ absl::StatusOr<Values> ExpandAffineGrid(Builder& builder, const Node& node) {
   const TensorType theta = builder.type(node.inputs[0]);
   MEMFIT_RETURN_IF_ERROR(CheckShape("theta", theta.shape, {size[0], rank, rank + 1}));
   const Formula f(builder, node);
-  const Attributes column = {{"shape", Join({Part(size, 2, size.size()), {1}})}};
+  const Attributes column = {{"shape", ConcatShapes({Part(size, 2, size.size()), {1}})}};
   const bool corners = node.attributes.Int("align_corners") != 0;
   Values columns;
   for (int axis = rank - 1; axis >= 0; --axis) {
     const int64_t extent = size[2 + axis];
     const double step = 2.0 / std::max<int64_t>(extent - corners, 1);
-    const ValueId line = f("Add", {f("Mul", {Count(builder, theta.dtype, 0, extent), f(step)}),
+    const ValueId line = f("Add", {f("Mul", {Iota(builder, theta.dtype, 0, extent), f(step)}),
                                    f(corners ? -1 : step / 2 - 1)});
-    columns.push_back(
-        f("Expand", {builder.Reshape(line, Join({{extent}, Shape(rank - axis, 1)}))}, column));
+    columns.push_back(f("Expand",
+                        {builder.Reshape(line, ConcatShapes({{extent}, Shape(rank - axis, 1)}))},
+                        column));
   }
   columns.push_back(f("Expand", {f(1)}, column));
   const ValueId points = builder.Reshape(f("Concat", columns, {{"axis", -1}}),
                                          {ElementCount(Part(size, 2, size.size())), rank + 1});
   const ValueId moved = f("MatMul", {points, builder.Transpose(node.inputs[0], {0, 2, 1})});
-  return Values{builder.Reshape(moved, Join({{size[0]}, Part(size, 2, size.size()), {rank}}))};
+  return Values{
+      builder.Reshape(moved, ConcatShapes({{size[0]}, Part(size, 2, size.size()), {rank}}))};
 }
 
 absl::StatusOr<Values> ExpandLikelihoodLoss(Builder& builder, const Node& node) {

@@ -8,8 +8,8 @@ namespace {
 absl::StatusOr<Types> InferGather(Operands& in) {
   MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   const Shape& shape = in[0].shape;
-  return Types{{in[0].dtype,
-                Join({Part(shape, 0, axis), in[1].shape, Part(shape, axis + 1, in[0].rank())})}};
+  return Types{{in[0].dtype, ConcatShapes({Part(shape, 0, axis), in[1].shape,
+                                           Part(shape, axis + 1, in[0].rank())})}};
 }
 
 // Each axis of the output is one of the data's or one of the indices'.
@@ -40,7 +40,7 @@ ValueId RecognizeSelection(Builder& builder, const Node& node) {
   return builder.Emit("Squeeze", {slice}, {{"axes", Ints{axis}}});
 }
 
-// The indices have the data's rank, and reach no further than it on the other axes.
+// The indices must have the data's rank, and be no larger than it on the axes other than `axis`.
 absl::StatusOr<Types> InferGatherElements(Operands& in) {
   MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   MEMFIT_RETURN_IF_ERROR(CheckRank(in[1], in[0].rank(), in[0].rank()));
@@ -53,7 +53,7 @@ absl::StatusOr<Types> InferGatherElements(Operands& in) {
   return Types{{in[0].dtype, in[1].shape}};
 }
 
-// The shape of what index tuples select from the data.
+// Returns the shape of the slices that the index tuples of a GatherND or ScatterND select.
 absl::StatusOr<Shape> SelectedShape(const TensorType& data, const TensorType& indices,
                                     int64_t batch) {
   MEMFIT_RETURN_IF_ERROR(CheckRank(indices, 1));
@@ -62,7 +62,7 @@ absl::StatusOr<Shape> SelectedShape(const TensorType& data, const TensorType& in
       Part(data.shape, 0, batch) != Part(indices.shape, 0, batch)) {
     return Invalid("the indices ", ToString(indices), " do not fit the data ", ToString(data));
   }
-  return Join(
+  return ConcatShapes(
       {Part(indices.shape, 0, indices.rank() - 1), Part(data.shape, batch + depth, data.rank())});
 }
 
@@ -95,7 +95,8 @@ absl::StatusOr<Values> ExpandScatter(Builder& builder, const Node& node) {
   return Values{builder.Emit("ScatterElements", node.inputs, node.attributes)};
 }
 
-// The count is read during the run, unless the input is known.
+// NonZero counts the true elements and passes the count to FindTrue as a parameter. So the graph is
+// deferred from there on, unless the input is known.
 absl::StatusOr<Values> ExpandNonZero(Builder& builder, const Node& node) {
   const ValueId mask = builder.Cast(node.inputs[0], DType::kBool);
   const ValueId count =
@@ -124,15 +125,18 @@ std::vector<Op> IndexingOps() {
        .attributes = {{"axis", 0}},
        .infer = InferGather,
        .recognize = RecognizeSelection,
-       .footprints = FootprintsOfGather},
+       .footprints = FootprintsOfGather,
+       .gathers = true},
       {.name = "GatherElements",
        .inputs = gather,
        .attributes = {{"axis", 0}},
-       .infer = InferGatherElements},
+       .infer = InferGatherElements,
+       .gathers = true},
       {.name = "GatherND",
        .inputs = gather,
        .attributes = {{"batch_dims", 0}},
-       .infer = InferGatherND},
+       .infer = InferGatherND,
+       .gathers = true},
       {.name = "ScatterElements",
        .inputs = scatter,
        .attributes = {{"axis", 0}, {"reduction", "none"}},

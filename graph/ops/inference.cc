@@ -7,7 +7,7 @@
 namespace memfit {
 namespace {
 
-absl::Status Settle(int64_t& axis, int rank) {
+absl::Status WrapAxis(int64_t& axis, int rank) {
   if (axis < -rank || axis >= rank) return Invalid("there is no axis ", axis, " at rank ", rank);
   if (axis < 0) axis += rank;
   return absl::OkStatus();
@@ -19,7 +19,7 @@ absl::StatusOr<Types> InferSame(Operands& operands) { return Types{operands[0]};
 
 absl::StatusOr<int> NormalizeAxis(Attributes& attributes, int rank, std::string_view name) {
   int64_t axis = attributes.Int(name);
-  MEMFIT_RETURN_IF_ERROR(Settle(axis, rank));
+  MEMFIT_RETURN_IF_ERROR(WrapAxis(axis, rank));
   attributes.Set(name, axis);
   return axis;
 }
@@ -27,7 +27,7 @@ absl::StatusOr<int> NormalizeAxis(Attributes& attributes, int rank, std::string_
 absl::StatusOr<Ints> NormalizeAxes(Attributes& attributes, int rank, std::string_view name) {
   Ints axes = attributes.List(name);
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
-    MEMFIT_RETURN_IF_ERROR(Settle(*axis, rank));
+    MEMFIT_RETURN_IF_ERROR(WrapAxis(*axis, rank));
     if (std::find(axes.begin(), axis, *axis) != axis) {
       return Invalid("'", name, "' names the axis ", *axis, " twice");
     }
@@ -46,7 +46,7 @@ Shape Part(const Shape& shape, int begin, int end) {
   return Shape(shape.begin() + begin, shape.begin() + end);
 }
 
-Shape Join(std::initializer_list<Shape> parts) {
+Shape ConcatShapes(std::initializer_list<Shape> parts) {
   Shape shape;
   for (const Shape& part : parts) shape.insert(shape.end(), part.begin(), part.end());
   return shape;
@@ -93,7 +93,7 @@ absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
                  absl::StrJoin(choices, ", "));
 }
 
-ValueId Count(Builder& builder, DType dtype, int64_t begin, int64_t end) {
+ValueId Iota(Builder& builder, DType dtype, int64_t begin, int64_t end) {
   const auto number = [](int64_t value) { return MakeInts({DType::kInt64, {}}, {&value, 1}); };
   return builder.Cast(
       builder.Emit("Range", {},
@@ -111,9 +111,9 @@ Shape ReshapedTo(const Builder& builder, const Node& node) {
 ValueId CausalMask(Builder& builder, int64_t queries, int64_t keys, int64_t offset) {
   // Positions are floats, which the tuned kernels compare.
   const DType position = queries + keys < 1 << 24 ? DType::kFloat32 : DType::kInt64;
-  const ValueId last = Count(builder, position, offset, offset + queries);
+  const ValueId last = Iota(builder, position, offset, offset + queries);
   return builder.Emit("LessOrEqual",
-                      {Count(builder, position, 0, keys), builder.Reshape(last, {queries, 1})});
+                      {Iota(builder, position, 0, keys), builder.Reshape(last, {queries, 1})});
 }
 
 void MoveToInput(std::string_view name, size_t input, Node& node, Graph& graph) {

@@ -1,4 +1,4 @@
-// The pieces that op definitions are written with.
+// Helpers for writing op definitions: signatures, shape inference, expansions and upgrades.
 #ifndef MEMFIT_GRAPH_OPS_INFERENCE_H_
 #define MEMFIT_GRAPH_OPS_INFERENCE_H_
 
@@ -36,15 +36,16 @@ AttributeSpec Required(std::string_view name) {
 // An extent too large for any tensor. A few of these can be added without overflow.
 inline constexpr int64_t kHuge = int64_t{1} << 60;
 
-// The product of two extents, held to kHuge.
+// The product of two extents, clamped to kHuge in magnitude.
 inline int64_t Times(int64_t a, int64_t b) {
   return std::clamp(CheckedMul(a, b).value_or(kHuge), -kHuge, kHuge);
 }
 
-// One output, of the first input's type.
+// The `infer` of an op whose one output has the type of its first input.
 absl::StatusOr<Types> InferSame(Operands& operands);
 
-// Makes the attribute `name` an axis in [0, rank), or a list of different ones, and returns it.
+// Checks that the attribute `name` is an axis, or a list of different axes, and makes negative ones
+// count from the start. Stores the result in `attributes`, and returns it.
 absl::StatusOr<int> NormalizeAxis(Attributes& attributes, int rank, std::string_view name = "axis");
 absl::StatusOr<Ints> NormalizeAxes(Attributes& attributes, int rank,
                                    std::string_view name = "axes");
@@ -54,26 +55,26 @@ Ints AxisRange(int begin, int end);
 
 // The extents of the axes from `begin` up to `end`.
 Shape Part(const Shape& shape, int begin, int end);
-Shape Join(std::initializer_list<Shape> parts);
+Shape ConcatShapes(std::initializer_list<Shape> parts);
 
-// By NumPy's rules.
+// Broadcasts two shapes by NumPy's rules.
 absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
 absl::Status CheckBroadcastsTo(std::string_view name, const Shape& from, const Shape& to);
 
 absl::Status CheckShape(std::string_view name, const Shape& shape, const Shape& expected);
 absl::Status CheckRank(const TensorType& type, int least, int most = kMaxRank);
 
-// That the text attribute `name` is one of `choices`.
+// Checks that the string attribute `name` is one of `choices`.
 absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
                          std::initializer_list<std::string_view> choices);
 
-// The vector of the numbers from `begin` up to `end`.
-ValueId Count(Builder& builder, DType dtype, int64_t begin, int64_t end);
+// Emits the vector of the integers in [begin, end), as `dtype`.
+ValueId Iota(Builder& builder, DType dtype, int64_t begin, int64_t end);
 
 // The shape that a Reshape node makes.
 Shape ReshapedTo(const Builder& builder, const Node& node);
 
-// [queries, keys] bools: whether key j is at most `offset` after query i.
+// Emits a mask of shape [queries, keys] that is true for query i and key j if j <= i + `offset`.
 ValueId CausalMask(Builder& builder, int64_t queries, int64_t keys, int64_t offset);
 
 // For `upgrade`: turns the float attribute `name`, if the node has it, into a constant input that

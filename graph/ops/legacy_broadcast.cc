@@ -25,12 +25,12 @@ absl::StatusOr<Values> ExpandAlignAxes(Builder& builder, const Node& node) {
   Attributes attributes = node.attributes;
   MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attributes, rank));
   const Shape ones(std::max<int64_t>(rank - axis - std::ssize(shape), 0), 1);
-  return Values{builder.Reshape(node.inputs[0], Join({shape, ones}))};
+  return Values{builder.Reshape(node.inputs[0], ConcatShapes({shape, ones}))};
 }
 
 }  // namespace
 
-absl::Status UpgradeBroadcast(const Origin& origin, Node& node, Graph& graph) {
+absl::Status UpgradeBroadcast(const OnnxOrigin& origin, Node& node, Graph& graph) {
   const auto* axis = std::get_if<int64_t>(node.attributes.Find("axis"));
   if (axis != nullptr && origin.opset < kFirstNumPyOpset) {
     AlignSecondInput(*axis, node, graph);
@@ -40,7 +40,7 @@ absl::Status UpgradeBroadcast(const Origin& origin, Node& node, Graph& graph) {
   return absl::OkStatus();
 }
 
-absl::Status UpgradeSlope(const Origin& origin, Node& node, Graph& graph) {
+absl::Status UpgradeSlope(const OnnxOrigin& origin, Node& node, Graph& graph) {
   if (origin.opset < kFirstNumPyOpset) AlignSecondInput(1, node, graph);
   return absl::OkStatus();
 }

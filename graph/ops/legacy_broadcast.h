@@ -7,10 +7,10 @@
 namespace memfit {
 
 // For `upgrade`: replaces the attributes `broadcast` and `axis` of a binary op.
-absl::Status UpgradeBroadcast(const Origin& origin, Node& node, Graph& graph);
+absl::Status UpgradeBroadcast(const OnnxOrigin& origin, Node& node, Graph& graph);
 
-// For PRelu's `upgrade`: before opset 7 a slope starts at the channels.
-absl::Status UpgradeSlope(const Origin& origin, Node& node, Graph& graph);
+// For PRelu's `upgrade`: before opset 7 the slope's first axis lines up with the channels.
+absl::Status UpgradeSlope(const OnnxOrigin& origin, Node& node, Graph& graph);
 
 // The op that those two insert, because ranks are not known while a file is read. It appends axes
 // of extent 1 to X, until NumPy's rules line its first axis up with `axis` of `like`.

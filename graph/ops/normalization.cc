@@ -1,4 +1,5 @@
-// Ops that rescale a tensor by statistics, given or of its own.
+// Normalisations and softmax: ops that rescale a tensor by statistics, which are given or computed
+// from it.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/graph/rewrites/norm_patterns.h"
@@ -6,7 +7,7 @@
 namespace memfit {
 namespace {
 
-// Numbers whose first axis is the channels, shaped to broadcast against `input`.
+// Casts and reshapes `numbers`, whose first axis is the channels, to broadcast against `input`.
 ValueId AlongChannels(Builder& builder, ValueId numbers, const TensorType& input) {
   Shape shape = builder.type(numbers).shape;
   shape.resize(input.rank() - 1, 1);
@@ -19,8 +20,9 @@ ValueId ScaleAndShift(Builder& builder, ValueId x, ValueId scale, ValueId shift)
   return builder.Emit("Add", {scaled, AlongChannels(builder, shift, input)});
 }
 
-// The first input has channels on axis 1, and each of the others has one number for each. With
-// `spatial` = 0 they may have one for each element of a sample instead. MXNet writes it with both.
+// The first input has channels on axis 1, and each other input has one number per channel. With
+// `spatial` = 0 they may instead have one per element of a sample; MXNet writes that attribute with
+// both shapes.
 absl::StatusOr<Types> InferPerChannel(Operands& in) {
   MEMFIT_RETURN_IF_ERROR(CheckRank(in[0], 2));
   const bool per_element =
@@ -48,7 +50,7 @@ absl::StatusOr<Values> ExpandBatchNorm(Builder& builder, const Node& node) {
 }
 
 // Before opset 14 a node trains only if it has more outputs than one, which are refused.
-absl::Status UpgradeBatchNorm(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeBatchNorm(const OnnxOrigin& /*origin*/, Node& node, Graph& /*graph*/) {
   node.attributes.Erase("is_test");
   return absl::OkStatus();
 }
@@ -100,8 +102,8 @@ absl::StatusOr<Types> InferRowNorm(Operands& in) {
   }
   const std::optional<DType> stash = DTypeFromNumber(in.attributes.Int("stash_type"));
   if (!stash || !IsFloat(*stash)) return Invalid("'stash_type' is not a supported float type");
-  const TensorType statistic{*stash,
-                             Join({Part(in[0].shape, 0, axis), Shape(in[0].rank() - axis, 1)})};
+  const TensorType statistic{
+      *stash, ConcatShapes({Part(in[0].shape, 0, axis), Shape(in[0].rank() - axis, 1)})};
   return Types{{in[1].dtype, in[0].shape}, statistic, statistic};
 }
 
@@ -137,7 +139,8 @@ absl::StatusOr<Values> ExpandLrn(Builder& builder, const Node& node) {
   return Values{builder.Emit("Div", {x, apply("Pow", base, node.attributes.Float("beta"))})};
 }
 
-// Leaves `trailing` set only where there are axes after `axis`.
+// `trailing` means that the axes after `axis` are normalised together with it. This clears it if
+// there are none.
 absl::StatusOr<Types> InferSoftmax(Operands& in) {
   MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   if (axis == in[0].rank() - 1) in.attributes.Set("trailing", 0);
@@ -151,7 +154,7 @@ Footprints FootprintsOfSoftmax(const Cut& cut) {
 }
 
 // Before opset 13, the axis and all those after it are taken together.
-absl::Status UpgradeSoftmax(const Origin& origin, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeSoftmax(const OnnxOrigin& origin, Node& node, Graph& /*graph*/) {
   if (origin.opset >= 13) return absl::OkStatus();
   if (!node.attributes.Has("axis")) node.attributes.Set("axis", 1);
   node.attributes.Set("trailing", 1);

@@ -8,12 +8,13 @@ namespace {
 
 absl::StatusOr<Types> InferPool(Operands& in) {
   MEMFIT_ASSIGN_OR_RETURN(const Shape spatial, SlideWindow(in[0], in.attributes));
-  const Shape shape = Join({Part(in[0].shape, 0, 2), spatial});
+  const Shape shape = ConcatShapes({Part(in[0].shape, 0, 2), spatial});
   return Types{{in[0].dtype, shape}, {DType::kInt64, shape}};
 }
 
-// With ceil_mode, a last window may count the padding and not what lies beyond it. Tuned kernels
-// count all or none of the outside, so the padding is made part of the input.
+// With ceil_mode and count_include_pad, the last window may count the padding but not the positions
+// beyond it. Tuned kernels count either all or none of the positions outside the input, so this
+// makes the padding an explicit Pad.
 ValueId RecognizePartlyCountedPadding(Builder& builder, const Node& node) {
   if (node.op->name != "AveragePool" || node.attributes.Int("ceil_mode") == 0 ||
       node.attributes.Int("count_include_pad") == 0)
@@ -30,7 +31,8 @@ ValueId RecognizePartlyCountedPadding(Builder& builder, const Node& node) {
                       {{"starts", Ints(axes.size(), 0)}, {"ends", extents}, {"axes", axes}});
 }
 
-absl::StatusOr<Values> PoolWhole(Builder& builder, const Node& node, std::string_view reduction) {
+absl::StatusOr<Values> ExpandGlobalPool(Builder& builder, const Node& node,
+                                        std::string_view reduction) {
   const TensorType input = builder.type(node.inputs[0]);
   MEMFIT_RETURN_IF_ERROR(CheckRank(input, 3));
   return Values{builder.Emit(reduction, node.inputs, {{"axes", AxisRange(2, input.rank())}})};
@@ -62,12 +64,12 @@ std::vector<Op> PoolingOps() {
        .types = kFloats,
        .inputs = {{"X"}},
        .expand = [](Builder& builder,
-                    const Node& node) { return PoolWhole(builder, node, "ReduceMean"); }},
+                    const Node& node) { return ExpandGlobalPool(builder, node, "ReduceMean"); }},
       {.name = "GlobalMaxPool",
        .types = kFloats,
        .inputs = {{"X"}},
        .expand = [](Builder& builder,
-                    const Node& node) { return PoolWhole(builder, node, "ReduceMax"); }},
+                    const Node& node) { return ExpandGlobalPool(builder, node, "ReduceMax"); }},
   };
 }
 

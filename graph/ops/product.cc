@@ -1,28 +1,35 @@
-// Matrix products.
+// The matrix products MatMul and Gemm. Gemm is expanded into MatMul.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 
 namespace memfit {
 namespace {
 
-absl::Status Misfit(const Operands& in) {
+absl::Status ShapeMismatch(const Operands& in) {
   return Invalid("the shapes ", ToString(in[0].shape), " and ", ToString(in[1].shape),
                  " cannot be multiplied");
 }
 
-// As numpy.matmul: a vector is a matrix whose added axis the result lacks.
+// Follows numpy.matmul: a vector is treated as a matrix, and the added axis is dropped from the
+// result.
 absl::StatusOr<Types> InferMatMul(Operands& in) {
   const Shape &a = in[0].shape, &b = in[1].shape;
-  if (a.empty() || b.empty()) return Misfit(in);
+  if (a.empty() || b.empty()) return ShapeMismatch(in);
   const int a_batch = std::max(in[0].rank() - 2, 0), b_batch = std::max(in[1].rank() - 2, 0);
   absl::StatusOr<Shape> shape = Broadcast(Part(a, 0, a_batch), Part(b, 0, b_batch));
-  if (!shape.ok() || a.back() != b[b_batch]) return Misfit(in);
+  if (!shape.ok() || a.back() != b[b_batch]) return ShapeMismatch(in);
   if (a.size() > 1) shape->push_back(a[a_batch]);
   if (b.size() > 1) shape->push_back(b.back());
   return Types{{in[0].dtype, *shape}};
 }
 
-// Along the rows or the batch. A slice of B's columns would not be a constant to pack.
+double FlopsOfMatMul(const Graph& graph, const Node& node) {
+  const int64_t depth = graph.values[node.inputs[0]].type.shape.back();
+  return 2.0 * graph.values[node.outputs[0]].type.elements() * depth;
+}
+
+// MatMul is tiled along the rows or the batch. It is not tiled along the columns, because a slice
+// of B would not be a constant that can be packed.
 Footprints FootprintsOfMatMul(const Cut& cut) {
   const int rows = cut.output.rank() - 2;
   if (cut.inputs[0]->rank() < 2 || cut.inputs[1]->rank() < 2 || cut.axis > rows) return {};
@@ -31,8 +38,8 @@ Footprints FootprintsOfMatMul(const Cut& cut) {
   return footprints;
 }
 
-// Exporters flatten the rows for a Gemm and restore them after it. The product is done on the
-// restored ones instead, so that what follows can be fused behind it.
+// Exporters flatten the leading axes before a Gemm and restore them after it. This multiplies the
+// unflattened tensor instead, so that the following ops can be fused behind the product.
 ValueId RecognizeFlattenedProduct(Builder& builder, const Node& node) {
   if (node.op->name != "Reshape") return {};
   const std::optional<Node> sum = builder.SoleProducer(node.inputs[0], "Add");
@@ -53,15 +60,16 @@ ValueId RecognizeFlattenedProduct(Builder& builder, const Node& node) {
   return sum ? builder.Emit("Add", {value, sum->inputs[1]}) : value;
 }
 
-// A has any rank from 1, and `transA` swaps its last two axes. It is left unset for a vector.
+// Unlike in ONNX, A may have any rank from 1, and `transA` swaps its last two axes. For a vector,
+// `transA` is cleared.
 absl::StatusOr<Types> InferGemm(Operands& in) {
   Shape shape = in[0].shape;
   if (shape.size() == 1) in.attributes.Set("transA", 0);
   const Shape& b = in[1].shape;
   const int flip_b = in.attributes.Int("transB") != 0;
-  if (shape.empty() || b.size() != 2) return Misfit(in);
+  if (shape.empty() || b.size() != 2) return ShapeMismatch(in);
   if (in.attributes.Int("transA") != 0) std::swap(shape.back(), shape[shape.size() - 2]);
-  if (shape.back() != b[flip_b]) return Misfit(in);
+  if (shape.back() != b[flip_b]) return ShapeMismatch(in);
   shape.back() = b[1 - flip_b];
   if (in.has(2)) MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("C", in[2].shape, shape));
   return Types{{in[0].dtype, shape}};
@@ -71,7 +79,7 @@ absl::StatusOr<Values> ExpandGemm(Builder& builder, const Node& node) {
   const auto flipped = [&](ValueId value, std::string_view flag) {
     const int rank = builder.type(value).rank();
     if (node.attributes.Int(flag) == 0 || rank < 2) return value;
-    return builder.Transpose(value, Join({AxisRange(0, rank - 2), {rank - 1, rank - 2}}));
+    return builder.Transpose(value, ConcatShapes({AxisRange(0, rank - 2), {rank - 1, rank - 2}}));
   };
   const auto scaled = [&](ValueId value, std::string_view factor) {
     const float number = node.attributes.Float(factor);
@@ -86,7 +94,7 @@ absl::StatusOr<Values> ExpandGemm(Builder& builder, const Node& node) {
 }
 
 // Before opset 7, C is broadcast only if the node asks for it.
-absl::Status UpgradeGemm(const Origin& /*origin*/, Node& node, Graph& /*graph*/) {
+absl::Status UpgradeGemm(const OnnxOrigin& /*origin*/, Node& node, Graph& /*graph*/) {
   node.attributes.Erase("broadcast");
   return absl::OkStatus();
 }
@@ -100,7 +108,8 @@ std::vector<Op> ProductOps() {
        .inputs = {{"A"}, {"B"}},
        .infer = InferMatMul,
        .recognize = RecognizeFlattenedProduct,
-       .footprints = FootprintsOfMatMul},
+       .footprints = FootprintsOfMatMul,
+       .flops = FlopsOfMatMul},
       {.name = "Gemm",
        .types = kFloats,
        .inputs = {{"A"}, {"B"}, OptionalInput("C")},

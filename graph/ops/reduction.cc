@@ -17,7 +17,7 @@ Shape ReducedShape(const Operands& in, const Ints& axes) {
   return shape;
 }
 
-// Leaves `axes` naming exactly the axes that are reduced.
+// Normalises `axes` to exactly the axes that are reduced.
 absl::StatusOr<Types> InferReduce(Operands& in) {
   if (!in.attributes.Has("axes") || in.attributes.List("axes").empty()) {
     const bool none = in.attributes.Int("noop_with_empty_axes") != 0;
@@ -27,7 +27,7 @@ absl::StatusOr<Types> InferReduce(Operands& in) {
   return Types{{in[0].dtype, ReducedShape(in, axes)}};
 }
 
-// A tile reduces the same part of the input, along an axis that is kept.
+// A reduction can be tiled along any axis that it does not reduce.
 Footprints FootprintsOfReduce(const Cut& cut) {
   const Ints axes =
       cut.attributes.Has("axis") ? Ints{cut.attributes.Int("axis")} : cut.attributes.List("axes");
@@ -41,7 +41,8 @@ Footprints FootprintsOfReduce(const Cut& cut) {
   return footprints[0].axis != Footprint::kWhole ? footprints : Footprints();
 }
 
-// `after`(ReduceSum(`before`(x))), where "Square" multiplies and "" does nothing.
+// Emits after(ReduceSum(before(x))). `before` and `after` are names of ops; "Square" stands for x *
+// x, and an empty name for no op.
 Values SumBetween(Builder& builder, const Node& node, std::string_view before,
                   std::string_view after) {
   const DType dtype = builder.type(node.inputs[0]).dtype;
@@ -58,7 +59,7 @@ Values SumBetween(Builder& builder, const Node& node, std::string_view before,
   return {builder.Cast(value, dtype)};
 }
 
-// The largest element is taken out first, so that nothing overflows.
+// The maximum is subtracted first, so that exp does not overflow.
 absl::StatusOr<Values> ExpandLogSumExp(Builder& builder, const Node& node) {
   const DType dtype = builder.type(node.inputs[0]).dtype;
   const DType wide = IsFloat(dtype) ? dtype : DType::kFloat64;

@@ -1,4 +1,5 @@
-// Resizing, as one Gather or Resample for each axis, with tables that are worked out here.
+// Resize and Upsample. They are expanded into one Gather or Resample for each axis, with tables of
+// indices and weights that are computed here.
 #include <cmath>
 
 #include "memfit/graph/ops/families.h"
@@ -15,7 +16,7 @@ struct Axis {
   double start = 0, end = 1;  // The region of interest.
 };
 
-// Where an output position lies in the input.
+// Returns the coordinate in the input that an output position corresponds to.
 double Coordinate(std::string_view mode, const Axis& axis, int64_t position) {
   const double width = axis.scale * axis.from, last = axis.from - 1;
   const double centred = (position + 0.5) / axis.scale;
@@ -31,7 +32,8 @@ double Coordinate(std::string_view mode, const Axis& axis, int64_t position) {
 }
 
 double Nearest(std::string_view mode, double x) {
-  // A coordinate that is whole or half on paper must not fall to the wrong side by rounding.
+  // A coordinate that is exactly whole or half in theory must not land on the wrong side by
+  // rounding.
   if (const double snapped = std::round(2 * x) / 2;
       std::abs(x - snapped) < 1e-7 * (1 + std::abs(x)))
     x = snapped;
@@ -64,15 +66,16 @@ class AxisResizer {
       return Invalid("axis ", axis_.index, " cannot be resized from ", axis_.from, " to ",
                      axis_.to);
     }
-    const ValueId result =
-        attributes_.String("mode") == "nearest" ? Pick(x) : Blend(x, cubic, sharpness, reach);
+    const ValueId result = attributes_.String("mode") == "nearest"
+                               ? GatherNearest(x)
+                               : Interpolate(x, cubic, sharpness, reach);
     return mode_ == "tf_crop_and_resize" ? Extrapolate(result) : result;
   }
 
  private:
   int64_t Inside(double position) const { return std::clamp<double>(position, 0, axis_.from - 1); }
 
-  ValueId Pick(ValueId x) {
+  ValueId GatherNearest(ValueId x) {
     std::string_view rounding = attributes_.String("nearest_mode");
     if (rounding == "by_scale") rounding = axis_.scale < 1 ? "ceil" : "floor";
     std::vector<int64_t> indices(axis_.to);
@@ -82,7 +85,7 @@ class AxisResizer {
     return builder_.Emit("Gather", {x, table}, {{"axis", axis_.index}});
   }
 
-  ValueId Blend(ValueId x, bool cubic, double sharpness, int64_t reach) {
+  ValueId Interpolate(ValueId x, bool cubic, double sharpness, int64_t reach) {
     const bool exclude = attributes_.Int("exclude_outside") != 0;
     const double a = attributes_.Float("cubic_coeff_a");
     std::vector<int64_t> indices;
@@ -115,7 +118,7 @@ class AxisResizer {
       inside.push_back(position >= 0 && position <= axis_.from - 1);
     }
     const Shape along =
-        Join({{axis_.to}, Shape(std::max<int64_t>(type.rank() - axis_.index - 1, 0), 1)});
+        ConcatShapes({{axis_.to}, Shape(std::max<int64_t>(type.rank() - axis_.index - 1, 0), 1)});
     return builder_.Emit(
         "Where",
         {builder_.AddConstant(MakeInts({DType::kBool, along}, inside)), resized,
@@ -193,16 +196,16 @@ bool IsAmbiguous(const Attributes& attributes, const Axis& axis) {
 }
 
 // Whether PyTorch copies an axis that keeps its extent, such as 16 at a scale of 1.05, where ONNX's
-// formula would stretch it. It and ONNX Runtime copy a tensor that keeps its whole shape. Beside an
-// axis that changes, PyTorch's choice depends on the kernel that it picks.
+// formula would stretch it. Both PyTorch and ONNX Runtime copy a tensor that keeps its whole shape.
+// If another axis changes, PyTorch's behaviour depends on the kernel that it picks.
 bool PyTorchCopies(const Attributes& attributes, Shape shape, std::span<const Axis> axes) {
-  constexpr int64_t kMostSidesOfSmallImage = 128;
+  constexpr int64_t kMaxSmallHeightPlusWidth = 128;
   if (std::ranges::all_of(axes, [](const Axis& axis) { return axis.to == axis.from; })) return true;
   if (attributes.String("mode") != "nearest")
     return attributes.String("mode") == "linear" || attributes.Int("antialias") != 0;
   for (const Axis& axis : axes) shape[axis.index] = axis.to;
   return attributes.String("coordinate_transformation_mode") == "asymmetric" && shape.size() == 4 &&
-         shape[2] <= kMostSidesOfSmallImage - shape[3];
+         shape[2] <= kMaxSmallHeightPlusWidth - shape[3];
 }
 
 absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
@@ -213,11 +216,13 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
         absl::StrCat(Name(input.dtype), " can only be resized by 'nearest'"));
   }
   MEMFIT_ASSIGN_OR_RETURN(std::vector<Axis> axes, ReadAxes(input.shape, node.attributes));
-  // Shrinking comes first, and the outer of two equal axes last, where it moves whole rows.
+  // Axes that shrink come first. Of two axes with equal scales the outer comes last, because it
+  // moves whole rows.
   std::ranges::sort(axes, {}, [](const Axis& axis) { return std::pair(axis.scale, -axis.index); });
   const bool copies = node.attributes.Int("whole_extents") != 0 &&
                       PyTorchCopies(node.attributes, input.shape, axes);
-  // Float16 is blended in float32, so that neither the weights nor one axis's result is rounded.
+  // Float16 is interpolated in float32, so that neither the weights nor one axis's result is
+  // rounded.
   const bool widens = input.dtype == DType::kFloat16 && node.attributes.String("mode") != "nearest";
   ValueId result = builder.Cast(node.inputs[0], widens ? DType::kFloat32 : input.dtype);
   for (const Axis& axis : axes) {
@@ -241,17 +246,17 @@ Attributes AlignedAtFirstCorner(Attributes attributes) {
   return attributes;
 }
 
-// Where an extent times its scale is not whole, ONNX's own tests align the corners with that
-// fraction, and PyTorch and ONNX Runtime with the output's extent. So only PyTorch's files are
-// clear, and only they keep `whole_extents`, which stands for PyTorch's meaning.
-absl::Status NoteProducer(const Origin& origin, Node& node, Graph& /*graph*/) {
+// Where an extent times its scale is not whole, ONNX's own tests align the corners using that
+// fraction, but PyTorch and ONNX Runtime use the output's extent. So the intent is clear only in
+// files from PyTorch, and only they keep `whole_extents`, which selects PyTorch's meaning.
+absl::Status UpgradeByProducer(const OnnxOrigin& origin, Node& node, Graph& /*graph*/) {
   if (origin.producer != "pytorch") node.attributes.Set("whole_extents", 0);
   return absl::OkStatus();
 }
 
 // Before opset 11 there are only scales, and pixels are aligned at their first corner.
-absl::Status UpgradeResize(const Origin& origin, Node& node, Graph& graph) {
-  MEMFIT_RETURN_IF_ERROR(NoteProducer(origin, node, graph));
+absl::Status UpgradeResize(const OnnxOrigin& origin, Node& node, Graph& graph) {
+  MEMFIT_RETURN_IF_ERROR(UpgradeByProducer(origin, node, graph));
   if (origin.opset >= 11) return absl::OkStatus();
   if (node.inputs.size() > 1) node.inputs.insert(node.inputs.begin() + 1, ValueId());
   node.attributes = AlignedAtFirstCorner(node.attributes);
@@ -262,7 +267,7 @@ absl::StatusOr<Values> ExpandUpsample(Builder& builder, const Node& node) {
   return Values{builder.Emit("Resize", {node.inputs[0]}, AlignedAtFirstCorner(node.attributes))};
 }
 
-// Output i of the axis is the sum over t of weights[i, t] times input indices[i, t].
+// Along its axis, Resample's output i is the sum over t of weights[i, t] * input[indices[i, t]].
 Footprints FootprintsOfResample(const Cut& cut) {
   if (cut.axis == cut.attributes.Int("axis")) return TableFootprints(cut);
   return {{.axis = cut.axis}, {}, {}};
@@ -302,7 +307,7 @@ std::vector<Op> ResizeOps() {
        .inputs = {{"X"}, {"scales"}},
        .attributes = {Optional<Floats>("scales"), {"mode", "nearest"}, {"whole_extents", 1}},
        .expand = ExpandUpsample,
-       .upgrade = NoteProducer},
+       .upgrade = UpgradeByProducer},
       {.name = "Resample",
        .types = kFloats,
        .inputs = {{"X"}, TypedInput("indices", SetOf(DType::kInt64)), {"weights"}},

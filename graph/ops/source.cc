@@ -16,15 +16,15 @@ ValueId AddInts(Builder& builder, std::span<const int64_t> numbers, bool scalar 
 absl::StatusOr<Values> ExpandConstant(Builder& builder, const Node& node) {
   if (std::ranges::distance(node.attributes) != 1)
     return Invalid("it must have exactly one attribute");
-  const Attribute& value = node.attributes.begin()->second;
-  if (const auto* tensor = std::get_if<ConstantPtr>(&value))
-    return Values{builder.AddConstant(*tensor)};
-  if (const auto* integer = std::get_if<int64_t>(&value))
-    return Values{AddInts(builder, {integer, 1}, true)};
-  if (const auto* integers = std::get_if<Ints>(&value)) return Values{AddInts(builder, *integers)};
-  if (const auto* real = std::get_if<float>(&value))
-    return Values{builder.Scalar(DType::kFloat32, *real)};
-  const std::vector<double> reals(std::get<Floats>(value).begin(), std::get<Floats>(value).end());
+  const Attributes& given = node.attributes;
+  if (given.Has("value")) return Values{builder.AddConstant(given.Get<ConstantPtr>("value"))};
+  if (given.Has("value_int"))
+    return Values{AddInts(builder, {&given.Get<int64_t>("value_int"), 1}, true)};
+  if (given.Has("value_ints")) return Values{AddInts(builder, given.List("value_ints"))};
+  if (given.Has("value_float"))
+    return Values{builder.Scalar(DType::kFloat32, given.Float("value_float"))};
+  const Floats& floats = given.Get<Floats>("value_floats");
+  const std::vector<double> reals(floats.begin(), floats.end());
   return Values{builder.AddConstant(MakeFloats({DType::kFloat32, {int64_t(reals.size())}}, reals))};
 }
 
@@ -52,8 +52,8 @@ absl::StatusOr<Values> ExpandSize(Builder& builder, const Node& node) {
   return Values{AddInts(builder, {&size, 1}, true)};
 }
 
-// In float64 for every float type, as in ONNX Runtime and NumPy. More precision would count a last
-// element that rounds to the limit.
+// The length is computed in float64 for every float type, as in ONNX Runtime and NumPy. More
+// precision would count a last element that rounds to the limit.
 double FloatRangeLength(std::span<const Literal> numbers) {
   const auto number = [&](int i) { return numbers[i].As<double>()[0]; };
   return std::ceil((number(1) - number(0)) / number(2));

@@ -1,4 +1,5 @@
-// Ops that only read their input's elements in another way.
+// Views: ops such as Reshape, Transpose and Slice, which only change how their input's elements are
+// addressed, and so usually need no copy.
 #include <algorithm>
 
 #include "memfit/graph/ops/families.h"
@@ -7,13 +8,14 @@
 namespace memfit {
 namespace {
 
-std::optional<Layouts> ViewReshaped(const Viewed& in) {
+std::optional<Layouts> ViewReshaped(const ViewOperands& in) {
   std::optional<Strides> strides = ReshapeStrides(in.shape, in.layout.strides, in.outputs[0].shape);
   if (!strides) return std::nullopt;
   return Layouts{{*std::move(strides), in.layout.offset}};
 }
 
-// The input's axis is the one that has as many elements before it. One may split the other.
+// A reshape is tiled along the input axis that has as many elements before it as the output's axis
+// has. One of the two extents must divide the other.
 Footprints FootprintsOfReshaped(const Cut& cut) {
   const Shape &from = cut.shape(0), &to = cut.output.shape;
   const int64_t outer = ElementCount(Part(to, 0, cut.axis)), extent = to[cut.axis];
@@ -35,7 +37,7 @@ void NarrowShape(const Cut& cut, const Tile& tile, Attributes& attributes) {
   attributes.Set("shape", shape);
 }
 
-// A Squeeze without axes would also take that of a thin tile.
+// Makes the axes explicit, or the Squeeze would also drop the cut axis of a tile of extent 1.
 void NarrowSqueeze(const Cut& cut, const Tile& /*tile*/, Attributes& attributes) {
   if (attributes.Has("axes") && !attributes.List("axes").empty()) return;
   Ints axes;
@@ -49,7 +51,8 @@ Footprints FootprintsOfSqueeze(const Cut& cut) {
   return cut.output.rank() < cut.inputs[0]->rank() ? FootprintsOfReshaped(cut) : Footprints();
 }
 
-// One of a Reshape, or one that changes nothing. A Transpose of axes of one element is a Reshape.
+// Merges a Reshape of a Reshape, and removes one that changes nothing. Also turns a Transpose that
+// moves only axes of extent 1 into a Reshape.
 ValueId RecognizeReshape(Builder& builder, const Node& node) {
   const ValueId x = node.inputs.empty() ? ValueId() : node.inputs[0];
   if (node.op->name == "Transpose") {
@@ -149,7 +152,7 @@ absl::StatusOr<Types> InferTranspose(Operands& in) {
   return Types{{in[0].dtype, Permute(in[0].shape, perm)}};
 }
 
-std::optional<Layouts> ViewTransposed(const Viewed& in) {
+std::optional<Layouts> ViewTransposed(const ViewOperands& in) {
   return Layouts{{Permute(in.layout.strides, in.attributes.List("perm")), in.layout.offset}};
 }
 
@@ -162,12 +165,12 @@ absl::StatusOr<Types> InferExpand(Operands& in) {
   return Types{{in[0].dtype, shape}};
 }
 
-std::optional<Layouts> ViewExpanded(const Viewed& in) {
+std::optional<Layouts> ViewExpanded(const ViewOperands& in) {
   return Layouts{
       {BroadcastStrides(in.shape, in.layout.strides, in.outputs[0].shape), in.layout.offset}};
 }
 
-// Leaves `starts` inside the input, and `steps` no longer than it.
+// Normalises `starts` to lie inside the input, and clamps `steps` to about its extent.
 absl::StatusOr<Types> InferSlice(Operands& in) {
   Ints starts = in.attributes.List("starts"), ends = in.attributes.List("ends");
   if (!in.attributes.Has("axes")) in.attributes.Set("axes", AxisRange(0, starts.size()));
@@ -198,7 +201,7 @@ absl::StatusOr<Types> InferSlice(Operands& in) {
   return Types{result};
 }
 
-std::optional<Layouts> ViewSliced(const Viewed& in) {
+std::optional<Layouts> ViewSliced(const ViewOperands& in) {
   Layout layout = in.layout;
   const Ints& axes = in.attributes.List("axes");
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -254,7 +257,7 @@ absl::StatusOr<Types> InferSplit(Operands& in) {
   return types;
 }
 
-std::optional<Layouts> ViewSplit(const Viewed& in) {
+std::optional<Layouts> ViewSplit(const ViewOperands& in) {
   const int64_t axis = in.attributes.Int("axis");
   Layouts layouts;
   Layout next = in.layout;

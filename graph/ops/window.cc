@@ -7,7 +7,8 @@ namespace {
 
 constexpr int64_t kMaxSetting = std::numeric_limits<int32_t>::max();
 
-// A list of `count` numbers that are at least `least`, which is also their default.
+// Checks and returns the attribute `name`: a list of `count` numbers that are at least `least`,
+// which is also their default.
 absl::StatusOr<Ints> NormalizeList(Attributes& attributes, std::string_view name, int count,
                                    int least) {
   if (!attributes.Has(name)) attributes.Set(name, Ints(count, least));
@@ -21,7 +22,8 @@ absl::StatusOr<Ints> NormalizeList(Attributes& attributes, std::string_view name
 }
 
 struct Window {
-  // Splits `total` between the two ends of an axis. An odd one goes first unless SAME_UPPER.
+  // Splits `total` between the two ends of an axis. If it is odd, the extra element goes at the
+  // start, except under SAME_UPPER.
   void SharePadding(int axis, int64_t total) {
     pads[axis] = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
     pads[rank + axis] = total - pads[axis];
@@ -32,7 +34,7 @@ struct Window {
   int rank = 0;
   std::string auto_pad;
   Ints strides, pads;
-  Ints reach;  // From the first tap to the last.
+  Ints dilated_size;  // The window's extent from its first tap to its last.
 };
 
 absl::StatusOr<Window> ReadWindow(const TensorType& input, Attributes& attributes) {
@@ -50,7 +52,7 @@ absl::StatusOr<Window> ReadWindow(const TensorType& input, Attributes& attribute
   MEMFIT_ASSIGN_OR_RETURN(window.strides, NormalizeList(attributes, "strides", window.rank, 1));
   MEMFIT_ASSIGN_OR_RETURN(window.pads, NormalizeList(attributes, "pads", 2 * window.rank, 0));
   for (int i = 0; i < window.rank; ++i)
-    window.reach.push_back(Times(kernel[i] - 1, dilations[i]) + 1);
+    window.dilated_size.push_back(Times(kernel[i] - 1, dilations[i]) + 1);
   return window;
 }
 
@@ -60,24 +62,24 @@ struct WindowAxis {
       : first(cut.axis - 2),
         last(first + cut.output.rank() - 2),
         stride(cut.attributes.List("strides")[first]),
-        reach((cut.attributes.List("kernel_shape")[first] - 1) *
-                  cut.attributes.List("dilations")[first] +
-              1),
+        dilated_size((cut.attributes.List("kernel_shape")[first] - 1) *
+                         cut.attributes.List("dilations")[first] +
+                     1),
         pads(cut.attributes.List("pads")) {}
 
-  int first, last;  // Its two places in `pads`.
-  int64_t stride, reach;
+  int first, last;  // The indices of the axis's two entries in `pads`.
+  int64_t stride, dilated_size;
   Ints pads;
 };
 
-// The weights and the bias are read whole.
+// Gives `footprint` to the first input. The weights and the bias are read whole.
 Footprints OfFirstInput(const Cut& cut, const Footprint& footprint) {
   Footprints footprints(cut.inputs.size());
   footprints[0] = footprint;
   return footprints;
 }
 
-Footprints OffTheWindow(const Cut& cut) {
+Footprints FootprintsOfBatchOrChannels(const Cut& cut) {
   const bool has_weights = cut.inputs.size() > 1;
   return cut.axis == 1 && has_weights ? Footprints() : OfFirstInput(cut, {.axis = cut.axis});
 }
@@ -85,34 +87,35 @@ Footprints OffTheWindow(const Cut& cut) {
 }  // namespace
 
 Footprints FootprintsOfWindow(const Cut& cut) {
-  if (cut.axis < 2) return OffTheWindow(cut);
-  const auto [first, last, stride, reach, pads] = WindowAxis(cut);
-  // A tile could then lie wholly in the padding.
-  if (std::max(pads[first], pads[last]) >= reach) return {};
-  return OfFirstInput(cut, {cut.axis, stride, -pads[first], reach - 1 - pads[first]});
+  if (cut.axis < 2) return FootprintsOfBatchOrChannels(cut);
+  const auto [first, last, stride, dilated_size, pads] = WindowAxis(cut);
+  // With padding as large as the window, a tile could lie wholly in the padding.
+  if (std::max(pads[first], pads[last]) >= dilated_size) return {};
+  return OfFirstInput(cut, {cut.axis, stride, -pads[first], dilated_size - 1 - pads[first]});
 }
 
 void NarrowWindow(const Cut& cut, const Tile& tile, Attributes& attributes) {
   if (cut.axis < 2) return;
-  auto [first, last, stride, reach, pads] = WindowAxis(cut);
+  auto [first, last, stride, dilated_size, pads] = WindowAxis(cut);
   pads[first] = tile.given.begin - tile.wanted.begin;
-  pads[last] = std::min(pads[last], tile.wanted.end - tile.given.end);  // The rest is ceil_mode's.
+  // Any overhang beyond the original padding comes from ceil_mode.
+  pads[last] = std::min(pads[last], tile.wanted.end - tile.given.end);
   attributes.Set("pads", pads);
 }
 
 Footprints FootprintsOfTransposedWindow(const Cut& cut) {
-  if (cut.axis < 2) return OffTheWindow(cut);
-  const auto [first, last, stride, reach, pads] = WindowAxis(cut);
-  // Some outputs would then be reached by no input.
-  if (reach < stride || cut.attributes.List("output_padding")[first] > pads[last]) return {};
-  return OfFirstInput(cut, {cut.axis, 1, pads[first] - reach + stride, pads[first], stride});
+  if (cut.axis < 2) return FootprintsOfBatchOrChannels(cut);
+  const auto [first, last, stride, dilated_size, pads] = WindowAxis(cut);
+  // With gaps between windows or beyond the last one, some outputs would depend on no input.
+  if (dilated_size < stride || cut.attributes.List("output_padding")[first] > pads[last]) return {};
+  return OfFirstInput(cut, {cut.axis, 1, pads[first] - dilated_size + stride, pads[first], stride});
 }
 
-// The padding crops what the given rows reach to the tile.
+// Sets the padding so that it crops the output of the given input rows to the tile.
 void NarrowTransposedWindow(const Cut& cut, const Tile& tile, Attributes& attributes) {
   if (cut.axis < 2) return;
-  auto [first, last, stride, reach, pads] = WindowAxis(cut);
-  pads[last] = (tile.given.end - 1) * stride + reach - pads[first] - tile.output.end;
+  auto [first, last, stride, dilated_size, pads] = WindowAxis(cut);
+  pads[last] = (tile.given.end - 1) * stride + dilated_size - pads[first] - tile.output.end;
   pads[first] += tile.output.begin - tile.given.begin * stride;
   attributes.Set("pads", pads);
   Ints extra = attributes.List("output_padding");
@@ -135,13 +138,14 @@ absl::StatusOr<Shape> SlideWindow(const TensorType& input, Attributes& attribute
   for (int i = 0; i < window.rank; ++i) {
     const int64_t extent = input.shape[2 + i], stride = window.strides[i];
     if (window.same()) {
-      const int64_t covered = (CeilDiv(extent, stride) - 1) * stride + window.reach[i];
+      const int64_t covered = (CeilDiv(extent, stride) - 1) * stride + window.dilated_size[i];
       window.SharePadding(i, std::max<int64_t>(covered - extent, 0));
     }
-    const int64_t room = extent + window.padding(i) - window.reach[i] + (ceil ? stride - 1 : 0);
+    const int64_t room =
+        extent + window.padding(i) - window.dilated_size[i] + (ceil ? stride - 1 : 0);
     if (room < 0) {
-      return Invalid("the window of ", window.reach[i], " is larger than axis ", 2 + i, " of ",
-                     ToString(input), " with its padding of ", window.padding(i));
+      return Invalid("the window of ", window.dilated_size[i], " is larger than axis ", 2 + i,
+                     " of ", ToString(input), " with its padding of ", window.padding(i));
     }
     int64_t count = room / stride + 1;
     // Rounding up adds no window that starts in the padding at the end.
@@ -165,7 +169,7 @@ absl::StatusOr<Shape> SlideTransposedWindow(const TensorType& input, Attributes&
   Shape result;
   for (int i = 0; i < window.rank; ++i) {
     const int64_t extent = input.shape[2 + i], stride = window.strides[i];
-    const int64_t covered = Times(extent - 1, stride) + window.reach[i];
+    const int64_t covered = Times(extent - 1, stride) + window.dilated_size[i];
     if (!wanted.empty() || window.same()) {
       const int64_t excess =
           covered + extra[i] - (wanted.empty() ? Times(extent, stride) : wanted[i]);

@@ -1,4 +1,4 @@
-// The geometry that convolutions and pools share.
+// The sliding-window geometry that convolutions and pools share: output shapes and tiling.
 #ifndef MEMFIT_GRAPH_OPS_WINDOW_H_
 #define MEMFIT_GRAPH_OPS_WINDOW_H_
 
@@ -12,12 +12,13 @@ namespace memfit {
 // The attributes that describe a sliding window, followed by `more`.
 std::vector<AttributeSpec> WindowAttributes(std::vector<AttributeSpec> more);
 
-// These give the spatial extents of the output. They leave `kernel_shape`, `strides`, `dilations`
-// and `pads` complete, with `auto_pad` and `output_shape` worked into them.
+// These return the spatial extents of the output. They fill in `kernel_shape`, `strides`,
+// `dilations` and `pads`, and fold `auto_pad` and `output_shape` into the padding.
 absl::StatusOr<Shape> SlideWindow(const TensorType& input, Attributes& attributes);
 absl::StatusOr<Shape> SlideTransposedWindow(const TensorType& input, Attributes& attributes);
 
-// Tiles along the batch, or along a spatial axis with their halos.
+// The `footprints` and `narrow` hooks, for tiling along the batch, along a pool's channels, or
+// along a spatial axis with halos.
 Footprints FootprintsOfWindow(const Cut& cut);
 void NarrowWindow(const Cut& cut, const Tile& tile, Attributes& attributes);
 Footprints FootprintsOfTransposedWindow(const Cut& cut);

@@ -9,10 +9,12 @@ namespace memfit {
 namespace {
 
 constexpr int kMaxMasks = 4;
-// A score that is added to this is lost in rounding, so adding it is the same as replacing by it.
+// A score that is added to a number this negative is lost in rounding, so adding the number is the
+// same as replacing the score by it.
 constexpr double kAbsorbing = -1e30;
 
-// What lies between the first product and the softmax.
+// The scores of an attention: the first MatMul, and the scale, biases and fills between it and the
+// softmax. A fill is a Where that replaces some scores by a negative number.
 struct Scores {
   Node product;
   double scale = 1;
@@ -29,8 +31,9 @@ struct Scores {
   // Whether Attend's mask and `fill` say exactly what the fills do.
   bool FillsOnceAtTheEnd() const { return ends_with_fill && fills.size() == 1; }
 
-  // Any other finite fill must become a bias. That cannot replace what was added before it, and
-  // replaces the product only if it is large enough to absorb it.
+  // Whether an Attend can express the fills. Unless it is the only fill and comes last, a finite
+  // fill must become a bias. That is right only if nothing was added or filled before it, and if it
+  // is large enough to absorb the product.
   bool IsExpressible() const {
     return FillsOnceAtTheEnd() || std::ranges::all_of(fills, [](const Fill& fill) {
              return std::isinf(fill.number) || (fill.first && fill.number <= kAbsorbing);
@@ -65,8 +68,8 @@ std::optional<Scores> ReadScores(Builder& builder, ValueId value, int depth = 0)
   return std::nullopt;
 }
 
-// The `causal` of an Attend that sees the keys where `mask` is `visible`, if the mask is a triangle
-// cut from ones, of the scores' last two extents.
+// If `mask` is a Trilu of ones with the scores' last two extents, returns the `causal` offset of an
+// Attend that sees the keys where the mask equals `visible`.
 std::optional<int64_t> CausalOffset(Builder& builder, ValueId mask, bool visible,
                                     const Shape& scores) {
   for (int depth = 0; depth < kMaxMasks; ++depth) {
@@ -122,7 +125,7 @@ std::optional<int64_t> TakeCausal(Builder& builder, Scores& scores) {
   return std::nullopt;
 }
 
-// Attend's bias and mask. A finite `fill` is set in `attributes`.
+// Emits Attend's bias and mask inputs. A finite `fill` is set in `attributes`.
 std::pair<ValueId, ValueId> EmitMasks(Builder& builder, Scores scores, Attributes& attributes) {
   const DType dtype = builder.type(scores.product.inputs[0]).dtype;
   ValueId bias, mask;
@@ -142,8 +145,8 @@ std::pair<ValueId, ValueId> EmitMasks(Builder& builder, Scores scores, Attribute
   return {bias, mask};
 }
 
-// The s of where(isnan(s), 0, s).
-ValueId WithNans(Builder& builder, ValueId value) {
+// If `value` is Where(IsNaN(s), 0, s), returns s.
+ValueId BeforeZeroingNans(Builder& builder, ValueId value) {
   const std::optional<Node> choice = builder.SoleProducer(value, "Where");
   const std::optional<Node> test =
       choice ? builder.Producer(choice->inputs[0], "IsNaN") : std::nullopt;
@@ -152,7 +155,7 @@ ValueId WithNans(Builder& builder, ValueId value) {
   return fits ? choice->inputs[2] : ValueId();
 }
 
-// The [batch, heads, 1, length, size] of which `value` repeats each head.
+// If `value` repeats each head of a tensor of [batch, heads, 1, length, size], returns that tensor.
 ValueId BeforeRepeating(const Builder& builder, ValueId value) {
   const std::optional<Node> merge = builder.Producer(value, "Reshape");
   const std::optional<Node> repeat =
@@ -165,8 +168,9 @@ ValueId BeforeRepeating(const Builder& builder, ValueId value) {
   return fits ? repeat->inputs[0] : ValueId();
 }
 
-// Replaces keys and values that repeat their heads by those that do not, if both do so alike.
-bool Ungroup(Builder& builder, ValueId q, ValueId& k, ValueId& v) {
+// If `k` and `v` both repeat their heads the same number of times, replaces them by the tensors
+// before the repetition, and returns true.
+bool UnrepeatHeads(Builder& builder, ValueId q, ValueId& k, ValueId& v) {
   const std::optional<Node> flip = builder.Producer(k, "Transpose");
   if (!flip || flip->attributes.List("perm") != Ints{0, 1, 3, 2} || builder.type(q).rank() != 4)
     return false;
@@ -193,7 +197,7 @@ bool CanAttend(const Builder& builder, ValueId q, ValueId other) {
 
 ValueId RecognizeAttend(Builder& builder, const Node& node) {
   if (node.op->name != "MatMul") return {};
-  const ValueId raw = WithNans(builder, node.inputs[0]);
+  const ValueId raw = BeforeZeroingNans(builder, node.inputs[0]);
   const std::optional<Node> softmax =
       raw ? builder.Producer(raw, "Softmax") : builder.SoleProducer(node.inputs[0], "Softmax");
   if (!softmax || softmax->attributes.Int("axis") != builder.type(softmax->inputs[0]).rank() - 1)
@@ -212,7 +216,8 @@ ValueId RecognizeAttend(Builder& builder, const Node& node) {
   if (const auto causal = finite ? std::nullopt : TakeCausal(builder, *scores))
     attributes.Set("causal", *causal);
   const auto [bias, mask] = EmitMasks(builder, *std::move(scores), attributes);
-  if (Ungroup(builder, q, k, v)) return AttendInGroups(builder, {q, k, v, bias, mask}, attributes);
+  if (UnrepeatHeads(builder, q, k, v))
+    return AttendInGroups(builder, {q, k, v, bias, mask}, attributes);
   return builder.Emit("Attend", {q, k, v, bias, mask}, attributes);
 }
 

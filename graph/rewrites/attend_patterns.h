@@ -1,4 +1,4 @@
-// Finds attention in the pieces that exporters write it as.
+// Recognises attention that an exporter has written as separate ops, and replaces it by Attend.
 #ifndef MEMFIT_GRAPH_REWRITES_ATTEND_PATTERNS_H_
 #define MEMFIT_GRAPH_REWRITES_ATTEND_PATTERNS_H_
 
@@ -6,11 +6,12 @@
 
 namespace memfit {
 
-// A product of a softmax, of a product that may be scaled, biased and masked.
+// Matches MatMul(Softmax(scores), V), where the scores are a MatMul that may be scaled, biased and
+// masked.
 ValueId RecognizeAttend(Builder& builder, const Node& node);
 
-// Adds an Attend of these five inputs, of rank 4, where K and V may have fewer heads than Q: each
-// then serves a run of Q's.
+// Adds an Attend of five inputs, with Q, K and V of rank 4. K and V may have fewer heads than Q, as
+// in grouped-query attention: each of their heads then serves consecutive heads of Q.
 ValueId AttendInGroups(Builder& builder, Values inputs, Attributes attributes);
 
 }  // namespace memfit

@@ -6,7 +6,7 @@
 namespace memfit {
 namespace {
 
-// The v of sqrt(v).
+// If `value` is v to the power `exponent`, written as a Pow or a Sqrt, returns v.
 ValueId UnderRoot(Builder& builder, ValueId value, double exponent = 0.5) {
   const std::optional<Node> power = builder.SoleProducer(value, "Pow");
   if (power && builder.NumberIn(power->inputs[1]) == exponent) return power->inputs[0];
@@ -14,7 +14,7 @@ ValueId UnderRoot(Builder& builder, ValueId value, double exponent = 0.5) {
   return root && exponent == 0.5 ? root->inputs[0] : ValueId();
 }
 
-// The v of 1 / sqrt(v).
+// If `value` is 1 / sqrt(v), returns v.
 ValueId UnderInverseRoot(Builder& builder, ValueId value) {
   if (const std::optional<Node> inverse = builder.SoleProducer(value, "Reciprocal")) {
     return UnderRoot(builder, inverse->inputs[0]);
@@ -38,7 +38,7 @@ std::optional<Mean> MeanIn(const Builder& builder, ValueId value) {
   return mean;
 }
 
-// The y of y - mean(y).
+// If `x` is y - mean(y) over `axes`, returns y.
 ValueId Uncentred(const Builder& builder, ValueId x, const Ints& axes) {
   const std::optional<Node> difference = builder.Producer(x, "Sub");
   const std::optional<Mean> mean =
@@ -46,7 +46,8 @@ ValueId Uncentred(const Builder& builder, ValueId x, const Ints& axes) {
   return mean && mean->of == difference->inputs[0] && mean->axes == axes ? mean->of : ValueId();
 }
 
-// Exporters may write the same difference twice.
+// Whether `square` is the square of `x`. Exporters may compute the centred `x` twice, so an equal
+// difference counts too.
 bool IsSquareOf(Builder& builder, ValueId square, ValueId x, const Ints& axes) {
   if (IsPolynomial(builder, square, x, {0, 0, 1})) return true;
   std::optional<Node> node = builder.Producer(square, "Pow");
@@ -56,7 +57,7 @@ bool IsSquareOf(Builder& builder, ValueId square, ValueId x, const Ints& axes) {
          IsPolynomial(builder, square, node->inputs[0], {0, 0, 1});
 }
 
-// The norm of `x` that divides it by the root of `variance`, if that is what those are.
+// If `variance` is mean(x^2) + epsilon, emits the norm that equals x / sqrt(variance).
 ValueId Normalized(Builder& builder, ValueId x, ValueId variance) {
   const auto sum = variance ? PlusNumber(builder, variance) : std::nullopt;
   const std::optional<Mean> mean = sum ? MeanIn(builder, sum->first) : std::nullopt;
@@ -66,13 +67,13 @@ ValueId Normalized(Builder& builder, ValueId x, ValueId variance) {
       builder.type(mean->of) != type || !IsSquareOf(builder, mean->of, x, mean->axes)) {
     return {};
   }
-  // The norms take the last axes.
+  // The norm ops reduce the last axes, so the reduced axes are transposed there and back.
   Ints order, back(type.rank());
   for (int axis = 0; axis < type.rank(); ++axis) {
     if (std::ranges::count(mean->axes, axis) == 0) order.push_back(axis);
   }
   const int64_t first = order.size();
-  order = Join({order, mean->axes});
+  order = ConcatShapes({order, mean->axes});
   for (int axis = 0; axis < type.rank(); ++axis) back[order[axis]] = axis;
   const ValueId y = Uncentred(builder, x, mean->axes);
   const ValueId norm =
@@ -82,7 +83,8 @@ ValueId Normalized(Builder& builder, ValueId x, ValueId variance) {
   return builder.Transpose(norm, back);
 }
 
-// The norm that makes `value`, if `row` is known and varies only along the axes that it combines.
+// Returns the norm that makes `value`, if it has no shift yet, and `row` is known and has the shape
+// of the normalised axes.
 std::optional<Node> NormBefore(const Builder& builder, ValueId value, ValueId row) {
   std::optional<Node> norm = builder.SoleProducer(value, "LayerNormalization");
   if (!norm) norm = builder.SoleProducer(value, "RMSNormalization");

@@ -1,4 +1,4 @@
-// Finds layer and root-mean-square norms in the pieces that exporters write them as.
+// Recognises LayerNormalization and RMSNormalization that an exporter has written as separate ops.
 #ifndef MEMFIT_GRAPH_REWRITES_NORM_PATTERNS_H_
 #define MEMFIT_GRAPH_REWRITES_NORM_PATTERNS_H_
 
@@ -6,8 +6,8 @@
 
 namespace memfit {
 
-// x / sqrt(mean(x^2) + epsilon), where x may be centred first. Also a known scale or shift behind
-// either norm.
+// Matches x / sqrt(mean(x^2) + epsilon), where x may have been centred first. Also folds a known
+// scale or shift that follows either norm into it.
 ValueId RecognizeRowNorm(Builder& builder, const Node& node);
 
 }  // namespace memfit

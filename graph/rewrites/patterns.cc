@@ -6,7 +6,8 @@
 namespace memfit {
 namespace {
 
-// No pattern is deeper, and a long chain is then not walked again from each of its nodes.
+// How many nodes deep a matcher looks. No pattern is deeper, and the limit keeps a long chain from
+// being walked again from each of its nodes.
 constexpr int kMaxDepth = 5;
 
 void Multiply(Builder& builder, ValueId value, int depth, Product& product);
@@ -69,7 +70,8 @@ bool IsFloat16(const Builder& builder, ValueId number) {
          (cast && builder.type(cast->inputs[0]).dtype == DType::kFloat16);
 }
 
-// Adds to `tolerance` the relative error of each fraction that was rounded to float16.
+// Returns `value` as a polynomial of `x`, if it is one. Adds to `tolerance` the relative error of
+// each fractional constant that was rounded to float16.
 std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int depth,
                             double& tolerance) {
   if (value == x) return Cubic{0, 1};

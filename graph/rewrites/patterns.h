@@ -1,4 +1,5 @@
-// Reads the arithmetic that exporters write an op out as, for the `recognize` hooks.
+// Matchers for products, sums and polynomials. The `recognize` hooks use them to find an op that an
+// exporter has written out as arithmetic.
 #ifndef MEMFIT_GRAPH_REWRITES_PATTERNS_H_
 #define MEMFIT_GRAPH_REWRITES_PATTERNS_H_
 
@@ -16,15 +17,15 @@ struct Product {
   double factor = 1;
 };
 
-// Takes apart a node or a value, through the products and the divisions by numbers that nothing
-// else reads. Any other node has no terms, and any other value is its own.
+// Factorises a node or a value, looking through each Mul, and each Div by a number, whose result
+// has no other reader. Any other node gives no terms, and any other value is its own single term.
 Product FactorsOf(Builder& builder, const Node& node);
 Product FactorsOf(Builder& builder, ValueId value);
 
-// The same for numbers alone, so that there is one term.
+// Splits `value` into exactly one term and a constant factor, which is 1 if it has no such form.
 Product WithoutScale(Builder& builder, ValueId value);
 
-// From the constant term up.
+// The coefficients of a polynomial, from the constant term up.
 using Cubic = std::array<double, 4>;
 
 // Whether `value` is that polynomial of `x`, to the precision that people write constants with.

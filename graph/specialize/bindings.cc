@@ -21,8 +21,8 @@ bool IsPlaceholder(std::string_view symbol) {
          (!symbol.empty() && std::ranges::all_of(symbol, absl::ascii_ispunct));
 }
 
-// The declared type of an input, with INPUT:AXIS for each placeholder. A placeholder stays where
-// `given` has an extent for it and none for the axis itself.
+// Returns the declared type of an input, with each placeholder replaced by a symbol of its own,
+// INPUT:AXIS. A placeholder is kept if `given` has an extent for it and none for that symbol.
 std::optional<DeclaredType> WithOwnSymbols(const Value& input, const Bindings& given) {
   std::optional<DeclaredType> type = input.declared;
   for (size_t axis = 0; type && axis < type->shape.size(); ++axis) {
@@ -34,8 +34,8 @@ std::optional<DeclaredType> WithOwnSymbols(const Value& input, const Bindings& g
   return type;
 }
 
-// Binds each placeholder to the largest extent that a fed tensor has brought for it, so that a
-// bound on the placeholder is checked against all its axes.
+// Binds each placeholder to the largest extent that it has in a fed tensor, so that a bound on the
+// placeholder is checked against all its axes.
 void BindPlaceholders(const Value& input, const TensorType& fed, const Bindings& given,
                       Bindings& bindings) {
   const std::optional<DeclaredType> own = WithOwnSymbols(input, given);

@@ -1,4 +1,4 @@
-// Between declared types, which may have symbols, and the types of tensors.
+// Relates declared types, whose dimensions may be symbols, to the concrete types of tensors.
 #ifndef MEMFIT_GRAPH_SPECIALIZE_BINDINGS_H_
 #define MEMFIT_GRAPH_SPECIALIZE_BINDINGS_H_
 
@@ -13,16 +13,17 @@ absl::StatusOr<TensorType> Resolve(const DeclaredType& declared, const Bindings&
 // Checks that `type` is an instance of `declared`, and adds the symbols that this binds.
 absl::Status Match(const DeclaredType& declared, const TensorType& type, Bindings& bindings);
 
-// The types of a valid graph's inputs: those `fed`, checked against the declared ones, or else the
-// declared ones under `bindings`. Adds the symbols that the fed types bind.
+// Returns the types of a valid graph's inputs. If `fed` is given, its types are checked against the
+// declared ones, and the symbols that they bind are added to `bindings`. Otherwise the declared
+// types are resolved under `bindings`.
 absl::StatusOr<std::vector<TensorType>> BindInputs(
     const Graph& source, const std::optional<std::vector<TensorType>>& fed, Bindings& bindings);
 
-// Refuses a symbol that the graph lacks, and a negative extent.
-absl::Status CheckBindings(const Graph& source, const Bindings& bindings);
-
-// Of a bound graph.
+// Returns the types of a bound graph's inputs.
 std::vector<TensorType> InputTypesOf(const Graph& graph);
+
+// Checks that no extent is negative, and that `source` has every symbol of `bindings`.
+absl::Status CheckBindings(const Graph& source, const Bindings& bindings);
 
 }  // namespace memfit
 

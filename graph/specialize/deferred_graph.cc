@@ -8,8 +8,8 @@
 namespace memfit {
 namespace {
 
-// The same node inside a Call, which passes it the answers.
-Node WithAnswers(const Node& node, const Values& answers, const Graph& graph) {
+// Wraps `node` in a Call, which supplies the values for the reads that failed before.
+Node WrapInCall(const Node& node, const Values& shape_inputs, const Graph& graph) {
   auto body = std::make_shared<Graph>();
   Node inner = node;
   for (ValueId& input : inner.inputs) {
@@ -24,21 +24,21 @@ Node WithAnswers(const Node& node, const Values& answers, const Graph& graph) {
   body->nodes.Add(std::move(inner));
   Node call{node.name,
             FindOp("Call"),
-            {{"body", std::move(body)}, {"answers", std::ssize(answers)}},
+            {{"body", std::move(body)}, {std::string(kShapeInputCount), std::ssize(shape_inputs)}},
             node.inputs,
             node.outputs};
-  call.inputs.insert(call.inputs.end(), answers.begin(), answers.end());
+  call.inputs.insert(call.inputs.end(), shape_inputs.begin(), shape_inputs.end());
   return call;
 }
 
-void DropUnneeded(const Graph& graph, std::vector<Deferred>& deferred) {
+void DropUnneeded(const Graph& graph, std::vector<DeferredNode>& deferred) {
   IdVector<ValueId, bool> needed(graph.values.size());
   for (const Output& output : graph.outputs) needed[output.value] = true;
-  const auto is_needed = [&](const Deferred& each) {
+  const auto is_needed = [&](const DeferredNode& each) {
     return std::ranges::any_of(each.node.outputs,
                                [&](ValueId output) -> bool { return output && needed[output]; });
   };
-  for (const Deferred& each : deferred | std::views::reverse) {
+  for (const DeferredNode& each : deferred | std::views::reverse) {
     if (!is_needed(each)) continue;
     for (const ValueId input : each.node.inputs) {
       if (input) needed[input] = true;
@@ -47,39 +47,40 @@ void DropUnneeded(const Graph& graph, std::vector<Deferred>& deferred) {
   std::erase_if(deferred, std::not_fn(is_needed));
 }
 
-// Gives each value that leaves the head a slot.
+// Gives a slot to each value that leaves the main graph, and makes it an output there if need be.
 class Slots {
  public:
-  explicit Slots(Graph& head) : head_(head) {}
+  explicit Slots(Graph& main_graph) : main_graph_(main_graph) {}
 
   int OfOutput(const Output& output) {
-    head_.outputs.push_back(output);
-    return slots_[output.value] = head_.inputs.size() + head_.outputs.size() - 1;
+    main_graph_.outputs.push_back(output);
+    return slots_[output.value] = main_graph_.inputs.size() + main_graph_.outputs.size() - 1;
   }
 
   int Of(ValueId value) {
-    const auto input = std::ranges::find(head_.inputs, value);
-    if (input != head_.inputs.end()) return input - head_.inputs.begin();
-    return slots_.contains(value) ? slots_[value] : OfOutput({head_.values[value].name, value});
+    const auto input = std::ranges::find(main_graph_.inputs, value);
+    if (input != main_graph_.inputs.end()) return input - main_graph_.inputs.begin();
+    return slots_.contains(value) ? slots_[value]
+                                  : OfOutput({main_graph_.values[value].name, value});
   }
 
  private:
-  Graph& head_;
+  Graph& main_graph_;
   std::map<ValueId, int> slots_;
 };
 
 }  // namespace
 
-Graph DeferredGraph::Answered(std::span<const ConstantPtr> answers) const {
-  Graph answered = graph;
-  for (size_t i = 0; i < answers.size(); ++i)
-    answered.values[graph.inputs[tensor_slots.size() + i]].constant = answers[i];
-  answered.inputs.resize(tensor_slots.size());
-  return answered;
+Graph DeferredGraph::WithShapeInputs(std::span<const ConstantPtr> shape_inputs) const {
+  Graph result = graph;
+  for (size_t i = 0; i < shape_inputs.size(); ++i)
+    result.values[graph.inputs[tensor_slots.size() + i]].constant = shape_inputs[i];
+  result.inputs.resize(tensor_slots.size());
+  return result;
 }
 
-std::optional<DeferredGraph> CutRemainder(Graph& graph, std::vector<Deferred> deferred,
-                                          const IdVector<ValueId, bool>& known) {
+std::optional<DeferredGraph> SplitOffDeferredGraph(Graph& graph, std::vector<DeferredNode> deferred,
+                                                   const IdVector<ValueId, bool>& known) {
   DropUnneeded(graph, deferred);
   if (deferred.empty()) return std::nullopt;
   DeferredGraph deferred_graph{
@@ -89,7 +90,7 @@ std::optional<DeferredGraph> CutRemainder(Graph& graph, std::vector<Deferred> de
     if (known[node.outputs[0]]) tail.nodes.Add(node);
   }
   IdVector<ValueId, bool> in_tail = known;
-  for (const Deferred& each : deferred) {
+  for (const DeferredNode& each : deferred) {
     for (const ValueId output : each.node.outputs) {
       if (!output) continue;
       in_tail[output] = true;
@@ -104,27 +105,27 @@ std::optional<DeferredGraph> CutRemainder(Graph& graph, std::vector<Deferred> de
     deferred_graph.output_slots.push_back(late ? -1 : slots.OfOutput(output));
     if (late) tail.outputs.push_back(output);
   }
-  Values answers;
-  for (Deferred& each : deferred) {
+  Values shape_inputs;
+  for (DeferredNode& each : deferred) {
     for (const ValueId input : each.node.inputs) {
       if (!input || in_tail[input]) continue;
       in_tail[input] = true;
       tail.inputs.push_back(input);
       deferred_graph.tensor_slots.push_back(slots.Of(input));
     }
-    const size_t first = answers.size();
-    for (const ValueId question : each.questions) {
-      // Even an input goes through the head, which so has something to compute.
-      deferred_graph.answer_slots.push_back(
-          slots.OfOutput({graph.values[question].name, question}));
-      answers.push_back(tail.values.Add({.name = graph.values[question].name}));
+    const size_t first = shape_inputs.size();
+    for (const ValueId value : each.shape_inputs) {
+      // Even a graph input is made an output, so that the main graph has something to compute.
+      deferred_graph.shape_input_slots.push_back(slots.OfOutput({graph.values[value].name, value}));
+      shape_inputs.push_back(tail.values.Add({.name = graph.values[value].name}));
     }
-    tail.nodes.Add(
-        each.questions.empty()
-            ? std::move(each.node)
-            : WithAnswers(each.node, Values(answers.begin() + first, answers.end()), graph));
+    tail.nodes.Add(each.shape_inputs.empty()
+                       ? std::move(each.node)
+                       : WrapInCall(each.node,
+                                    Values(shape_inputs.begin() + first, shape_inputs.end()),
+                                    graph));
   }
-  tail.inputs.insert(tail.inputs.end(), answers.begin(), answers.end());
+  tail.inputs.insert(tail.inputs.end(), shape_inputs.begin(), shape_inputs.end());
   int next = graph.inputs.size() + graph.outputs.size();
   for (int& slot : deferred_graph.output_slots) {
     if (slot < 0) slot = next++;

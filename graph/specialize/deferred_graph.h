@@ -1,9 +1,12 @@
-// The part of a graph whose shapes depend on data. It is bound during a run, when that data exists.
+// The part of a graph whose shapes depend on data, such as the nodes after a NonZero. It is bound
+// and planned during a run, once the rest, called the main graph, has computed that data.
 #ifndef MEMFIT_GRAPH_SPECIALIZE_DEFERRED_GRAPH_H_
 #define MEMFIT_GRAPH_SPECIALIZE_DEFERRED_GRAPH_H_
 
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memfit/graph/graph.h"
@@ -11,37 +14,43 @@
 
 namespace memfit {
 
-// The rest of the graph is the head. A slot numbers the head's inputs, and then its outputs.
+// Tensors pass between the two graphs in numbered slots: first the main graph's inputs, then its
+// outputs, and then the deferred graph's outputs.
 struct DeferredGraph {
-  // A source graph. Its inputs are tensors from the head, followed by the answers: the values that
-  // binding needs to read, such as the shape for a Reshape.
+  // A source graph. Its inputs are ordinary tensors from the main graph, followed by the shape
+  // inputs: the values whose elements binding has to read, such as the shape for a Reshape.
   Graph graph;
-  std::vector<int> tensor_slots;
-  std::vector<int> answer_slots;
 
-  // For each output of the whole graph, its slot. Those of the remainder's come after the head's.
+  // The slots of those two kinds of input.
+  std::vector<int> tensor_slots;
+  std::vector<int> shape_input_slots;
+
+  // The slot of each output of the whole graph.
   std::vector<int> output_slots;
 
-  // The names of the values that it computes.
+  // The names of the values that the deferred nodes compute.
   std::vector<std::string> names;
 
-  // `graph`, with the answers as constants.
-  Graph Answered(std::span<const ConstantPtr> answers) const;
+  // Returns `graph` with its shape inputs turned into the given constants.
+  Graph WithShapeInputs(std::span<const ConstantPtr> shape_inputs) const;
 };
 
-// A node that could not be bound, and the values that it tried to read. With none, it only waits
-// for another such node.
-struct Deferred {
+// The attribute of a Call that says how many of its last inputs are shape inputs for its body.
+inline constexpr std::string_view kShapeInputCount = "answers";
+
+// A node that could not be bound.
+struct DeferredNode {
   Node node;
-  Values questions;
-  bool unlisted = false;  // Whether its results are left out of the deferred_graph's `names`.
+  // The values that binding failed to read. Empty if the node only follows another deferred one.
+  Values shape_inputs;
+  bool unlisted = false;  // Whether its outputs are left out of DeferredGraph::names.
 };
 
-// Cuts a graph in two. `graph` has the bound nodes, the whole graph's outputs, and the values of
-// the deferred nodes too, and becomes the head. Values that are `known` are computed by both parts.
-// If no output needs a deferred node, there is no remainder.
-std::optional<DeferredGraph> CutRemainder(Graph& graph, std::vector<Deferred> deferred,
-                                          const IdVector<ValueId, bool>& known);
+// Splits a graph in two. `graph` has the bound nodes, the whole graph's outputs, and the values of
+// the deferred nodes too, and becomes the main graph. Both parts compute the `known` values for
+// themselves. Returns nothing if no output needs a deferred node.
+std::optional<DeferredGraph> SplitOffDeferredGraph(Graph& graph, std::vector<DeferredNode> deferred,
+                                                   const IdVector<ValueId, bool>& known);
 
 }  // namespace memfit
 

@@ -4,12 +4,11 @@
 #include <utility>
 
 #include "memfit/base/status.h"
-#include "memfit/graph/op.h"
 
 namespace memfit {
 namespace {
 
-constexpr int64_t kRation = 1 << 28;
+constexpr int64_t kMaxEvaluationCost = 1 << 28;
 constexpr int64_t kFreeGrowth = 1'000'000, kGrowthPerNode = 16;
 
 double CostOf(const Graph& graph, const Node& node) {
@@ -23,37 +22,22 @@ double CostOf(const Graph& graph, const Node& node) {
   for (const Values* values : {&node.inputs, &node.outputs}) {
     for (const ValueId value : *values) cost += value ? type(value).bytes() / 4.0 : 0;
   }
-  // What is only picked from is at most copied, to be loaded.
-  if (node.op->view != nullptr || node.op->name.starts_with("Gather"))
+  // A view or a gather does not visit all of its first input, which at most has to be loaded.
+  if (node.op->view != nullptr || node.op->gathers)
     cost -= type(node.inputs[0]).bytes() * (1 / 4.0 - 1 / 256.0);
   return cost;
 }
 
 }  // namespace
 
-double FlopsOf(const Graph& graph, const Node& node) {
-  const auto input = [&](int i) -> const TensorType& { return graph.values[node.inputs[i]].type; };
-  const TensorType& output = graph.values[node.outputs[0]].type;
-  const double results = output.elements();
-  const std::string_view op = node.op->name;
-  if (results == 0) return 0;
-  if (op == "MatMul") return 2 * results * input(0).shape.back();
-  if (op == "Attend") return 2 * (results + input(0).elements()) * input(1).shape.back();
-  if (op == "Conv" || op == "ConvTranspose") {
-    return 2 * (op == "Conv" ? results : input(0).elements()) *
-           ElementCount(std::span(input(1).shape).subspan(1));
-  }
-  return node.op->elementwise ? results : 0;
-}
-
 EvaluateNode WithWorkLimit(EvaluateNode evaluate) {
-  return [evaluate = std::move(evaluate), left = double{kRation}](
+  return [evaluate = std::move(evaluate), left = double{kMaxEvaluationCost}](
              const Graph& graph, const Node& node,
              Arguments arguments) mutable -> absl::StatusOr<std::vector<Literal>> {
     const double cost = CostOf(graph, node);
     if (cost > left) {
       return Invalid("computing the values that shapes depend on takes more than the limit of ",
-                     kRation, " operations");
+                     kMaxEvaluationCost, " operations");
     }
     left -= cost;
     return evaluate(graph, node, arguments);
@@ -71,8 +55,14 @@ int64_t SizeInNodes(const Node& node) {
   return std::max<int64_t>(node.outputs.size(), 1) + bytes / kBytesPerNode;
 }
 
-int64_t GrowthLimit(const Graph& source) {
-  return kFreeGrowth + kGrowthPerNode * std::ssize(source.nodes);
+GrowthCounter::GrowthCounter(const Graph& source)
+    : limit_(
+          std::min<int64_t>(kFreeGrowth + kGrowthPerNode * std::ssize(source.nodes), kMaxNodes)) {}
+
+absl::Status GrowthCounter::Add(int64_t nodes) {
+  nodes_ += nodes;
+  return nodes_ <= limit_ ? absl::OkStatus()
+                          : Invalid("the graph grows past the limit of ", limit_, " nodes");
 }
 
 }  // namespace memfit

@@ -53,7 +53,7 @@ ConstantPtr Convert(TensorType type, std::span<const Number> numbers) {
   return std::make_shared<Constant>(std::move(type), absl::Cord(std::move(bytes)));
 }
 
-// For a constant that is not seeded.
+// Copies the elements of a constant that is not seeded.
 absl::Status CopyElements(const Constant& constant, std::byte* data) {
   const std::span bytes(reinterpret_cast<char*>(data), constant.type.bytes());
   MEMFIT_RETURN_IF_ERROR(ReadBytes(constant, 0, bytes));

@@ -1,4 +1,5 @@
-// A constant as a graph holds it. Its elements are not touched until someone loads them.
+// A constant as a graph holds it: as bytes in memory, as a seed, or as a range of a file. Its
+// elements are not read or generated until they are loaded.
 #ifndef MEMFIT_GRAPH_TENSOR_CONSTANT_H_
 #define MEMFIT_GRAPH_TENSOR_CONSTANT_H_
 
@@ -16,7 +17,8 @@
 
 namespace memfit {
 
-// Elements drawn evenly from [low, high), the same on every machine. graph.proto has the formula.
+// Pseudo-random elements, uniform in [low, high) and the same on every machine. graph.proto has the
+// formula.
 struct Seeded {
   uint64_t seed = 0;
   double low = 0;
@@ -33,28 +35,33 @@ struct Constant {
 
 using ConstantPtr = std::shared_ptr<const Constant>;
 
-// Refuses a type past the limits, bytes of the wrong length, and a range that the type cannot hold.
-// A range of a file is read at once if it has at most kSmallConstantBytes.
+// Makes a constant. Fails for a type past the limits, for bytes of the wrong length, and for a
+// seeded range that the type cannot hold. A range of a file is read at once if it has at most
+// kSmallConstantBytes.
 absl::StatusOr<ConstantPtr> MakeConstant(TensorType type, Constant::Elements elements);
 
-// `numbers`, converted to the element type. There must be one for each element.
+// These make a constant of `numbers`, converted to the element type. There must be one number for
+// each element.
 ConstantPtr MakeFloats(TensorType type, std::span<const double> numbers);
 ConstantPtr MakeInts(TensorType type, std::span<const int64_t> numbers);
 
-// Binding makes constants of up to this size anew for each plan.
+// Constants of up to this size are always in memory, and are compared by their contents, because
+// binding makes such constants anew for each plan.
 inline constexpr int64_t kSmallConstantBytes = 256;
 
-// The same text for the same elements: a small constant's bytes, or else its address.
+// Returns a key for deduplicating constants: the type and bytes of a small constant, or the address
+// of a large one.
 std::string IdentityOf(const Constant& constant);
 
-// A copy of the elements. It fails if they are in a file that has been modified.
+// Returns a copy of the elements. Fails if they are in a file that has been modified.
 absl::StatusOr<Literal> Load(const Constant& constant);
 
-// The same, only to read. Large ones that are in memory and aligned for their type are not copied.
+// Like Load, but the result must not be written: a large constant that is in memory and aligned for
+// its type is shared instead of copied.
 absl::StatusOr<Literal> Lend(const ConstantPtr& constant);
 
-// As Load, into memory that is large enough and aligned for the elements. It is for a constant that
-// is not in a file, such as a small one.
+// Like Load, but into `data`, which must be large enough and aligned for the elements. The constant
+// must not be in a file; a small one never is.
 void LoadInto(const Constant& constant, std::byte* data);
 
 // Copies the bytes that start at `offset`, as they are stored. The constant must not be seeded.

@@ -28,7 +28,7 @@ using Float16 = _Float16;
 
 std::optional<DType> DTypeFromNumber(int64_t number);
 
-// NumPy's name: "float32", "bool".
+// Returns NumPy's name for the type, such as "float32" or "bool".
 std::string_view Name(DType dtype);
 
 // Calls `visit` with a zero of the C++ type that holds `dtype`.

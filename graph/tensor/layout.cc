@@ -123,11 +123,11 @@ Region::Region(const TensorType& type, const Layout& layout, int64_t base)
   for (const int axis : order | std::views::reverse) {
     const int64_t period = std::abs(layout.strides[axis]) * width;
     if (type.shape[axis] <= 1 || period == 0) continue;
-    // An outer axis keeps a comb only by stepping whole periods.
-    const auto broken =
-        std::ranges::remove_if(combs_, [&](Comb comb) { return period % comb.period != 0; });
-    combs_.erase(broken.begin(), broken.end());
-    if (run < period) combs_.push_back({period, run});
+    // An inner pattern of stripes survives only if this axis steps by whole periods of it.
+    const auto broken = std::ranges::remove_if(
+        stripes_, [&](Stripes stripes) { return period % stripes.period != 0; });
+    stripes_.erase(broken.begin(), broken.end());
+    if (run < period) stripes_.push_back({period, run});
     run += (type.shape[axis] - 1) * period;
   }
 }
@@ -135,18 +135,18 @@ Region::Region(const TensorType& type, const Layout& layout, int64_t base)
 bool Region::MayOverlap(const Region& other) const {
   if (std::max(hull_.begin, other.hull_.begin) >= std::min(hull_.end, other.hull_.end))
     return false;
-  // Whether all of `b` falls between the teeth of one of the combs of `a`.
-  const auto slips_through = [](const Region& a, const Region& b) {
-    return std::ranges::any_of(a.combs_, [&](Comb comb) {
-      const auto same =
-          std::ranges::find(b.combs_, 0, [&](Comb other) { return other.period % comb.period; });
-      const int64_t run = same != b.combs_.end() ? same->run : b.hull_.end - b.hull_.begin;
+  // Whether all of `b` falls in the gaps of one of the stripe patterns of `a`.
+  const auto lies_in_gaps = [](const Region& a, const Region& b) {
+    return std::ranges::any_of(a.stripes_, [&](Stripes stripes) {
+      const auto same = std::ranges::find(
+          b.stripes_, 0, [&](Stripes other) { return other.period % stripes.period; });
+      const int64_t run = same != b.stripes_.end() ? same->run : b.hull_.end - b.hull_.begin;
       const int64_t phase =
-          ((b.hull_.begin - a.hull_.begin) % comb.period + comb.period) % comb.period;
-      return phase >= comb.run && phase + run <= comb.period;
+          ((b.hull_.begin - a.hull_.begin) % stripes.period + stripes.period) % stripes.period;
+      return phase >= stripes.run && phase + run <= stripes.period;
     });
   };
-  return !slips_through(*this, other) && !slips_through(other, *this);
+  return !lies_in_gaps(*this, other) && !lies_in_gaps(other, *this);
 }
 
 bool IsNested(const Shape& shape, const Strides& strides) {

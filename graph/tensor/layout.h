@@ -1,4 +1,5 @@
-// Where a tensor's elements lie in the bytes that hold them.
+// Strided layouts, which say where a tensor's elements lie in the bytes that hold them, and the
+// arithmetic on them that views and the overlap checks need.
 #ifndef MEMFIT_GRAPH_TENSOR_LAYOUT_H_
 #define MEMFIT_GRAPH_TENSOR_LAYOUT_H_
 
@@ -10,8 +11,8 @@
 
 namespace memfit {
 
-// Elements between neighbours along each axis. A view's may be zero (a broadcast) or negative (a
-// reversal). The stride of an axis with one element means nothing.
+// The distance, in elements, between neighbours along each axis. A view's stride may be zero (a
+// broadcast) or negative (a reversal). The stride of an axis with one element means nothing.
 using Strides = absl::InlinedVector<int64_t, 6>;
 
 // A tensor's axes from the outermost in memory to the innermost.
@@ -19,7 +20,7 @@ using AxisOrder = absl::InlinedVector<int, 6>;
 
 struct Layout {
   Strides strides;
-  int64_t offset = 0;  // Of the element at index zero, in elements.
+  int64_t offset = 0;  // The position of the element at index zero, in elements.
 
   friend bool operator==(const Layout&, const Layout&) = default;
 };
@@ -34,7 +35,7 @@ struct ByteRange {
 
 AxisOrder RowMajor(int rank);
 
-// Axis 1 innermost: NHWC for an NCHW shape.
+// The order that has axis 1 innermost: NHWC for an NCHW shape.
 AxisOrder ChannelsLast(int rank);
 
 // The order that `strides` follow. Axes whose stride says nothing keep their row-major place.
@@ -44,7 +45,7 @@ AxisOrder OrderOf(const Shape& shape, const Strides& strides);
 Strides DenseStrides(const Shape& shape);
 Strides DenseStrides(const Shape& shape, const AxisOrder& order);
 
-// Whether both put every element at the same place.
+// Whether `a` and `b` put every element at the same place.
 bool SameStrides(const Shape& shape, const Strides& a, const Strides& b);
 
 bool IsRowMajor(const Shape& shape, const Strides& strides);
@@ -52,16 +53,19 @@ bool IsRowMajor(const Shape& shape, const Strides& strides);
 // Whether the elements fill a range of memory, once each, in some order of the axes.
 bool IsDense(const Shape& shape, const Strides& strides);
 
-// Reads a tensor as one of the shape `to`, by NumPy's rules, which must allow it.
+// Returns the strides that view a tensor as the shape `to` by NumPy's broadcasting rules, which
+// must allow it.
 Strides BroadcastStrides(const Shape& from, const Strides& strides, const Shape& to);
 
-// Reads a tensor's elements, in row-major order, as the shape `to`. Nothing if no strides do that.
+// Returns the strides that view a tensor's elements, in row-major order, as the shape `to`, or
+// nothing if that takes a copy.
 std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to);
 
-// Empty for a tensor with no elements. Nothing if the ranks differ or the arithmetic overflows.
+// Returns the bytes that a tensor spans, which is an empty range if it has no elements. Returns
+// nothing if the ranks differ or the arithmetic overflows.
 std::optional<ByteRange> BytesSpanned(const TensorType& type, const Layout& layout);
 
-// The bytes that a tensor may touch: a range, less the gaps that repeat in it.
+// The bytes that a tensor may touch: one enclosing range, the hull, less periodic gaps in it.
 class Region {
  public:
   // The layout is relative to the byte at `base`, and BytesSpanned must accept it.
@@ -69,22 +73,23 @@ class Region {
   explicit Region(ByteRange hull) : hull_(hull) {}
 
   const ByteRange& hull() const { return hull_; }
-  bool has_gaps() const { return !combs_.empty(); }
+  bool has_gaps() const { return !stripes_.empty(); }
 
-  // Never false if they share a byte. It is exact for slices of one dense tensor.
+  // Returns true whenever the regions share a byte, and perhaps also when they do not. It is exact
+  // for slices of one dense tensor.
   bool MayOverlap(const Region& other) const;
 
  private:
   // Of each `period` bytes from the hull's start, only the first `run` are touched.
-  struct Comb {
+  struct Stripes {
     int64_t period, run;
   };
 
   ByteRange hull_;
-  absl::InlinedVector<Comb, 2> combs_;
+  absl::InlinedVector<Stripes, 2> stripes_;
 };
 
-// Whether no two elements coincide, because each axis steps over all those inside it.
+// Whether each axis's stride steps over all the axes inside it, so that no two elements coincide.
 bool IsNested(const Shape& shape, const Strides& strides);
 
 }  // namespace memfit

@@ -18,7 +18,7 @@ absl::StatusOr<Literal> Literal::Allocate(TensorType type) {
     return absl::ResourceExhaustedError(
         absl::StrCat("out of memory for ", ToString(type), ", ", FormatBytes(type.bytes())));
   }
-  // So large a block is a mapping of its own, and fills much sooner in huge pages.
+  // A block this large gets a mapping of its own, and is filled much faster in huge pages.
   if (type.bytes() >= kOwnMappingBytes) AdviseHugePages(data, type.bytes());
   return Literal(std::move(type), {static_cast<std::byte*>(data), std::free});
 }

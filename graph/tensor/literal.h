@@ -14,7 +14,7 @@
 
 namespace memfit {
 
-// Row-major. Copies share the elements, so write only before sharing.
+// A row-major tensor in host memory. Copies share the elements, so write only before sharing.
 class Literal {
  public:
   // The elements are aligned to 64 bytes, and are not initialised.

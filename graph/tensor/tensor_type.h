@@ -20,7 +20,7 @@ inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 48;
 // The product of `extents`: 1 for a scalar.
 int64_t ElementCount(std::span<const int64_t> extents);
 
-// "[1,3,224,224]".
+// Formats a shape, as in "[1,3,224,224]".
 std::string ToString(std::span<const int64_t> extents);
 
 struct TensorType {
@@ -34,7 +34,7 @@ struct TensorType {
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };
 
-// "float32[1,3,224,224]".
+// Formats a type, as in "float32[1,3,224,224]".
 std::string ToString(const TensorType& type);
 
 // Refuses negative extents and types past the limits. Arithmetic on the sizes and strides of a type

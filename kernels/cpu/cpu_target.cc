@@ -6,71 +6,86 @@
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/simd/routines.h"
+#include "memfit/kernels/elementwise_ops.h"
+#include "memfit/kernels/recipe.h"
 #include "memfit/kernels/reference/reference_target.h"
 
 namespace memfit {
 
 namespace {
 
-// Float32 is asked of the first input, and of every operand that is a float.
-enum class Takes : uint8_t { kFloat32, kAnyType, kAnyTypeEvenIfEmpty };
+using cpu::Reduction;
+using cpu::WindowOp;
 
-struct Tuned {
+// The operands that a tuned kernel accepts. kFloat32 requires float32 of the first input and of
+// every operand that is a float. Only kAnyTypeEvenIfEmpty allows an empty operand.
+enum class Accepts : uint8_t { kFloat32, kAnyType, kAnyTypeEvenIfEmpty };
+
+// One op's row in the table of tuned kernels.
+struct KernelEntry {
   std::string_view op;
   cpu::Choice (*choose)(Call&, const cpu::ThreadPoolPtr&);
-  Takes takes = Takes::kFloat32;
-  bool (*can_fuse)(const Call&) = nullptr;
+  Accepts accepts = Accepts::kFloat32;
+  bool (*can_fuse)(const Call&) = nullptr;  // Null if the kernel takes no fused stages.
+  const KernelEntry* for_int64 = nullptr;   // The row to use instead if the result is int64.
 };
 
-constexpr Tuned kTuned[] = {
-    {"ArgMax", cpu::ChooseArg},
-    {"ArgMin", cpu::ChooseArg},
+constexpr KernelEntry kIntegerSum = {"", cpu::ChooseIntegerSum, Accepts::kAnyType};
+constexpr KernelEntry kKernels[] = {
+    {"ArgMax", With<cpu::ChooseArg, /*largest=*/true>},
+    {"ArgMin", With<cpu::ChooseArg, /*largest=*/false>},
     {"Attend", cpu::ChooseAttend},
-    {"AveragePool", cpu::ChoosePooling, Takes::kFloat32, cpu::CanFuseIntoPooling},
-    {"Concat", cpu::ChooseConcat, Takes::kAnyTypeEvenIfEmpty},
-    {"Conv", cpu::ChooseConvolution, Takes::kFloat32, cpu::CanFuseIntoConvolution},
-    {"ConvTranspose", cpu::ChooseConvolution, Takes::kFloat32, cpu::CanFuseIntoConvolution},
+    {"AveragePool", With<cpu::ChoosePooling, WindowOp::kMean>, Accepts::kFloat32,
+     cpu::CanFuseIntoPooling},
+    {"Concat", cpu::ChooseConcat, Accepts::kAnyTypeEvenIfEmpty},
+    {"Conv", With<cpu::ChooseConvolution, /*transposed=*/false>, Accepts::kFloat32,
+     cpu::CanFuseIntoConvolution},
+    {"ConvTranspose", With<cpu::ChooseConvolution, /*transposed=*/true>, Accepts::kFloat32,
+     cpu::CanFuseIntoTransposedConvolution},
     {"CumSum", cpu::ChooseCumSum},
-    {"FindTrue", cpu::ChooseFindTrue, Takes::kAnyType},
-    {"Gather", cpu::ChooseGather, Takes::kAnyTypeEvenIfEmpty},
-    {"GatherElements", cpu::ChooseGatherByIndices, Takes::kAnyType},
-    {"GatherND", cpu::ChooseGatherByIndices, Takes::kAnyType},
-    {"LayerNormalization", cpu::ChooseRowNorm},
-    {"LogSoftmax", cpu::ChooseSoftmax},
-    {"MatMul", cpu::ChooseMatMul, Takes::kFloat32, cpu::CanFuseEpilogue},
-    {"MaxPool", cpu::ChoosePooling, Takes::kFloat32, cpu::CanFuseIntoPooling},
-    {"Pad", cpu::ChoosePad, Takes::kAnyTypeEvenIfEmpty},
-    {"RMSNormalization", cpu::ChooseRowNorm},
-    {"Range", cpu::ChooseRange, Takes::kAnyType},
-    {"ReduceMax", cpu::ChooseReduce},
-    {"ReduceMean", cpu::ChooseReduce},
-    {"ReduceMin", cpu::ChooseReduce},
-    {"ReduceProd", cpu::ChooseReduce},
-    {"ReduceSum", cpu::ChooseReduce},
+    {"FindTrue", cpu::ChooseFindTrue, Accepts::kAnyType},
+    {"Gather", cpu::ChooseGather, Accepts::kAnyTypeEvenIfEmpty},
+    {"GatherElements", cpu::ChooseGatherByIndices, Accepts::kAnyType},
+    {"GatherND", cpu::ChooseGatherByIndices, Accepts::kAnyType},
+    {"LayerNormalization", With<cpu::ChooseRowNorm, /*centred=*/true>},
+    {"LogSoftmax", With<cpu::ChooseSoftmax, /*logarithm=*/true>},
+    {"MatMul", cpu::ChooseMatMul, Accepts::kFloat32, cpu::CanFuseEpilogue},
+    {"MaxPool", With<cpu::ChoosePooling, WindowOp::kMax>, Accepts::kFloat32,
+     cpu::CanFuseIntoPooling},
+    {"Pad", cpu::ChoosePad, Accepts::kAnyTypeEvenIfEmpty},
+    {"RMSNormalization", With<cpu::ChooseRowNorm, /*centred=*/false>},
+    {"Range", cpu::ChooseRange, Accepts::kAnyType},
+    {"ReduceMax", With<cpu::ChooseReduce, Reduction::kMax, /*mean=*/false>},
+    {"ReduceMean", With<cpu::ChooseReduce, Reduction::kSum, /*mean=*/true>},
+    {"ReduceMin", With<cpu::ChooseReduce, Reduction::kMin, /*mean=*/false>},
+    {"ReduceProd", With<cpu::ChooseReduce, Reduction::kProduct, /*mean=*/false>},
+    {"ReduceSum", With<cpu::ChooseReduce, Reduction::kSum, /*mean=*/false>, Accepts::kFloat32,
+     nullptr, &kIntegerSum},
     {"Resample", cpu::ChooseResample},
-    {"ScatterElements", cpu::ChooseScatter, Takes::kAnyType},
-    {"ScatterND", cpu::ChooseScatter, Takes::kAnyType},
-    {"Softmax", cpu::ChooseSoftmax},
+    {"ScatterElements", cpu::ChooseScatter, Accepts::kAnyType},
+    {"ScatterND", cpu::ChooseScatter, Accepts::kAnyType},
+    {"Softmax", With<cpu::ChooseSoftmax, /*logarithm=*/false>},
     {"TopK", cpu::ChooseTopK},
-    {"Trilu", cpu::ChooseTrilu, Takes::kAnyType},
+    {"Trilu", cpu::ChooseTrilu, Accepts::kAnyType},
 };
-constexpr Tuned kElementwise = {"", cpu::ChooseElementwise, Takes::kAnyTypeEvenIfEmpty,
-                                cpu::CanFuseElementwise};
-constexpr Tuned kIntegerSum = {"ReduceSum", cpu::ChooseIntegerSum, Takes::kAnyType};
-constexpr Tuned kView = {"", cpu::ChooseViewCopy, Takes::kAnyTypeEvenIfEmpty};
+constexpr KernelEntry kElementwise = {"", cpu::ChooseElementwise, Accepts::kAnyTypeEvenIfEmpty,
+                                      cpu::CanFuseElementwise};
+constexpr KernelEntry kView = {"", cpu::ChooseViewCopy, Accepts::kAnyTypeEvenIfEmpty};
 
-const Tuned* FindTuned(const Op& op) {
+const KernelEntry* FindKernel(const Op& op) {
   if (op.elementwise) return cpu::FindMapRoutine(op.name) != nullptr ? &kElementwise : nullptr;
   if (op.view != nullptr) return &kView;
-  const Tuned* found = std::ranges::find(kTuned, op.name, &Tuned::op);
-  return found != std::end(kTuned) ? found : nullptr;
+  const KernelEntry* found = std::ranges::find(kKernels, op.name, &KernelEntry::op);
+  return found != std::end(kKernels) ? found : nullptr;
 }
 
-const Tuned* FindTuned(const Call& call) {
-  const bool counts = call.op().name == kIntegerSum.op && call.stages[0].dtype == DType::kInt64;
-  const Tuned* tuned = counts ? &kIntegerSum : FindTuned(call.op());
-  if (tuned == nullptr || tuned->takes == Takes::kAnyTypeEvenIfEmpty) return tuned;
-  const bool any_type = tuned->takes == Takes::kAnyType;
+// Returns null if the op has no tuned kernel, or none for the call's element types and sizes.
+const KernelEntry* FindKernel(const Call& call) {
+  const KernelEntry* entry = FindKernel(call.op());
+  if (entry != nullptr && entry->for_int64 != nullptr && call.stages[0].dtype == DType::kInt64)
+    entry = entry->for_int64;
+  if (entry == nullptr || entry->accepts == Accepts::kAnyTypeEvenIfEmpty) return entry;
+  const bool any_type = entry->accepts == Accepts::kAnyType;
   const auto suits = [&](const Operand& each) {
     const DType dtype = each.type.dtype;
     return each.type.elements() > 0 && (any_type || dtype == DType::kFloat32 || !IsFloat(dtype));
@@ -78,10 +93,12 @@ const Tuned* FindTuned(const Call& call) {
   const bool fits =
       (any_type || call.inputs[0]->type.dtype == DType::kFloat32) && suits(call.outputs[0]) &&
       std::ranges::all_of(call.inputs, [&](const auto& input) { return !input || suits(*input); });
-  return fits ? tuned : nullptr;
+  return fits ? entry : nullptr;
 }
 
-bool IsPlain(const Operand& operand) { return IsRowMajor(operand.shape(), operand.strides); }
+bool HasRowMajorStrides(const Operand& operand) {
+  return IsRowMajor(operand.shape(), operand.strides);
+}
 
 }  // namespace
 
@@ -93,17 +110,17 @@ CpuTarget::CpuTarget(int threads)
 
 int CpuTarget::threads() const { return pool_->threads(); }
 
-bool CpuTarget::HasKernel(const Op& op) const { return FindTuned(op) != nullptr; }
+bool CpuTarget::HasKernel(const Op& op) const { return FindKernel(op) != nullptr; }
 
 bool CpuTarget::WidensFloat16(const Op& op) const {
-  const Tuned* tuned = FindTuned(op);
-  if (op.elementwise) return op.name != "Cast";
-  return tuned != nullptr && tuned->takes == Takes::kFloat32;
+  const KernelEntry* entry = FindKernel(op);
+  if (op.elementwise) return ElementwiseKindOf(op) != ElementwiseKind::kCast;
+  return entry != nullptr && entry->accepts == Accepts::kFloat32;
 }
 
 bool CpuTarget::CanFuse(const Call& call) const {
-  const Tuned* tuned = FindTuned(call);
-  return tuned != nullptr && tuned->can_fuse != nullptr && tuned->can_fuse(call);
+  const KernelEntry* entry = FindKernel(call);
+  return entry != nullptr && entry->can_fuse != nullptr && entry->can_fuse(call);
 }
 
 std::optional<KernelChoice> CpuTarget::ChooseTuned(Call& call) const {
@@ -112,8 +129,8 @@ std::optional<KernelChoice> CpuTarget::ChooseTuned(Call& call) const {
       })) {
     return Ready("cpu/nothing", [](const Launch&) { return absl::OkStatus(); });
   }
-  const Tuned* tuned = FindTuned(call);
-  return tuned != nullptr ? tuned->choose(call, pool_) : std::nullopt;
+  const KernelEntry* entry = FindKernel(call);
+  return entry != nullptr ? entry->choose(call, pool_) : std::nullopt;
 }
 
 absl::StatusOr<KernelChoice> CpuTarget::Choose(Call& call) const {
@@ -128,9 +145,9 @@ absl::StatusOr<std::vector<Literal>> CpuTarget::Evaluate(const Graph& graph, con
   const Node* const pointer = &node;
   Call call = CallFor(graph, {&pointer, 1});
   const std::optional<KernelChoice> choice = ChooseTuned(call);
-  if (choice && std::ranges::all_of(call.outputs, IsPlain) &&
+  if (choice && std::ranges::all_of(call.outputs, HasRowMajorStrides) &&
       std::ranges::all_of(call.inputs,
-                          [](const auto& input) { return !input || IsPlain(*input); })) {
+                          [](const auto& input) { return !input || HasRowMajorStrides(*input); })) {
     return LaunchOnce(call, *choice, arguments);
   }
   return reference_->Evaluate(graph, node, arguments);

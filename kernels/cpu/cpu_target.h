@@ -1,4 +1,5 @@
-// The default target: Highway and oneDNN kernels on the process's one pool of threads.
+// The default Target, which chooses a CPU kernel for each step: memfit's own, written with Highway,
+// or oneDNN's. All run on the process's one set of worker threads.
 #ifndef MEMFIT_KERNELS_CPU_CPU_TARGET_H_
 #define MEMFIT_KERNELS_CPU_CPU_TARGET_H_
 
@@ -13,10 +14,11 @@ namespace cpu {
 class ThreadPool;
 }
 
-// What it has no tuned kernel for runs on the reference kernel. Its kernels keep the threads alive.
+// A call that has no tuned kernel runs on the reference kernel. The kernels share ownership of the
+// thread pool, so they may outlive the target.
 class CpuTarget : public Target {
  public:
-  // `threads` counts the one that runs the plan.
+  // `threads` includes the thread that runs the plan.
   explicit CpuTarget(int threads = UsableCores());
 
   int threads() const override;

@@ -44,6 +44,7 @@ memfit_library(
     visibility = ["//visibility:public"],
     deps = [
         ":gpu_stream",
+        "//kernels:elementwise_ops",
         "//kernels:view_layouts",
         "//kernels/cpu",
     ],

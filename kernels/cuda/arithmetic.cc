@@ -1,11 +1,11 @@
-// Our own kernels for element-wise chains, rows and attention.
+// Chooses the CUDA kernels (see kernels.h) for chains of element-wise ops (grids/map.h), for
+// reductions, softmax and norms (grids/rows.h), and for attention (grids/attend.h).
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "memfit/base/bytes.h"
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cuda/formula.h"
 #include "memfit/kernels/cuda/kernels.h"
@@ -13,24 +13,11 @@
 namespace memfit::cuda {
 namespace {
 
-constexpr std::pair<std::string_view, Rows::Kind> kRowKinds[] = {
-    {"ArgMax", Rows::Kind::kArgMax},
-    {"ArgMin", Rows::Kind::kArgMin},
-    {"LayerNormalization", Rows::Kind::kLayerNorm},
-    {"LogSoftmax", Rows::Kind::kLogSoftmax},
-    {"RMSNormalization", Rows::Kind::kRmsNorm},
-    {"ReduceMax", Rows::Kind::kMax},
-    {"ReduceMean", Rows::Kind::kMean},
-    {"ReduceMin", Rows::Kind::kMin},
-    {"ReduceProd", Rows::Kind::kProduct},
-    {"ReduceSum", Rows::Kind::kSum},
-    {"Softmax", Rows::Kind::kSoftmax},
-};
-
-// So many float32 make the 32 bytes that the memory reads at once.
+// The number of float32 in a sector, the 32 bytes that a GPU reads from memory at once.
 constexpr int kRowsAcross = 8;
 
-// The axes that make up one row, and the others, both in the input's order.
+// Splits the input's axes into those that the op works `along`, which make up one row, and the
+// `others`. Both lists are in memory order.
 struct RowAxes {
   RowAxes(const Call& call, Rows::Kind kind) {
     const Attributes& attributes = call.attributes();
@@ -50,7 +37,7 @@ struct RowAxes {
   int64_t length = 1, rows = 1;
 };
 
-// A reduction's output strides along its input's axes.
+// Returns a reduction's output strides with one for each input axis, as if it had `keepdims`.
 Strides WithAxesKept(Strides strides, int rank, AxisOrder dropped) {
   if (strides.size() == rank) return strides;
   std::ranges::sort(dropped);
@@ -58,7 +45,8 @@ Strides WithAxesKept(Strides strides, int rank, AxisOrder dropped) {
   return strides;
 }
 
-void ShareOutRows(Rows& grid) {
+// Sets how many threads share a row, how many rows a block has, and the number of blocks.
+void PartitionRows(Rows& grid) {
   const Rows::Operand& input = grid.operands[Rows::kInput];
   const int64_t row_step = std::abs(input.row.axes[0].stride);
   // Neighbouring threads take neighbouring rows, if those lie closer in memory.
@@ -71,8 +59,9 @@ void ShareOutRows(Rows& grid) {
   grid.blocks = CeilDiv(grid.rows, grid.rows_in_block);
 }
 
-// Fewer queries in a block take more time each, but keep more of a GPU at work.
-Grid ShareOutQueries(Attention grid, DType dtype) {
+// Chooses the number of queries in a block. A smaller block takes more time for each query, but
+// more blocks keep more multiprocessors busy.
+Grid PartitionQueries(Attention grid, DType dtype) {
   const auto in_blocks_of = [&](int queries) {
     grid.blocks = grid.batches.value * grid.column_parts.value * CeilDiv(grid.queries, queries);
     return grid;
@@ -91,17 +80,14 @@ Choice ChooseElementwise(Call& call, const Settings& /*settings*/) {
   const int64_t count = call.outputs[0].type.elements();
   const Grid grid = compiled->integers ? Grid(Map<int64_t>::Of(count, false, compiled->formula))
                                        : Grid(Map<float>::Of(count, false, compiled->formula));
-  Pieces step{.name = "cuda/map", .pieces = {{grid, compiled->slots}}};
+  GpuStep step{.name = "cuda/map", .launches = {{grid, compiled->slots}}};
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (call.inputs[i]) step.may_overwrite.push_back(i);
   }
   return ChoiceOf(std::move(step), call);
 }
 
-Choice ChooseRows(Call& call, const Settings& /*settings*/) {
-  const Rows::Kind kind = std::ranges::find(kRowKinds, call.op().name, [](const auto& row) {
-                            return row.first;
-                          })->second;
+Choice ChooseRows(Call& call, const Settings& /*settings*/, Rows::Kind kind) {
   const bool reduces = kind < Rows::Kind::kSoftmax, norm = kind >= Rows::Kind::kLayerNorm;
   if (call.outputs.size() > 1 || (norm && !IsReal(call.inputs[1]->type.dtype))) return std::nullopt;
   const Operand &input = *call.inputs[0], &output = call.outputs[0];
@@ -128,8 +114,8 @@ Choice ChooseRows(Call& call, const Settings& /*settings*/) {
     grid.operands[i] = broadcast(*call.inputs[i]);
     slots.push_back(InputSlot(i));
   }
-  ShareOutRows(grid);
-  Pieces step{.name = "cuda/rows", .pieces = {{grid, slots}}};
+  PartitionRows(grid);
+  GpuStep step{.name = "cuda/rows", .launches = {{grid, slots}}};
   if (!reduces) step.may_overwrite = {0};
   return ChoiceOf(std::move(step), call);
 }
@@ -137,7 +123,7 @@ Choice ChooseRows(Call& call, const Settings& /*settings*/) {
 Choice ChooseAttend(Call& call, const Settings& /*settings*/) {
   const Operand &q = *call.inputs[0], &output = call.outputs[0];
   const int batch_rank = output.type.rank() - 2;
-  // Heads that were split off one row go back into one row, with no copy.
+  // The output takes Q's order of axes, so that merging the heads afterwards needs no copy.
   const AxisOrder order = OrderOf(q.shape(), q.strides);
   LayOutput(call, order.back() == batch_rank + 1 ? order : RowMajor(output.type.rank()));
   const auto matrices = [&](const Operand& operand, int64_t rows, int64_t columns) {
@@ -171,10 +157,11 @@ Choice ChooseAttend(Call& call, const Settings& /*settings*/) {
   if (Has(call, 4)) grid.mask = matrices(*call.inputs[4], queries, keys);
   std::vector<Slot> slots = {OutputSlot()};
   for (int i = 0; i < 5; ++i) slots.push_back(Has(call, i) ? InputSlot(i) : Slot());
-  Pieces step{.name = "cuda/attend",
-              .pieces = {{ShareOutQueries(grid, q.type.dtype), slots}},
-              .operations = 2.0 * batches * queries * keys * (depth + width)};
-  // A block then writes only queries that it alone reads, and has done with.
+  GpuStep step{.name = "cuda/attend",
+               .launches = {{PartitionQueries(grid, q.type.dtype), slots}},
+               .operations = 2.0 * batches * queries * keys * (depth + width)};
+  // With one block for all columns, the output may overwrite Q: a block writes only the rows that
+  // no other block reads, after its own last read.
   if (grid.column_parts.value == 1) step.may_overwrite = {0};
   return ChoiceOf(std::move(step), call);
 }

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "memfit/base/bytes.h"
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cuda/formula.h"
 #include "memfit/kernels/cuda/kernels.h"
 #include "memfit/kernels/cuda/tiled_gemm.h"
@@ -25,13 +24,13 @@ AxisOrder ImageOrder(int rank, bool channels_last) {
 
 // Returns the geometry of the call's sliding window, or nullopt if it has more than three spatial
 // axes or a coordinate might not fit an int.
-std::optional<Window> WindowOf(const Call& call, bool channels_last) {
+std::optional<Window> WindowOf(const Call& call, bool channels_last, bool transposed) {
   const Operand &input = *call.inputs[0], &output = call.outputs[0];
   const int spatial = input.type.rank() - 2;
   if (spatial > 3) return std::nullopt;
   Window window{.dtype = input.type.dtype,
                 .channels_last = channels_last,
-                .transposed = call.op().name == "ConvTranspose",
+                .transposed = transposed,
                 .channels = Divisor::Of(output.shape()[1]),
                 .image_stride = input.strides[0],
                 .channel_stride = input.strides[1]};
@@ -62,25 +61,23 @@ Head HeadOf(const Call& call) {
 }
 
 // The launch of our direct convolution, with the epilogue fused. `weights` are the filters'
-// strides.
-std::optional<Piece> Direct(const Call& call, const Strides& weights, bool channels_last) {
-  const std::optional<Window> window = WindowOf(call, channels_last);
+// strides. The call must compile.
+GpuLaunch Direct(const Call& call, const Window& window, const Strides& weights) {
   const TensorType& output = call.outputs[0].type;
-  std::optional<CompiledFormula> finish =
-      Compile(call, ImageOrder(output.rank(), channels_last), HeadOf(call));
-  if (!window || !finish) return std::nullopt;
+  CompiledFormula finish =
+      *Compile(call, ImageOrder(output.rank(), window.channels_last), HeadOf(call));
   const int64_t groups = call.attributes().Int("group");
   Convolve grid{.count = output.elements(),
-                .window = *window,
+                .window = window,
                 .group_outputs = Divisor::Of(output.shape[1] / groups),
                 .group_inputs = call.inputs[0]->shape()[1] / groups,
                 .group_stride = call.inputs[1]->shape()[0] / groups * weights[0],
-                .output_stride = weights[window->transposed ? 1 : 0],
-                .input_stride = weights[window->transposed ? 0 : 1],
-                .formula = finish->formula};
+                .output_stride = weights[window.transposed ? 1 : 0],
+                .input_stride = weights[window.transposed ? 0 : 1],
+                .formula = finish.formula};
   std::copy_backward(weights.begin() + 2, weights.end(), std::end(grid.tap_strides));
-  finish->slots.insert(finish->slots.begin(), {InputSlot(0), InputSlot(1)});
-  return Piece{grid, finish->slots};
+  finish.slots.insert(finish.slots.begin(), {InputSlot(0), InputSlot(1)});
+  return {grid, finish.slots};
 }
 
 // Fills in the shapes of the cuDNN convolution `result`, for an input of shape `read` with `pads`
@@ -133,7 +130,7 @@ int64_t UsefulWorkspace(const Call& call, const Convolution& kind) {
 
 // Adds the cuDNN launch and its epilogue to `step`, or returns false if cuDNN cannot be used. cuDNN
 // pads both sides of an axis equally, so for other pads the input is first padded into a workspace.
-bool AddLibrary(const Call& call, const Convolution& kind, Pieces& step) {
+bool AddLibrary(const Call& call, const Convolution& kind, GpuStep& step) {
   const Operand& input = *call.inputs[0];
   const Ints& pads = call.attributes().List("pads");
   std::optional<Convolution> convolution = ForLibrary(call, kind, input.shape(), pads);
@@ -152,16 +149,16 @@ bool AddLibrary(const Call& call, const Convolution& kind, Pieces& step) {
     padded.strides = DenseStrides(padded.shape(), ImageOrder(rank, kind.channels_last));
     convolution = ForLibrary(call, kind, padded.shape(), Ints(rank, 0));
     if (!convolution) return false;
-    AddPadding(input, all, {}, padded, source = WorkspaceSlot(0), step.pieces);
+    AddPadding(input, all, {}, padded, source = WorkspaceSlot(0), step.launches);
     step.workspaces.push_back({padded.type.bytes(), kAlignment});
     room -= padded.type.bytes();
   }
   if (!convolution) return false;
-  convolution->workspace_bytes = Afford(UsefulWorkspace(call, kind), room);
-  step.pieces.push_back(
+  convolution->workspace_bytes = ClampWorkspace(UsefulWorkspace(call, kind), room);
+  step.launches.push_back(
       {*convolution,
        {OutputSlot(), source, InputSlot(1), AddWorkspace(convolution->workspace_bytes, step)}});
-  AddFinish(call, HeadOf(call), step.pieces);
+  AddEpilogue(call, HeadOf(call), step.launches);
   return true;
 }
 
@@ -184,25 +181,24 @@ void PackChannelsLast(const TensorType& weights, KernelChoice& choice) {
 
 }  // namespace
 
-Choice ChoosePooling(Call& call, const Settings& /*settings*/) {
+Choice ChoosePooling(Call& call, const Settings& /*settings*/, bool averages) {
   const Operand &input = *call.inputs[0], &output = call.outputs[0];
   const bool channels_last = input.shape()[1] > 1 && input.strides[1] == 1;
-  const std::optional<Window> window = WindowOf(call, channels_last);
+  const std::optional<Window> window = WindowOf(call, channels_last, /*transposed=*/false);
   if (!window || call.outputs.size() > 1) return std::nullopt;
   const AxisOrder order = ImageOrder(output.type.rank(), channels_last);
   LayOutput(call, order);
-  const bool averages = call.op().name == "AveragePool";
   const Pooling grid{output.type.elements(), averages,
                      averages && call.attributes().Int("count_include_pad") != 0, *window,
                      ViewOf(output.shape(), output.strides, order)};
-  return ChoiceOf({.name = "cuda/pool", .pieces = {{grid, {OutputSlot(), InputSlot(0)}}}}, call);
+  return ChoiceOf({.name = "cuda/pool", .launches = {{grid, {OutputSlot(), InputSlot(0)}}}}, call);
 }
 
-Choice ChooseConvolution(Call& call, const Settings& settings) {
+Choice ChooseConvolution(Call& call, const Settings& settings, bool transposed) {
   Operand &input = *call.inputs[0], &weights = *call.inputs[1], &output = call.outputs[0];
   // The tensor cores want channels innermost, and cuDNN's plain float32 kernels do not.
   const Convolution kind{.precision = PrecisionOf(call, settings),
-                         .backward = call.op().name == "ConvTranspose",
+                         .backward = transposed,
                          .channels_last = PrecisionOf(call, settings) != Precision::kFloat32};
   const AxisOrder order = ImageOrder(input.type.rank(), kind.channels_last);
   const int64_t groups = call.attributes().Int("group");
@@ -213,20 +209,22 @@ Choice ChooseConvolution(Call& call, const Settings& settings) {
                      !SameStrides(weights.shape(), weights.strides, filters);
   if (!packs) weights.strides = filters;
   if (!own) input.strides = DenseStrides(input.shape(), order);
-  if (!Direct(call, filters, kind.channels_last)) return std::nullopt;
+  const std::optional<Window> window = WindowOf(call, kind.channels_last, transposed);
+  if (!window || !Compile(call, order, HeadOf(call))) return std::nullopt;
   if (!own && input.type.rank() <= 4) {
-    if (auto tiles = ConvolutionInTiles(call, *WindowOf(call, false), HeadOf(call), settings))
+    const Window row_major = *WindowOf(call, /*channels_last=*/false, transposed);
+    if (auto tiles = ConvolutionInTiles(call, row_major, HeadOf(call), settings))
       return ChoiceOf(*std::move(tiles), call);
   }
   if (!own) output.strides = DenseStrides(output.shape(), order);
   const Operand& per_filter = kind.backward ? input : output;
-  Pieces step{.name = "cudnn/convolution",
-              .otherwise = {*Direct(call, filters, kind.channels_last)},
-              .operations = 2.0 * per_filter.type.elements() *
-                            ElementCount(std::span(weights.shape()).subspan(1))};
+  GpuStep step{.name = "cudnn/convolution",
+               .fallback = {Direct(call, *window, filters)},
+               .operations = 2.0 * per_filter.type.elements() *
+                             ElementCount(std::span(weights.shape()).subspan(1))};
   if (own || !AddLibrary(call, kind, step)) {
     step.name = "cuda/convolution";
-    step.pieces.swap(step.otherwise);
+    step.launches.swap(step.fallback);
   }
   KernelChoice choice = ChoiceOf(std::move(step), call);
   if (packs) PackChannelsLast(weights.type, choice);

@@ -10,6 +10,8 @@
 namespace memfit {
 namespace {
 
+using cuda::Rows;
+
 // The latency and bandwidth of a copy between host and device: a guess for PCI Express 4.
 constexpr double kTransferNanoseconds = 8000;
 constexpr double kTransferBytesPerNanosecond = 25;
@@ -22,30 +24,30 @@ struct KernelEntry {
 };
 
 constexpr KernelEntry kKernels[] = {
-    {"ArgMax", cuda::ChooseRows},
-    {"ArgMin", cuda::ChooseRows},
+    {"ArgMax", With<cuda::ChooseRows, Rows::Kind::kArgMax>},
+    {"ArgMin", With<cuda::ChooseRows, Rows::Kind::kArgMin>},
     {"Attend", cuda::ChooseAttend},
-    {"AveragePool", cuda::ChoosePooling},
+    {"AveragePool", With<cuda::ChoosePooling, /*averages=*/true>},
     {"Concat", cuda::ChooseConcat, false, true},
-    {"Conv", cuda::ChooseConvolution, true},
-    {"ConvTranspose", cuda::ChooseConvolution, true},
-    {"Gather", cuda::ChooseGather, false, true},
-    {"GatherElements", cuda::ChooseGather, false, true},
+    {"Conv", With<cuda::ChooseConvolution, /*transposed=*/false>, true},
+    {"ConvTranspose", With<cuda::ChooseConvolution, /*transposed=*/true>, true},
+    {"Gather", With<cuda::ChooseGather, /*slices=*/true>, false, true},
+    {"GatherElements", With<cuda::ChooseGather, /*slices=*/false>, false, true},
     // Gemm has its own entry because its expansion would compute float16 in float32.
-    {"Gemm", cuda::ChooseProduct, true},
-    {"LayerNormalization", cuda::ChooseRows},
-    {"LogSoftmax", cuda::ChooseRows},
-    {"MatMul", cuda::ChooseProduct, true},
-    {"MaxPool", cuda::ChoosePooling},
+    {"Gemm", cuda::ChooseGemm, true},
+    {"LayerNormalization", With<cuda::ChooseRows, Rows::Kind::kLayerNorm>},
+    {"LogSoftmax", With<cuda::ChooseRows, Rows::Kind::kLogSoftmax>},
+    {"MatMul", cuda::ChooseGemm, true},
+    {"MaxPool", With<cuda::ChoosePooling, /*averages=*/false>},
     {"Pad", cuda::ChoosePad, false, true},
-    {"RMSNormalization", cuda::ChooseRows},
-    {"ReduceMax", cuda::ChooseRows},
-    {"ReduceMean", cuda::ChooseRows},
-    {"ReduceMin", cuda::ChooseRows},
-    {"ReduceProd", cuda::ChooseRows},
-    {"ReduceSum", cuda::ChooseRows},
+    {"RMSNormalization", With<cuda::ChooseRows, Rows::Kind::kRmsNorm>},
+    {"ReduceMax", With<cuda::ChooseRows, Rows::Kind::kMax>},
+    {"ReduceMean", With<cuda::ChooseRows, Rows::Kind::kMean>},
+    {"ReduceMin", With<cuda::ChooseRows, Rows::Kind::kMin>},
+    {"ReduceProd", With<cuda::ChooseRows, Rows::Kind::kProduct>},
+    {"ReduceSum", With<cuda::ChooseRows, Rows::Kind::kSum>},
     {"Resample", cuda::ChooseResample},
-    {"Softmax", cuda::ChooseRows},
+    {"Softmax", With<cuda::ChooseRows, Rows::Kind::kSoftmax>},
 };
 constexpr KernelEntry kElementwise = {"", cuda::ChooseElementwise, true, true};
 constexpr KernelEntry kView = {"", cuda::ChooseViewCopy, false, true};

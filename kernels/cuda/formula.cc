@@ -5,18 +5,22 @@
 #include <string_view>
 
 #include "memfit/graph/op.h"
+#include "memfit/kernels/elementwise_ops.h"
 
 namespace memfit::cuda {
 namespace {
 
-struct Spelling {
+// One op's row in the table of opcodes.
+struct OpcodeEntry {
   std::string_view op;
   Code code;
-  bool for_integers = false;  // Those that can divide by zero stay on the host, which reports it.
+  // Whether the op also runs on integers. An op that can divide by zero does not: it stays on the
+  // host, which reports the error.
+  bool for_integers = false;
 };
 
 // clang-format off
-constexpr Spelling kSpellings[] = {
+constexpr OpcodeEntry kOpcodes[] = {
     {"Abs", Code::kAbs, true}, {"Add", Code::kAdd, true}, {"And", Code::kAnd, true},
     {"Atan", Code::kAtan},
     {"Cast", Code::kSame, true}, {"Ceil", Code::kCeil}, {"Clip", Code::kAtLeast, true},
@@ -37,18 +41,11 @@ constexpr Spelling kSpellings[] = {
 };
 // clang-format on
 
-// Every integer up to this is a float.
+// Every integer up to this magnitude is exact in float32.
 constexpr double kExactInFloat = 1 << 24;
 
-float Setting(const Stage& stage, size_t position) {
-  if (position >= stage.op->attributes.size()) return 0;
-  const Attribute* value = stage.attributes.Find(stage.op->attributes[position].name);
-  if (const auto* integer = std::get_if<int64_t>(value)) return *integer;
-  const auto* real = std::get_if<float>(value);
-  return real != nullptr ? *real : 0;
-}
-
-// Each method returns whether the machine can do what it is asked.
+// Emits the stages in postfix order, by recursion from the last one. Each method returns false if
+// the stack machine lacks an op or a type, or would exceed a limit.
 class Compiler {
  public:
   Compiler(const Call& call, const Walk& walk, const std::optional<Head>& head, bool integers)
@@ -63,7 +60,7 @@ class Compiler {
   }
 
  private:
-  bool Holds(DType dtype) const {
+  bool Supports(DType dtype) const {
     if (dtype == DType::kBool) return true;
     return result_.integers ? dtype == DType::kInt32 || dtype == DType::kInt64 : IsReal(dtype);
   }
@@ -91,10 +88,12 @@ class Compiler {
   bool PushInput(const Stage& stage, int index) {
     const Operand& input = *call_.inputs[index];
     const DType dtype = input.type.dtype;
-    const bool converts = !IsFloat(dtype) && dtype != DType::kUint64 && stage.op->name == "Cast";
-    const bool exponent = stage.op->name == "Pow" && !IsFloat(dtype) && input.scalar &&
+    const ElementwiseKind kind = ElementwiseKindOf(*stage.op);
+    const bool converts =
+        !IsFloat(dtype) && dtype != DType::kUint64 && kind == ElementwiseKind::kCast;
+    const bool exponent = kind == ElementwiseKind::kPow && !IsFloat(dtype) && input.scalar &&
                           std::abs(*input.scalar) <= kExactInFloat;
-    if (!Holds(dtype) && !converts && !exponent) return false;
+    if (!Supports(dtype) && !converts && !exponent) return false;
     if (input.scalar && !result_.integers && !converts) {
       return Emit({.code = Code::kNumber, .alpha = static_cast<float>(*input.scalar)});
     }
@@ -118,20 +117,21 @@ class Compiler {
 
   bool PushStage(int index) {
     const Stage& stage = call_.stages[index];
-    if (!Holds(stage.dtype)) return false;
+    if (!Supports(stage.dtype)) return false;
     if (!(head_ && index == head_->stage ? PushHead() : PushOp(stage))) return false;
     // Within a launch, float16 is rounded only where the graph casts to it.
     result_.formula.program[result_.formula.length - 1].narrows |=
-        (stage.dtype == DType::kFloat16 && stage.op->name == "Cast") ||
+        (stage.dtype == DType::kFloat16 &&
+         ElementwiseKindOf(*stage.op) == ElementwiseKind::kCast) ||
         stage.dtype == DType::kInt32;
     return true;
   }
 
   bool PushOp(const Stage& stage) {
-    const Spelling* spelling = std::ranges::find(kSpellings, stage.op->name, &Spelling::op);
-    if (spelling == std::end(kSpellings) || (result_.integers && !spelling->for_integers))
-      return false;
-    Instruction op{.code = spelling->code, .alpha = Setting(stage, 0), .beta = Setting(stage, 1)};
+    const OpcodeEntry* entry = std::ranges::find(kOpcodes, stage.op->name, &OpcodeEntry::op);
+    if (entry == std::end(kOpcodes) || (result_.integers && !entry->for_integers)) return false;
+    const auto [alpha, beta] = CoefficientsOf(stage);
+    Instruction op{.code = entry->code, .alpha = alpha, .beta = beta};
     if (op.code == Code::kSame && stage.dtype == DType::kBool) op.code = Code::kNonZero;
     if (op.code == Code::kGelu && stage.attributes.String("approximate") == "tanh") {
       op.code = Code::kGeluTanh;
@@ -144,7 +144,7 @@ class Compiler {
       if (stage.arguments[i].from == Argument::From::kNowhere) continue;
       if (i == 2 && op.code == Code::kAtLeast) op.code = Code::kAtMost;
       const bool again = i == 1 && stage.arguments[1] == stage.arguments[0];
-      if (!(again ? Emit({Code::kAgain}) : Push(stage, i)) || !Emit(op)) return false;
+      if (!(again ? Emit({Code::kDup}) : Push(stage, i)) || !Emit(op)) return false;
     }
     return true;
   }
@@ -154,7 +154,7 @@ class Compiler {
   const Walk& walk_;
   const std::optional<Head>& head_;
   CompiledFormula result_;
-  std::vector<int> loaded_;  // The input behind each operand.
+  std::vector<int> loaded_;  // For each operand of the formula, the index of the call's input.
   int depth_ = 0;
 };
 
@@ -162,7 +162,7 @@ class Compiler {
 
 std::optional<CompiledFormula> Compile(const Call& call, const Walk& walk,
                                        const std::optional<Head>& head) {
-  // The head's result waits in the output, so they must be of one type.
+  // The head's result may be stored in the output before the epilogue, so their types must match.
   if (head && call.outputs[0].type.dtype != call.stages[0].dtype) return std::nullopt;
   std::optional<CompiledFormula> reals = Compiler(call, walk, head, /*integers=*/false).Run();
   return reals || head ? reals : Compiler(call, walk, head, /*integers=*/true).Run();
@@ -174,11 +174,11 @@ std::optional<CompiledFormula> Compile(const Call& call, const AxisOrder& order,
   return Compile(call, [&](const Strides& strides) { return ViewOf(shape, strides, order); }, head);
 }
 
-void AddFinish(const Call& call, const Head& head, std::vector<Piece>& pieces) {
+void AddEpilogue(const Call& call, const Head& head, std::vector<GpuLaunch>& launches) {
   const Operand& output = call.outputs[0];
   const CompiledFormula finish = *Compile(call, OrderOf(output.shape(), output.strides), head);
-  if (finish.idle()) return;
-  pieces.push_back({Map<float>::Of(output.type.elements(), true, finish.formula), finish.slots});
+  if (finish.is_identity()) return;
+  launches.push_back({Map<float>::Of(output.type.elements(), true, finish.formula), finish.slots});
 }
 
 }  // namespace memfit::cuda

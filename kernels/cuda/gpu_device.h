@@ -1,4 +1,4 @@
-// What a GPU, real or simulated, keeps beyond Device.
+// The extension of Device that the real GPU (driver/) and the simulated GPU of the tests share.
 #ifndef MEMFIT_KERNELS_CUDA_GPU_DEVICE_H_
 #define MEMFIT_KERNELS_CUDA_GPU_DEVICE_H_
 
@@ -16,8 +16,8 @@ class GpuDevice : public Device {
   // that one, and other libraries queue their work there. A simulated GPU has no such stream.
   virtual absl::Status AwaitDefaultStream() { return absl::OkStatus(); }
 
-  // How often a library has declined a launch, and a plain kernel has taken over. Replays of a
-  // recording are not counted.
+  // The number of times that cuBLASLt or cuDNN has declined a launch, so that the step's fallback
+  // ran. Replays of a CUDA graph are not counted.
   int64_t declines() const { return declines_; }
   void CountDecline() { ++declines_; }
 

@@ -22,7 +22,7 @@ enum class Precision : uint8_t { kFloat32, kTf32, kFloat16 };  // All accumulate
 
 // D = alpha op(A) op(B) + bias, in cuBLAS's terms: matrices are column-major, D is m by n, and the
 // bias has one element for each of its rows. Addresses: D, A, B, the workspace, and the bias.
-struct Product {
+struct Gemm {
   struct Matrix {
     friend auto operator<=>(const Matrix&, const Matrix&) = default;
 
@@ -31,7 +31,7 @@ struct Product {
     int64_t batch_stride = 0;
   };
 
-  friend auto operator<=>(const Product&, const Product&) = default;
+  friend auto operator<=>(const Gemm&, const Gemm&) = default;
 
   Precision precision = Precision::kFloat32;
   int64_t m = 1, n = 1, k = 1;
@@ -65,7 +65,7 @@ class GpuStream : public Stream {
 
   // These return Unimplemented, and enqueue nothing, if the library has no algorithm that fits the
   // workspace.
-  virtual absl::Status Enqueue(const Product& product, Addresses at) = 0;
+  virtual absl::Status Enqueue(const Gemm& gemm, Addresses at) = 0;
   virtual absl::Status Enqueue(const Convolution& convolution, Addresses at) = 0;
 
   // Calls `work` with the cudaStream_t, while the device is the current one.

@@ -17,8 +17,8 @@ bool Partitions(const Window::Axis& axis, bool transposed) {
 }
 
 // Lowers a row-major convolution over at most two axes to a product for each group of each image.
-std::optional<Pieces> ForwardInTiles(const Call& call, const Window& window, const Head& head,
-                                     const Settings& settings) {
+std::optional<GpuStep> ForwardInTiles(const Call& call, const Window& window, const Head& head,
+                                      const Settings& settings) {
   const Shape &x = call.inputs[0]->shape(), &w = call.inputs[1]->shape();
   const Window::Axis &down = window.axes[1], &across = window.axes[2];
   const auto padded = [](const Window::Axis& axis) {
@@ -46,14 +46,14 @@ std::optional<Pieces> ForwardInTiles(const Call& call, const Window& window, con
       .left = {inner, 1, batches({0, rows * inner})},
       .right = {.batch = batches({window.image_stride, w[1] * window.channel_stride})}};
   if (!product.uses_im2col) product.right = {window.channel_stride, 1, product.right.batch};
-  return TiledPieces(call, settings, product, TiledOp::kConvolution,
-                     *Compile(call, RowMajor(x.size()), head));
+  return TiledStep(call, settings, product, TiledOp::kConvolution,
+                   *Compile(call, RowMajor(x.size()), head));
 }
 
 // Lowers a transposed convolution whose windows do not overlap to a product for each tap of each
 // image.
-std::optional<Pieces> BackwardInTiles(const Call& call, const Window& window, const Head& head,
-                                      const Settings& settings) {
+std::optional<GpuStep> BackwardInTiles(const Call& call, const Window& window, const Head& head,
+                                       const Settings& settings) {
   const Shape &x = call.inputs[0]->shape(), &w = call.inputs[1]->shape();
   const Window::Axis &down = window.axes[1], &across = window.axes[2];
   if (call.attributes().Int("group") > 1 || !Partitions(down, true) || !Partitions(across, true))
@@ -68,20 +68,20 @@ std::optional<Pieces> BackwardInTiles(const Call& call, const Window& window, co
   const auto batches = [&](const Strides& strides) {
     return ViewOf({x[0], taps}, strides, RowMajor(2));
   };
-  return TiledPieces(call, settings,
-                     {.rows = w[1],
-                      .columns = int64_t{down.inputs} * across.inputs,
-                      .inner = w[0],
-                      .batches = Divisor::Of(x[0] * taps),
-                      .left = {taps, w[1] * taps, batches({0, 1})},
-                      .right = {window.channel_stride, 1, batches({window.image_stride, 0})}},
-                     TiledOp::kConvolution, *Compile(call, walk, head));
+  return TiledStep(call, settings,
+                   {.rows = w[1],
+                    .columns = int64_t{down.inputs} * across.inputs,
+                    .inner = w[0],
+                    .batches = Divisor::Of(x[0] * taps),
+                    .left = {taps, w[1] * taps, batches({0, 1})},
+                    .right = {window.channel_stride, 1, batches({window.image_stride, 0})}},
+                   TiledOp::kConvolution, *Compile(call, walk, head));
 }
 
 }  // namespace
 
-std::optional<Pieces> ConvolutionInTiles(const Call& call, const Window& window, const Head& head,
-                                         const Settings& settings) {
+std::optional<GpuStep> ConvolutionInTiles(const Call& call, const Window& window, const Head& head,
+                                          const Settings& settings) {
   return (window.transposed ? BackwardInTiles : ForwardInTiles)(call, window, head, settings);
 }
 

@@ -33,36 +33,36 @@ std::byte* AddressOf(const Slot& slot, const Launch& launch, GpuStream& stream) 
   }
 }
 
-absl::Status Enqueue(const std::vector<Piece>& pieces, const Launch& launch) {
+absl::Status Enqueue(const std::vector<GpuLaunch>& launches, const Launch& launch) {
   auto* const stream = dynamic_cast<GpuStream*>(launch.stream);
   if (stream == nullptr) return Invalid("its kernel needs a CUDA device");
-  for (const Piece& piece : pieces) {
+  for (const GpuLaunch& each : launches) {
     std::array<std::byte*, kMaxAddresses> at = {};
-    for (size_t i = 0; i < piece.slots.size(); ++i)
-      at[i] = AddressOf(piece.slots[i], launch, *stream);
+    for (size_t i = 0; i < each.slots.size(); ++i)
+      at[i] = AddressOf(each.slots[i], launch, *stream);
     MEMFIT_RETURN_IF_ERROR(
-        std::visit([&](const auto& work) { return stream->Enqueue(work, at.data()); }, piece.work));
+        std::visit([&](const auto& work) { return stream->Enqueue(work, at.data()); }, each.work));
   }
   return absl::OkStatus();
 }
 
-double Nanoseconds(const Pieces& pieces, const Call& call) {
+double Nanoseconds(const GpuStep& step, const Call& call) {
   double bytes = 0;
   for (const std::optional<Operand>& input : call.inputs) bytes += input ? input->type.bytes() : 0;
   for (const Operand& output : call.outputs) bytes += output.type.bytes();
-  return pieces.pieces.size() * kLaunchNanoseconds +
-         std::max(bytes / kBytesPerNanosecond, pieces.operations / kOperationsPerNanosecond);
+  return step.launches.size() * kLaunchNanoseconds +
+         std::max(bytes / kBytesPerNanosecond, step.operations / kOperationsPerNanosecond);
 }
 
 }  // namespace
 
-KernelChoice ChoiceOf(Pieces pieces, const Call& call) {
-  const auto kept = std::make_shared<const Pieces>(std::move(pieces));
+KernelChoice ChoiceOf(GpuStep step, const Call& call) {
+  const auto kept = std::make_shared<const GpuStep>(std::move(step));
   KernelChoice choice = Ready(kept->name, [kept](const Launch& launch) {
-    absl::Status status = Enqueue(kept->pieces, launch);
-    if (!absl::IsUnimplemented(status) || kept->otherwise.empty()) return status;
+    absl::Status status = Enqueue(kept->launches, launch);
+    if (!absl::IsUnimplemented(status) || kept->fallback.empty()) return status;
     static_cast<GpuDevice&>(launch.stream->device()).CountDecline();
-    return Enqueue(kept->otherwise, launch);
+    return Enqueue(kept->fallback, launch);
   });
   choice.workspaces = kept->workspaces;
   choice.may_overwrite = kept->may_overwrite;

@@ -1,6 +1,6 @@
-// Describes one step of a plan on the GPU as a list of launches, called pieces. The functions of
-// kernels.h build the list during planning, when no address is known. ChoiceOf turns it into a
-// kernel that looks up the addresses and enqueues the launches at run time.
+// Describes one step of a plan on the GPU as a list of launches. The functions of kernels.h build
+// the list during planning, when no address is known. ChoiceOf turns it into a kernel that looks up
+// the addresses and enqueues the launches at run time.
 #ifndef MEMFIT_KERNELS_CUDA_LAUNCHES_H_
 #define MEMFIT_KERNELS_CUDA_LAUNCHES_H_
 
@@ -35,17 +35,17 @@ inline Slot OutputSlot(int index = 0) { return {Slot::From::kOutput, index}; }
 inline Slot WorkspaceSlot(int index) { return {Slot::From::kWorkspace, index}; }
 
 // One launch: of our own kernel, a cuBLASLt product or a cuDNN convolution.
-struct Piece {
-  std::variant<Grid, Product, Convolution> work;
+struct GpuLaunch {
+  std::variant<Grid, Gemm, Convolution> work;
   std::vector<Slot> slots;  // Any further addresses are null.
 };
 
 // The launches of one step, and what the planner needs to know about them.
-struct Pieces {
+struct GpuStep {
   std::string name;
-  std::vector<Piece> pieces;
-  // The fallback: launches that compute the whole step if a library declines one of `pieces`.
-  std::vector<Piece> otherwise;
+  std::vector<GpuLaunch> launches;
+  // Launches that compute the whole step instead, if a library declines one of `launches`.
+  std::vector<GpuLaunch> fallback;
   std::vector<Workspace> workspaces;
   std::vector<int> may_overwrite;
   // The count of multiplications and additions, for a step that may be compute-bound.
@@ -54,8 +54,8 @@ struct Pieces {
   std::optional<double> nanoseconds;
 };
 
-// Returns the kernel that enqueues `pieces`, with a rough time for a GPU of the A100's class.
-KernelChoice ChoiceOf(Pieces pieces, const Call& call);
+// Returns the kernel that enqueues `step`, with a rough time for a GPU of the A100's class.
+KernelChoice ChoiceOf(GpuStep step, const Call& call);
 
 // Returns the View that iterates over the axes of `shape` that are listed in `order`, outermost
 // first. The index of any other axis stays at zero.

@@ -11,14 +11,14 @@ namespace memfit::cuda {
 namespace {
 
 void AddCopy(const TensorType& type, Slot to, const Strides& to_strides, Slot from,
-             const Strides& from_strides, std::vector<Piece>& pieces) {
+             const Strides& from_strides, std::vector<GpuLaunch>& launches) {
   if (type.elements() == 0) return;
   const AxisOrder order = OrderOf(type.shape, to_strides);
-  pieces.push_back({Copy{.count = type.elements(),
-                         .width = static_cast<int>(ByteWidth(type.dtype)),
-                         .to = ViewOf(type.shape, to_strides, order),
-                         .from = ViewOf(type.shape, from_strides, order)},
-                    {to, from}});
+  launches.push_back({Copy{.count = type.elements(),
+                           .width = static_cast<int>(ByteWidth(type.dtype)),
+                           .to = ViewOf(type.shape, to_strides, order),
+                           .from = ViewOf(type.shape, from_strides, order)},
+                      {to, from}});
 }
 
 // Batches a Concat's inputs, in order, into as few launches as their strides allow. An input that
@@ -38,9 +38,9 @@ class ConcatBatcher {
                run = ViewOf(part.shape(), part.strides, inner_);
     const bool even = rows.outermost == 0 && run.outermost == 0 &&
                       (run.axes[0].stride == 1 || run.axes[0].extent.value == 1);
-    if (!even || batch_.parts == Join::kParts) Flush();
+    if (!even || batch_.parts == Concat::kParts) Flush();
     if (!even) {
-      AddCopy(part.type, OutputSlice(), output_.strides, InputSlot(index), part.strides, pieces_);
+      AddCopy(part.type, OutputSlice(), output_.strides, InputSlot(index), part.strides, launches_);
       start_ += part.shape()[axis_];
       return;
     }
@@ -51,9 +51,9 @@ class ConcatBatcher {
     slots_.push_back(InputSlot(index));
   }
 
-  std::vector<Piece> Finish() && {
+  std::vector<GpuLaunch> Finish() && {
     Flush();
-    return std::move(pieces_);
+    return std::move(launches_);
   }
 
  private:
@@ -70,15 +70,15 @@ class ConcatBatcher {
     batch_.row_length = Divisor::Of(std::exchange(row_length_, 0));
     batch_.to = ViewOf(slice, output_.strides, order_);
     slots_.insert(slots_.begin(), OutputSlice());
-    pieces_.push_back({std::exchange(batch_, {}), std::exchange(slots_, {})});
+    launches_.push_back({std::exchange(batch_, {}), std::exchange(slots_, {})});
     start_ += std::exchange(extent_, 0);
   }
 
   const Operand& output_;
   const AxisOrder order_, outer_, inner_;
   const int axis_;
-  std::vector<Piece> pieces_;
-  Join batch_;
+  std::vector<GpuLaunch> launches_;
+  Concat batch_;
   std::vector<Slot> slots_;
   // The start and the extent of the current batch along the axis.
   int64_t start_ = 0, extent_ = 0;
@@ -105,12 +105,12 @@ std::vector<Slot> SelectionSlots() {
 
 Choice ChooseViewCopy(Call& call, const Settings& /*settings*/) {
   const Layouts layouts = ViewedLayouts(call);
-  Pieces step{.name = "cuda/copy"};
+  GpuStep step{.name = "cuda/copy"};
   for (int i = 0; i < call.outputs.size(); ++i) {
     const Operand& output = call.outputs[i];
     AddCopy(output.type, OutputSlot(i), output.strides,
             InputSlot(0).Plus(layouts[i].offset, output.type.dtype), layouts[i].strides,
-            step.pieces);
+            step.launches);
   }
   return ChoiceOf(std::move(step), call);
 }
@@ -119,13 +119,13 @@ Choice ChooseConcat(Call& call, const Settings& /*settings*/) {
   const AxisOrder order = LayOutput(call, cpu::OrderOfInputs(call));
   ConcatBatcher batcher(call.outputs[0], order, call.attributes().Int("axis"));
   for (int i = 0; i < call.inputs.size(); ++i) batcher.Add(*call.inputs[i], i);
-  return ChoiceOf({.name = "cuda/concat", .pieces = std::move(batcher).Finish()}, call);
+  return ChoiceOf({.name = "cuda/concat", .launches = std::move(batcher).Finish()}, call);
 }
 
 void AddPadding(const Operand& input, const Ints& pads, Slot filler, const Operand& padded, Slot to,
-                std::vector<Piece>& pieces) {
+                std::vector<GpuLaunch>& launches) {
   const int rank = input.type.rank();
-  AddCopy(padded.type, to, padded.strides, filler, Strides(rank, 0), pieces);
+  AddCopy(padded.type, to, padded.strides, filler, Strides(rank, 0), launches);
   TensorType kept = input.type;
   Slot from = InputSlot(0);
   for (int axis = 0; axis < rank; ++axis) {
@@ -135,32 +135,32 @@ void AddPadding(const Operand& input, const Ints& pads, Slot filler, const Opera
     from = from.Plus(cropped * input.strides[axis], kept.dtype);
     to = to.Plus((pads[axis] + cropped) * padded.strides[axis], kept.dtype);
   }
-  AddCopy(kept, to, padded.strides, from, input.strides, pieces);
+  AddCopy(kept, to, padded.strides, from, input.strides, launches);
 }
 
 Choice ChoosePad(Call& call, const Settings& /*settings*/) {
   if (call.attributes().String("mode") != "constant") return std::nullopt;
   LayOutput(call, cpu::OrderOfInputs(call));
-  Pieces step{.name = "cuda/pad"};
+  GpuStep step{.name = "cuda/pad"};
   AddPadding(*call.inputs[0], call.attributes().List("pads"), Has(call, 2) ? InputSlot(2) : Slot(),
-             call.outputs[0], OutputSlot(), step.pieces);
+             call.outputs[0], OutputSlot(), step.launches);
   return ChoiceOf(std::move(step), call);
 }
 
-Choice ChooseGather(Call& call, const Settings& /*settings*/) {
+Choice ChooseGather(Call& call, const Settings& /*settings*/, bool slices) {
   const TensorType& type = call.outputs[0].type;
   const AxisOrder order = LayOutput(call, RowMajor(type.rank()));
   const int64_t axis = call.attributes().Int("axis");
   Strides data = call.inputs[0]->strides, indices = call.inputs[1]->strides;
   data[axis] = 0;
-  if (call.op().name == "Gather") {  // The indices' axes take the place of the data's.
+  if (slices) {  // The indices' axes take the place of the data's.
     data.insert(data.erase(data.begin() + axis), indices.size(), 0);
     indices.insert(indices.begin(), axis, 0);
     indices.resize(type.rank(), 0);
   }
   const Gather gather{type.elements(), static_cast<int>(ByteWidth(type.dtype)),
                       SelectionOf(call, order, data, indices)};
-  return ChoiceOf({.name = "cuda/gather", .pieces = {{gather, SelectionSlots()}}}, call);
+  return ChoiceOf({.name = "cuda/gather", .launches = {{gather, SelectionSlots()}}}, call);
 }
 
 Choice ChooseResample(Call& call, const Settings& /*settings*/) {
@@ -173,10 +173,11 @@ Choice ChooseResample(Call& call, const Settings& /*settings*/) {
   Strides data = call.inputs[0]->strides, indices(type.rank(), 0);
   data[axis] = 0;
   indices[axis] = taps;
-  Piece piece{Resample{type.elements(), type.dtype, taps, SelectionOf(call, order, data, indices)},
-              SelectionSlots()};
-  piece.slots.push_back(InputSlot(2));
-  return ChoiceOf({.name = "cuda/resample", .pieces = {piece}}, call);
+  GpuLaunch launch{
+      Resample{type.elements(), type.dtype, taps, SelectionOf(call, order, data, indices)},
+      SelectionSlots()};
+  launch.slots.push_back(InputSlot(2));
+  return ChoiceOf({.name = "cuda/resample", .launches = {launch}}, call);
 }
 
 }  // namespace memfit::cuda

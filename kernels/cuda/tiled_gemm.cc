@@ -87,8 +87,8 @@ std::vector<Slot> Concatenated(std::vector<Slot> first, const std::vector<Slot>&
 
 }  // namespace
 
-std::optional<Pieces> TiledPieces(const Call& call, const Settings& settings, TiledProduct product,
-                                  TiledOp op, const CompiledFormula& finish) {
+std::optional<GpuStep> TiledStep(const Call& call, const Settings& settings, TiledProduct product,
+                                 TiledOp op, const CompiledFormula& finish) {
   const bool convolves = op == TiledOp::kConvolution;
   if (PrecisionOf(call, settings) != Precision::kFloat32 || product.inner == 0 ||
       product.inner > kMaxInner ||
@@ -103,15 +103,15 @@ std::optional<Pieces> TiledPieces(const Call& call, const Settings& settings, Ti
   product.row_tiles = Divisor::Of(CeilDiv(product.rows, config.size->rows));
   product.column_tiles = Divisor::Of(CeilDiv(product.columns, config.size->columns));
   const std::vector<Slot> operands = {InputSlot(convolves ? 1 : 0), InputSlot(convolves ? 0 : 1)};
-  Pieces step{.name = "cuda/tiles", .nanoseconds = config.nanoseconds};
+  GpuStep step{.name = "cuda/tiles", .nanoseconds = config.nanoseconds};
   if (config.splits == 1) {
     product.formula = finish.formula;
-    step.pieces = {{config.size->make(product), Concatenated(operands, finish.slots)}};
+    step.launches = {{config.size->make(product), Concatenated(operands, finish.slots)}};
   } else {
     const Slot splits = AddWorkspace(config.splits * SplitBytes(product), step);
     product.formula = {
         .output = {.view = ViewOf({config.splits * product.split_stride}, {1}, {0})}};
-    step.pieces = {
+    step.launches = {
         {config.size->make(product), Concatenated(operands, {splits})},
         {AddSplits{product.split_stride / kQuad, elements, int(config.splits), finish.formula},
          Concatenated({splits}, finish.slots)}};

@@ -18,15 +18,15 @@ enum class TiledOp : uint8_t { kProduct, kConvolution };
 // batches and operands of `product`. `finish` is the epilogue, compiled to iterate over the
 // batches, the rows and the columns. Returns nullopt if the inner dimension is empty or too long,
 // or if the size or the precision is one at which a library is faster.
-std::optional<Pieces> TiledPieces(const Call& call, const Settings& settings, TiledProduct product,
-                                  TiledOp op, const CompiledFormula& finish);
+std::optional<GpuStep> TiledStep(const Call& call, const Settings& settings, TiledProduct product,
+                                 TiledOp op, const CompiledFormula& finish);
 
 // Returns the launches for a convolution over one or two axes, whose input and filters are dense
-// and row-major. Returns nullopt where TiledPieces does, for a window or an image that is too
+// and row-major. Returns nullopt where TiledStep does, for a window or an image that is too
 // large, and for a transposed convolution that has groups or whose windows do not exactly tile its
 // output.
-std::optional<Pieces> ConvolutionInTiles(const Call& call, const Window& window, const Head& head,
-                                         const Settings& settings);
+std::optional<GpuStep> ConvolutionInTiles(const Call& call, const Window& window, const Head& head,
+                                          const Settings& settings);
 
 }  // namespace memfit::cuda
 

@@ -5,5 +5,8 @@ memfit_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//:__subpackages__"],
-    deps = ["//kernels:recipe"],
+    deps = [
+        "//kernels:elementwise_ops",
+        "//kernels:recipe",
+    ],
 )

@@ -1,9 +1,11 @@
+// The reference kernels for element-wise ops. Each op is one formula in the table at the end.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <optional>
 
 #include "memfit/base/status.h"
+#include "memfit/kernels/elementwise_ops.h"
 #include "memfit/kernels/reference/job.h"
 
 namespace memfit::reference {
@@ -11,7 +13,7 @@ namespace {
 
 using Integer = __int128;
 
-// One element of each input, and the op's attributes in the order of its definition.
+// One element of each input, and the op's Coefficients.
 struct Point {
   Real x = 0, y = 0, z = 0;
   double alpha = 0, beta = 0;
@@ -19,22 +21,13 @@ struct Point {
 
 using Formula = Real (*)(const Point&);
 
-// For the ops whose integer results can wrap. Nothing means a division by zero.
+// An exact formula, for the ops whose integer results can wrap. Nullopt means a division by zero.
 using IntegerFormula = std::optional<Integer> (*)(Integer x, Integer y, const Point&);
-
-// A float or an integer as it is. A text is 1 unless it is the default.
-double Setting(const Job& job, size_t position) {
-  const std::vector<AttributeSpec>& specs = job.call.op().attributes;
-  const Attribute* value =
-      position < specs.size() ? job.attributes().Find(specs[position].name) : nullptr;
-  if (const auto* real = std::get_if<float>(value)) return *real;
-  if (const auto* integer = std::get_if<int64_t>(value)) return *integer;
-  return value != nullptr && *value != specs[position].value;
-}
 
 absl::Status Map(const Job& job, Formula formula, IntegerFormula integer_formula) {
   const Elements out = job.out();
-  Point p{.y = -INFINITY, .z = INFINITY, .alpha = Setting(job, 0), .beta = Setting(job, 1)};
+  const auto [alpha, beta] = CoefficientsOf(job.call.stages[0]);
+  Point p{.y = -INFINITY, .z = INFINITY, .alpha = alpha, .beta = beta};
   const bool integers = integer_formula != nullptr && !IsFloat(out.dtype()) &&
                         !(job.has(1) && IsFloat(job.in(1).dtype()));
   bool divided_by_zero = false;
@@ -54,7 +47,7 @@ Entry Kernel(std::string_view op, Formula formula, IntegerFormula integer_formul
   return {op, [=](const Job& job) { return Map(job, formula, integer_formula); }};
 }
 
-// NaN wins.
+// Computes Max or Min of any number of inputs. The result is NaN if any input is.
 template <typename Better>
 absl::Status Extreme(const Job& job) {
   const Elements out = job.out();

@@ -1,3 +1,5 @@
+// The reference kernels for the ops that read or produce indices: gathers, scatters, Resample and
+// FindTrue.
 #include <algorithm>
 #include <cmath>
 
@@ -7,12 +9,14 @@
 namespace memfit::reference {
 namespace {
 
-// Turns an index of the selection into one of the data, by way of the indices tensor.
+// Maps an index of a gather's output, or of a scatter's updates, to an index of the data, by
+// reading the indices tensor. An index that is out of range gives nullopt, and status() keeps the
+// error.
 class Selector {
  public:
   explicit Selector(const Job& job) : data_(job.in(0)), indices_(job.in(1)) {}
 
-  // The indices' axes take the place of `axis`.
+  // For Gather, in whose output the axes of the indices take the place of the data's `axis`.
   std::optional<Index> Slices(const Index& index, int axis) {
     Index where = {}, result = index;
     std::copy_n(index.begin() + axis, indices_.rank(), where.begin());
@@ -21,12 +25,14 @@ class Selector {
     return Choose(where, axis, result) ? std::optional(result) : std::nullopt;
   }
 
+  // For GatherElements and ScatterElements, whose indices replace the coordinate on `axis`.
   std::optional<Index> Single(const Index& index, int axis) {
     Index result = index;
     return Choose(index, axis, result) ? std::optional(result) : std::nullopt;
   }
 
-  // The indices' last axis holds a tuple, for the data's axes from `batch` on.
+  // For GatherND and ScatterND. The last axis of the indices holds a tuple of coordinates, for the
+  // data's axes from `batch` on.
   std::optional<Index> Tuples(const Index& index, int batch) {
     const int last = indices_.rank() - 1, depth = indices_.shape()[last];
     Index where = index, result = index;
@@ -132,7 +138,7 @@ absl::Status Scatter(const Job& job, Selection select, int64_t setting) {
   return selector.status();
 }
 
-// The indices of the first true elements, one in each column.
+// Writes the indices of the first true elements, one in each column of the output, as NonZero does.
 absl::Status FindTrue(const Job& job) {
   const Elements x = job.in(0), out = job.out();
   int64_t found = 0;

@@ -1,5 +1,5 @@
-// What the reference kernels are written with: tensors of any type and strides, read and written
-// one element at a time. Nothing here allocates.
+// The helpers that the reference kernels are written with: iteration over indices, and access to
+// one element at a time of a tensor of any type and strides. Nothing here allocates.
 #ifndef MEMFIT_KERNELS_REFERENCE_JOB_H_
 #define MEMFIT_KERNELS_REFERENCE_JOB_H_
 
@@ -18,7 +18,7 @@
 
 namespace memfit::reference {
 
-// Holds every value of every element type exactly, so one kernel serves them all.
+// Real holds every value of every element type exactly, so one kernel serves all types.
 using Real = long double;
 
 // Arithmetic on elements of `dtype`. Integers wrap at 64 bits, and so never lose their low bits.
@@ -28,7 +28,7 @@ Real Multiply(DType dtype, Real a, Real b);
 using Index = std::array<int64_t, kMaxRank>;
 using Visitor = absl::FunctionRef<void(const Index&)>;
 
-// In row-major order.
+// Visits every index of `shape`, in row-major order.
 void ForEachIndex(std::span<const int64_t> shape, Visitor visit);
 
 // A set of axes, one bit each.
@@ -36,9 +36,10 @@ using AxisSet = uint32_t;
 AxisSet SetOfAxes(std::span<const int64_t> axes);
 inline AxisSet AxesFrom(int64_t first) { return ~AxisSet{0} << first; }
 
-// Visits the indices that differ from `start` only on `axes`, where `start` is zero.
+// Visits the indices that differ from `start` only on `axes`. On those axes `start` must be zero.
 void ForEachAlong(std::span<const int64_t> shape, AxisSet axes, const Index& start, Visitor visit);
 
+// A view of one operand's elements. The operand and the data must outlive it.
 class Elements {
  public:
   Elements(const Operand& operand, const std::byte* data)
@@ -50,14 +51,15 @@ class Elements {
 
   Real operator[](const Index& index) const { return Get(Address(index)); }
 
-  // The element at an index of a tensor of `rank` that this one broadcasts to.
+  // Returns the element at `index` of this tensor, broadcast to a shape of `rank` axes.
   Real Broadcast(const Index& index, int rank) const;
 
-  // Rounds to the nearest float, or toward zero to an integer, which then wraps. NaN is integer 0.
+  // Set rounds to the nearest value for a float type. For an integer type it rounds toward zero and
+  // wraps, and NaN becomes 0. SetInteger stores the low bits.
   void Set(const Index& index, Real value) const;
   void SetInteger(const Index& index, __int128 value) const;
 
-  // Bit for bit, from a tensor of the same type.
+  // Copies one element, bit for bit, from a tensor of the same type.
   void Copy(const Index& index, const Elements& from, const Index& from_index) const;
 
  private:
@@ -68,7 +70,7 @@ class Elements {
   std::byte* data_;
 };
 
-// One launch of a call with one stage.
+// The argument of a reference kernel: a call with one stage, and the addresses of one launch.
 struct Job {
   bool has(size_t input) const { return input < call.inputs.size() && call.inputs[input]; }
   Elements in(size_t input) const { return {*call.inputs[input], launch.inputs[input]}; }
@@ -80,13 +82,14 @@ struct Job {
   const Launch& launch;
 };
 
+// One op's row in the table of reference kernels.
 struct Entry {
   std::string_view op;
   std::function<absl::Status(const Job&)> run;
   int64_t (*workspace_bytes)(const Call&) = nullptr;
 };
 
-// The table of kernels. Each family is defined in the file of its name.
+// The rows of the table, by family of ops. Each function is defined in the file of its name.
 std::vector<Entry> ElementwiseKernels();
 std::vector<Entry> IndexingKernels();
 std::vector<Entry> MovementKernels();

@@ -1,4 +1,5 @@
-// These work from indices, and not from the ops' view rules, so that they can check those.
+// The reference kernels for views, Concat, Pad, Range and Trilu. The kernels for views compute from
+// indices and do not use Op::view, so that the tests can check that function against them.
 #include <algorithm>
 
 #include "memfit/base/status.h"
@@ -7,7 +8,7 @@
 namespace memfit::reference {
 namespace {
 
-// Fills an output from the first input. `source` turns an index of the one into one of the other.
+// Fills an output from the first input. `source` changes an output index into the input's index.
 absl::Status Fill(const Job& job, absl::FunctionRef<void(Index&)> source, int output = 0) {
   ForEachIndex(job.out(output).shape(), [&](const Index& index) {
     Index from = index;
@@ -74,15 +75,15 @@ absl::Status Concat(const Job& job) {
   return absl::OkStatus();
 }
 
-// Where a position outside [0, extent) takes its element from.
-int64_t Continue(std::string_view mode, int64_t position, int64_t extent) {
+// Returns the position that the pad mode (edge, wrap or reflect) reads for one outside [0, extent).
+int64_t PaddingSource(std::string_view mode, int64_t position, int64_t extent) {
   if (mode == "edge" || extent == 1) return std::clamp<int64_t>(position, 0, extent - 1);
   const int64_t period = mode == "wrap" ? extent : 2 * extent - 2;
   const int64_t phase = (position % period + period) % period;
   return phase < extent ? phase : period - phase;
 }
 
-// Negative pads crop first, and the others then continue what is left.
+// Negative pads crop the input first. Positive pads then extend what is left of it.
 absl::Status Pad(const Job& job) {
   const Elements x = job.in(0), out = job.out();
   const Ints& pads = job.attributes().List("pads");
@@ -95,7 +96,7 @@ absl::Status Pad(const Job& job) {
       int64_t position = index[axis] - pads[axis] - first;
       if (position < 0 || position >= kept) {
         if (mode == "constant") return out.Set(index, job.has(2) ? job.in(2)[{}] : 0);
-        position = Continue(mode, position, kept);
+        position = PaddingSource(mode, position, kept);
       }
       from[axis] = first + position;
     }

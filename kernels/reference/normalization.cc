@@ -1,3 +1,4 @@
+// The reference kernels for softmax and for batch, layer and RMS normalization.
 #include <algorithm>
 #include <cmath>
 

@@ -1,3 +1,4 @@
+// The reference kernels for MatMul, Gemm and Attend.
 #include <algorithm>
 #include <cmath>
 
@@ -62,7 +63,7 @@ Real Score(const Job& job, Index index, int64_t key) {
          (job.has(3) ? job.in(3).Broadcast(index, rank) : 0);
 }
 
-// The workspace holds one query's weights.
+// The workspace holds the softmax weights of one query.
 absl::Status Attend(const Job& job) {
   const Elements out = job.out();
   const int rank = out.rank();

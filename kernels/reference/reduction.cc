@@ -1,3 +1,4 @@
+// The reference kernels for reductions, ArgMax, ArgMin, CumSum and TopK.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,9 +8,10 @@
 namespace memfit::reference {
 namespace {
 
-// Calls `visit` with the first input index of each run along `axes`, and the output index for it.
-void ForEachRun(const Job& job, AxisSet axes,
-                absl::FunctionRef<void(const Index&, const Index&)> visit) {
+// Calls `visit` for each slice of the input along `axes`, with the slice's first index and the
+// index of its result in the output.
+void ForEachSlice(const Job& job, AxisSet axes,
+                  absl::FunctionRef<void(const Index&, const Index&)> visit) {
   const Elements x = job.in(0);
   const bool keeps_axes = job.out().rank() == x.rank();
   ForEachAlong(x.shape(), ~axes, {}, [&](const Index& first) {
@@ -26,7 +28,7 @@ Entry Reduce(std::string_view op, Real initial, Real (*combine)(DType, Real, Rea
   return {op, [=](const Job& job) {
             const Elements x = job.in(0), out = job.out();
             const AxisSet axes = SetOfAxes(job.attributes().List("axes"));
-            ForEachRun(job, axes, [&](const Index& first, const Index& to) {
+            ForEachSlice(job, axes, [&](const Index& first, const Index& to) {
               Real result = initial, count = 0;
               ForEachAlong(x.shape(), axes, first, [&](const Index& index) {
                 result = combine(x.dtype(), result, x[index]);
@@ -39,7 +41,7 @@ Entry Reduce(std::string_view op, Real initial, Real (*combine)(DType, Real, Rea
           }};
 }
 
-// NaN comes before every number, as in NumPy.
+// Whether `a` is strictly larger, or smaller, than `b`. NaN beats every number, as in NumPy.
 bool Beats(Real a, Real b, bool largest) {
   return std::isnan(a) ? !std::isnan(b) : largest ? a > b : a < b;
 }
@@ -48,7 +50,7 @@ absl::Status Arg(const Job& job, bool largest) {
   const Elements x = job.in(0);
   const int64_t axis = job.Int("axis");
   const bool last = job.Int("select_last_index") != 0;
-  ForEachRun(job, AxisSet{1} << axis, [&](const Index& first, const Index& to) {
+  ForEachSlice(job, AxisSet{1} << axis, [&](const Index& first, const Index& to) {
     Index best = first;
     for (Index index = first; index[axis] < x.shape()[axis]; ++index[axis]) {
       if (last ? !Beats(x[best], x[index], largest) : Beats(x[index], x[best], largest))
@@ -84,7 +86,7 @@ int64_t TopKWorkspace(const Call& call) {
   return call.inputs[0]->shape()[call.attributes().Int("axis")] * sizeof(Candidate);
 }
 
-// Of equal values, the earlier comes first. NaN is the largest.
+// Equal values keep their order in the input. NaN counts as the largest value.
 absl::Status TopK(const Job& job) {
   const Elements x = job.in(0);
   const int64_t axis = job.Int("axis"), k = job.Int("k");

@@ -1,4 +1,5 @@
-// Plain kernels for every op and element type: the oracle for the tuned ones, and their fallback.
+// A Target with a simple, slow kernel for every op and element type. The tests compare the tuned
+// kernels with these, and CpuTarget falls back on them where it has no tuned kernel.
 #ifndef MEMFIT_KERNELS_REFERENCE_REFERENCE_TARGET_H_
 #define MEMFIT_KERNELS_REFERENCE_REFERENCE_TARGET_H_
 
@@ -10,14 +11,14 @@
 
 namespace memfit {
 
-// Its kernels run on the calling thread, take any strides, and compute in at least float64.
+// The kernels run on the calling thread, take any strides, and compute in at least float64.
 class ReferenceTarget : public Target {
  public:
   ReferenceTarget();
 
   bool HasKernel(const Op& op) const override { return kernels_.contains(op.name); }
 
-  // A call that it has no kernel for, such as an opaque one, gets a choice with no recipe.
+  // If there is no kernel for the call, as for an Opaque node, the choice has no recipe.
   absl::StatusOr<KernelChoice> Choose(Call& call) const override;
 
   absl::StatusOr<std::vector<Literal>> Evaluate(const Graph& graph, const Node& node,

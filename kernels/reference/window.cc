@@ -1,3 +1,4 @@
+// The reference kernels for the ops that slide a window over an image: convolutions and pools.
 #include <cmath>
 
 #include "memfit/kernels/reference/job.h"
@@ -13,8 +14,8 @@ class Window {
         dilations_(attributes.List("dilations")),
         pads_(attributes.List("pads")) {}
 
-  // Calls `visit` with each tap, as an index of the weights, and the index of the image that it
-  // meets from the window at `place`, which may lie outside.
+  // Calls `visit` for each tap (position of the filter) of the window at the output index `place`,
+  // with the tap's index in the weights and the image's index under it. That may be out of bounds.
   void ForEachTap(const Index& place,
                   absl::FunctionRef<void(Index& tap, Index& image)> visit) const {
     Walk(place, visit, [&](int i, int64_t at, int64_t tap) {
@@ -22,7 +23,8 @@ class Window {
     });
   }
 
-  // The other way round: the place from which each tap meets `image`, or -1 if there is none.
+  // The inverse, for ConvTranspose: calls `visit` for each tap, with the place of the window that
+  // puts this tap over the index `image`. A coordinate is -1 where the stride allows no such place.
   void ForEachPlace(const Index& image,
                     absl::FunctionRef<void(Index& tap, Index& place)> visit) const {
     Walk(image, visit, [&](int i, int64_t at, int64_t tap) {
@@ -78,7 +80,8 @@ absl::Status Convolve(const Job& job, bool transposed) {
   return absl::OkStatus();
 }
 
-// The position in the flattened input. With `column_major`, the spatial axes count in reverse.
+// Returns the position of `index` in the flattened input, for MaxPool's second output. With
+// `column_major`, the spatial axes are flattened in reverse order.
 int64_t Position(const Index& index, const Shape& shape, bool column_major) {
   int64_t position = index[0] * shape[1] + index[1];
   for (size_t i = 2; i < shape.size(); ++i) {
@@ -88,7 +91,7 @@ int64_t Position(const Index& index, const Shape& shape, bool column_major) {
   return position;
 }
 
-// A NaN anywhere in a window is its maximum, and the last one gives the position, as in PyTorch.
+// As in PyTorch, the maximum of a window with a NaN is NaN, and its position is the last NaN's.
 absl::Status MaxPool(const Job& job) {
   const Elements x = job.in(0);
   const Window window(job.attributes());

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "memfit/planner/analysis/streams.h"
 
 namespace memfit {
@@ -44,16 +43,23 @@ IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan) {
   return LifetimesUntil(plan, [&](StepId step) { return horizons[step]; });
 }
 
-MemoryProfile ArenaProfile(const Plan& plan) {
-  const IdVector<StorageId, Lifetime> lifetimes = Lifetimes(plan);
+MemoryProfile LiveBytes(const Plan& plan, const IdVector<StorageId, Lifetime>& lifetimes,
+                        absl::FunctionRef<int64_t(const Storage&)> bytes_of) {
   std::vector<int64_t> changes(plan.steps.size() + 1);
   for (const StorageId id : plan.storages.ids()) {
-    if (plan.storages[id].kind != StorageKind::kArena) continue;
-    changes[lifetimes[id].begin] += plan.storages[id].bytes;
-    changes[lifetimes[id].end] -= plan.storages[id].bytes;
+    const Storage& storage = plan.storages[id];
+    const int64_t bytes = bytes_of(storage);
+    changes[lifetimes[id].begin] += bytes;
+    if (storage.kind != StorageKind::kOutput) changes[lifetimes[id].end] -= bytes;
   }
   changes.pop_back();  // Drops the entry for the storages that end with the last step.
   return MemoryProfile(changes);
+}
+
+MemoryProfile LiveBytes(const Plan& plan, std::initializer_list<StorageKind> kinds) {
+  return LiveBytes(plan, Lifetimes(plan), [&](const Storage& storage) {
+    return std::ranges::count(kinds, storage.kind) > 0 ? storage.bytes : 0;
+  });
 }
 
 }  // namespace memfit

@@ -4,7 +4,9 @@
 #define MEMFIT_PLANNER_ANALYSIS_LIFETIMES_H_
 
 #include <cstdint>
+#include <initializer_list>
 
+#include "absl/functional/function_ref.h"
 #include "memfit/planner/analysis/memory_profile.h"
 #include "memfit/planner/plan.h"
 
@@ -24,8 +26,13 @@ IdVector<StorageId, Lifetime> Lifetimes(const Plan& plan);
 // be assigned by these.
 IdVector<StorageId, Lifetime> ArenaLifetimes(const Plan& plan);
 
-// Returns the live bytes of all the arenas together at each step, according to Lifetimes.
-MemoryProfile ArenaProfile(const Plan& plan);
+// Returns the live bytes at each step. `bytes_of` gives the bytes that a storage counts for, which
+// is 0 for one to leave out. A graph output stays live to the last step.
+MemoryProfile LiveBytes(const Plan& plan, const IdVector<StorageId, Lifetime>& lifetimes,
+                        absl::FunctionRef<int64_t(const Storage&)> bytes_of);
+
+// Like the above, for the storages of these kinds in all the spaces, according to Lifetimes.
+MemoryProfile LiveBytes(const Plan& plan, std::initializer_list<StorageKind> kinds);
 
 }  // namespace memfit
 

@@ -18,7 +18,7 @@ void MoveAll(std::vector<T>& from, std::vector<T>& into) {
 AliasAnalysis::AliasAnalysis(BufferAssignment& assignment)
     : assignment_(assignment),
       plan_(assignment.plan),
-      profile_(ArenaProfile(plan_)),
+      profile_(LiveBytes(plan_, {StorageKind::kArena})),
       lifetimes_(Lifetimes(plan_)),
       values_(plan_.storages.size()),
       accesses_(plan_.storages.size()) {

@@ -1,5 +1,6 @@
 // A BufferAssignment is a plan that has steps, storages and layouts but no offsets yet, together
-// with the kernel selected for each step. LowerToSteps makes it, and the passes of alias/ edit it.
+// with the kernel selected for each step. LowerToSteps makes it, and the passes in this folder edit
+// it.
 #ifndef MEMFIT_PLANNER_BUFFERS_BUFFER_ASSIGNMENT_H_
 #define MEMFIT_PLANNER_BUFFERS_BUFFER_ASSIGNMENT_H_
 

@@ -63,14 +63,6 @@ class LayoutMap {
   int64_t offset_;
 };
 
-Call Pinned(Call call) {
-  for (std::optional<Operand>& input : call.inputs) {
-    if (input) input->pinned = !input->constant;
-  }
-  for (Operand& output : call.outputs) output.pinned = true;
-  return call;
-}
-
 // One attempt to remove one copy. It changes the plan only if every check passes.
 class CopyElision {
  public:

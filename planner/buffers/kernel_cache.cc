@@ -28,6 +28,15 @@ bool HaveSameStrides(const Operand& a, const Operand& b) {
   return SameStrides(a.shape(), a.strides, b.strides);
 }
 
+// `chosen` is `call` with the strides that the kernel wants.
+KernelRequest RequestOf(const Call& call, const Call& chosen) {
+  KernelRequest request{.pinned = call.outputs[0].pinned, .workspace_limit = call.workspace_limit};
+  if (chosen.inputs == call.inputs) return request;
+  for (const std::optional<Operand>& input : call.inputs)
+    request.input_strides.push_back(input ? input->strides : Strides());
+  return request;
+}
+
 }  // namespace
 
 double NanosecondsToMove(int64_t bytes) {
@@ -46,6 +55,7 @@ absl::StatusOr<SelectedKernelPtr> KernelCache::Choose(const Call& call) {
   auto kernel = std::make_shared<SelectedKernel>(call);
   MEMFIT_ASSIGN_OR_RETURN(kernel->choice, target_.Choose(kernel->call));
   kernel->nanoseconds = kernel->choice.nanoseconds.value_or(NanosecondsToMove(BytesTouched(call)));
+  kernel->request = RequestOf(call, kernel->call);
   if (cache_.size() < kMaxEntries) cache_.try_emplace(call, kernel);
   return kernel;
 }

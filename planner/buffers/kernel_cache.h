@@ -18,6 +18,7 @@ struct SelectedKernel {
   Call call;  // The call, with the strides that the kernel wants.
   KernelChoice choice;
   double nanoseconds = 0;
+  KernelRequest request;
 };
 
 using SelectedKernelPtr = std::shared_ptr<const SelectedKernel>;

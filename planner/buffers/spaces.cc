@@ -69,12 +69,14 @@ class SpaceFiller {
   }
 
  private:
-  int64_t BytesOf(StorageId id) const {
-    return AlignUp(plan_.storages[id].bytes, space_.alignment);
-  }
+  int64_t BytesOf(const Storage& storage) const { return AlignUp(storage.bytes, space_.alignment); }
+  int64_t BytesOf(StorageId id) const { return BytesOf(plan_.storages[id]); }
 
   // Returns the best of the three greedy selections that keep the live bytes within `limit`.
   std::vector<MovableStorage> Best(std::vector<MovableStorage> candidates, int64_t limit) const {
+    const MemoryProfile pinned = LiveBytes(plan_, lifetimes_, [&](const Storage& storage) {
+      return storage.kind == StorageKind::kArena && storage.space == id_ ? BytesOf(storage) : 0;
+    });
     std::vector<MovableStorage> best;
     double most = 0;
     for (const int divisors : {2, 1, 0}) {
@@ -83,9 +85,7 @@ class SpaceFiller {
         return each.benefit / (divisors > 0 ? BytesOf(each.id) + 1 : 1) /
                (divisors > 1 ? lifetime.end - lifetime.begin : 1);
       });
-      MemoryProfile profile(plan_.steps.size());
-      for (const StorageId id : ArenaStoragesIn(id_, plan_))
-        profile.Add(lifetimes_[id].begin, lifetimes_[id].end, BytesOf(id));
+      MemoryProfile profile = pinned;
       std::vector<MovableStorage> chosen;
       double gain = 0;
       for (const MovableStorage& each : candidates) {

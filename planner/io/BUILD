@@ -8,7 +8,7 @@ memfit_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//graph/io:proto",
-        "//planner:figures",
+        "//planner/buffers",
         "//planner/verify",
     ],
 )

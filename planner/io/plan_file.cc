@@ -22,6 +22,22 @@ void WriteStorage(const Storage& storage, proto::Storage& message) {
   message.set_format(storage.format);
 }
 
+void WriteRequest(const KernelRequest& request, proto::KernelRequest& message) {
+  for (const Strides& strides : request.input_strides)
+    message.add_input_strides()->mutable_strides()->Assign(strides.begin(), strides.end());
+  message.set_pinned(request.pinned);
+  if (request.workspace_limit != KernelRequest().workspace_limit)
+    message.set_workspace_limit(request.workspace_limit);
+}
+
+KernelRequest ReadRequest(const proto::KernelRequest& message) {
+  KernelRequest request{.pinned = message.pinned()};
+  for (const proto::KernelRequest::Strides& input : message.input_strides())
+    request.input_strides.emplace_back(input.strides().begin(), input.strides().end());
+  if (message.has_workspace_limit()) request.workspace_limit = message.workspace_limit();
+  return request;
+}
+
 void WriteStep(const Step& step, const Names& names, proto::Step& message) {
   for (const NodeId node : step.nodes) message.add_nodes(node.index());
   message.set_kernel(step.kernel);
@@ -30,6 +46,7 @@ void WriteStep(const Step& step, const Names& names, proto::Step& message) {
   for (const StorageId workspace : step.workspaces) message.add_workspaces(workspace.index());
   message.set_stream(step.stream);
   for (const StepId wait : step.waits) message.add_waits(wait.index());
+  if (step.request != KernelRequest()) WriteRequest(step.request, *message.mutable_request());
 }
 
 class PlanReader {
@@ -53,6 +70,8 @@ class PlanReader {
       plan_.without.insert(static_cast<Pass>(pass));
     }
     if (message_.has_budget()) plan_.budget = message_.budget();
+    if (message_.has_digest()) plan_.digest = message_.digest();
+    MEMFIT_RETURN_IF_ERROR(ReadPeaks());
     plan_.unplanned.assign(message_.unplanned().begin(), message_.unplanned().end());
     plan_.threads = message_.threads();
     if (plan_.threads < 1 || plan_.threads > kMaxThreads)
@@ -86,6 +105,18 @@ class PlanReader {
     return absl::OkStatus();
   }
 
+  absl::Status ReadPeaks() {
+    const auto is_size = [](int64_t bytes) { return bytes >= 0 && bytes <= 16 * kMaxPlanBytes; };
+    plan_.peak_as_written = message_.peak_as_written();
+    if (!is_size(plan_.peak_as_written)) return Invalid("its peak as written is impossible");
+    for (const proto::PassPeak& peak : message_.peak_after_pass()) {
+      if (!proto::Pass_IsValid(peak.pass()) || !is_size(peak.bytes()))
+        return Invalid("its peak after a pass is impossible");
+      plan_.peak_after_pass[static_cast<Pass>(peak.pass())] = peak.bytes();
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<ValueId> Find(const std::string& name) const {
     const auto found = ids_.find(name);
     if (found == ids_.end()) return Invalid("there is no value '", name, "'");
@@ -102,7 +133,9 @@ class PlanReader {
   }
 
   absl::Status ReadStep(const proto::Step& message) {
-    Step step{.kernel = message.kernel(), .stream = message.stream()};
+    Step step{.kernel = message.kernel(),
+              .stream = message.stream(),
+              .request = ReadRequest(message.request())};
     for (const int32_t node : message.nodes()) step.nodes.emplace_back(node);
     for (const int32_t wait : message.waits()) step.waits.emplace_back(wait);
     for (const int32_t workspace : message.workspaces()) step.workspaces.emplace_back(workspace);
@@ -136,6 +169,13 @@ absl::StatusOr<proto::Plan> ToProto(const Plan& plan) {
   message.set_goal(static_cast<proto::Goal>(plan.goal));
   for (const Pass pass : plan.without) message.add_without(static_cast<proto::Pass>(pass));
   if (plan.budget) message.set_budget(*plan.budget);
+  if (plan.digest) message.set_digest(*plan.digest);
+  message.set_peak_as_written(plan.peak_as_written);
+  for (const auto& [pass, bytes] : plan.peak_after_pass) {
+    proto::PassPeak& peak = *message.add_peak_after_pass();
+    peak.set_pass(static_cast<proto::Pass>(pass));
+    peak.set_bytes(bytes);
+  }
   message.mutable_unplanned()->Assign(plan.unplanned.begin(), plan.unplanned.end());
   for (const int64_t bytes : plan.arena_bytes) message.add_arena_bytes(bytes);
   for (const Storage& storage : plan.storages) WriteStorage(storage, *message.add_storages());

@@ -9,10 +9,10 @@
 
 namespace memfit {
 
-// The plan alone, which only names the constants of its source graph.
+// Converts the plan without its source graph, whose constants it refers to by name.
 absl::StatusOr<proto::Plan> ToProto(const Plan& plan);
 
-// The plan with its source graph, so that the file stands alone.
+// Converts the plan together with its source graph, so that the file is self-contained.
 absl::StatusOr<proto::Document> ToDocument(const Plan& plan);
 
 // Returns a verified plan, which has no kernel recipes. Errors start with the document's path.

@@ -12,7 +12,9 @@ namespace {
 
 bool EndsLine(char c) { return c == '\n' || c == '\r'; }
 
-bool HoldsRows(std::string_view cell, char delimiter) {
+// Whether a cell spans lines that look like table rows, which suggests that a stray quote has
+// swallowed them.
+bool LooksLikeRows(std::string_view cell, char delimiter) {
   const auto line_end = std::ranges::find_if(cell, EndsLine);
   return std::count(line_end, cell.end(), delimiter) >= 3 &&
          std::count_if(line_end, cell.end(), absl::ascii_isdigit) >= 3;
@@ -22,8 +24,9 @@ bool HoldsRows(std::string_view cell, char delimiter) {
 
 absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
   cells.clear();
-  absl::Status astray;
-  bool all_quoted = true;  // Then a program wrote the record, and meant its quotes.
+  absl::Status stray_quote;
+  // If every cell is quoted, a program wrote the record and its quotes are intended.
+  bool all_quoted = true;
   do {
     const std::string_view start = rest_;
     const std::string_view bare = ReadBare();
@@ -32,8 +35,8 @@ absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
       const int64_t first_line = line_;
       const absl::Status status = ReadQuoted(cells.emplace_back());
       MEMFIT_RETURN_IF_ERROR(At(status, "line ", first_line, ", column ", cells.size()));
-      if (astray.ok() && HoldsRows(cells.back(), delimiter_)) {
-        astray =
+      if (stray_quote.ok() && LooksLikeRows(cells.back(), delimiter_)) {
+        stray_quote =
             Invalid("line ", first_line, ", column ", cells.size(),
                     ": the quoted text runs over lines that look like rows; is a quote astray?");
       }
@@ -43,7 +46,7 @@ absl::Status CsvCursor::Read(std::vector<std::string>& cells) {
     }
     if (cells.back().starts_with('\'') && NeedsApostrophe(cells.back())) cells.back().erase(0, 1);
   } while (absl::ConsumePrefix(&rest_, {&delimiter_, 1}));
-  if (!all_quoted || cells.size() == 1) MEMFIT_RETURN_IF_ERROR(astray);
+  if (!all_quoted || cells.size() == 1) MEMFIT_RETURN_IF_ERROR(stray_quote);
   ConsumeLineEnd();
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return absl::OkStatus();
@@ -94,7 +97,7 @@ bool NeedsApostrophe(std::string_view cell) {
 void AppendCsvRecord(std::span<const std::string> cells, const CsvDialect& dialect,
                      std::string& text) {
   const bool quote_all = std::ranges::any_of(
-      cells, [&](const std::string& cell) { return HoldsRows(cell, dialect.delimiter); });
+      cells, [&](const std::string& cell) { return LooksLikeRows(cell, dialect.delimiter); });
   const std::string special = {dialect.delimiter, '"', '\r', '\n'};
   for (const std::string& cell : cells) {
     if (&cell != cells.data()) text += dialect.delimiter;

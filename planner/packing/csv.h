@@ -1,4 +1,4 @@
-// Delimited text, split into records and joined again.
+// Reads and writes CSV records, for the buffer tables of table.h.
 #ifndef MEMFIT_PLANNER_PACKING_CSV_H_
 #define MEMFIT_PLANNER_PACKING_CSV_H_
 
@@ -12,9 +12,9 @@
 
 namespace memfit::packing {
 
-// A position in text with RFC 4180's quoting and lines that end in LF, CRLF or CR. Spaces around a
-// cell are dropped, and so is the apostrophe that AppendCsvRecord puts before a formula. The text
-// must outlive it.
+// Reads records from text with RFC 4180's quoting, whose lines end in LF, CRLF or CR. It drops the
+// spaces around a cell, and the apostrophe that AppendCsvRecord puts before a formula. A copy of a
+// cursor remembers its position. The text must outlive it.
 class CsvCursor {
  public:
   CsvCursor(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
@@ -24,7 +24,7 @@ class CsvCursor {
   char delimiter() const { return delimiter_; }
   std::string_view rest() const { return rest_; }
 
-  // Reads one record, less the empty cells at its end: a blank row has no cells.
+  // Reads one record, without its trailing empty cells, so a blank row has no cells.
   absl::Status Read(std::vector<std::string>& cells);
 
   void SkipLine();
@@ -44,12 +44,12 @@ struct CsvDialect {
   std::string_view line_end = "\n";
 };
 
-// Whether a spreadsheet would run the cell as a formula, or would if it lacked its leading
-// apostrophes. Such a cell is written with one more apostrophe, so that every text can be read
-// back.
+// Whether a spreadsheet would evaluate the cell as a formula, ignoring any leading apostrophes.
+// Such a cell is written with one more apostrophe, which guards against CSV injection and which the
+// reader removes again.
 bool NeedsApostrophe(std::string_view cell);
 
-// Appends one line, with quotes and apostrophes where they must be.
+// Appends one record to `text`, with quotes and apostrophes where they are needed.
 void AppendCsvRecord(std::span<const std::string> cells, const CsvDialect& dialect,
                      std::string& text);
 

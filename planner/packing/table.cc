@@ -37,9 +37,10 @@ constexpr std::pair<std::string_view, Field> kColumnNames[] = {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// How far down the header may be.
+// The limit on the number of title lines above the header.
 constexpr int kMaxTitleLines = 100;
-// Each row is written with all the columns, however few it was read with.
+// Every row is written with all the columns, so without a limit a very wide header would make the
+// output huge.
 constexpr size_t kMaxColumns = 1024;
 
 std::optional<Field> FieldNamed(std::string_view name) {
@@ -137,9 +138,10 @@ absl::StatusOr<Header> ParseHeader(const Record& cells) {
   return header;
 }
 
-// Moves to the first line that names enough columns, or else the most, with the delimiter that
-// makes it so. A later one may be text in a cell. Only titles may come before it: a line with
-// several numbers is a row, and must not be skipped.
+// Returns a cursor at the header, and so detects the delimiter. The header is the first line that
+// has four known column names, or else the line with the most. The first is preferred because a
+// later match may be text inside a cell. The search stops at a line with several numbers, which is
+// a row and must not be skipped as a title.
 absl::StatusOr<CsvCursor> FindHeader(std::string_view text) {
   std::optional<CsvCursor> best;
   int64_t most_names = 1;
@@ -229,7 +231,7 @@ bool EndsWithTotals(const BufferTable& table) {
   return lowers == buffers.back().lower && sizes == buffers.back().size;
 }
 
-// The text that a cursor has passed since it was at `start`.
+// The text between two cursors.
 std::string_view Between(const CsvCursor& start, const CsvCursor& end) {
   return start.rest().substr(0, start.rest().size() - end.rest().size());
 }

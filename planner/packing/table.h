@@ -1,4 +1,5 @@
-// Buffer tables: MiniMalloc's CSV, also as spreadsheets and people save it. See docs/packing.md.
+// Buffer tables, the input and output of `memfit pack`. The format is MiniMalloc's CSV, and the
+// variations that spreadsheets and people produce are accepted too. See docs/packing.md.
 #ifndef MEMFIT_PLANNER_PACKING_TABLE_H_
 #define MEMFIT_PLANNER_PACKING_TABLE_H_
 
@@ -24,7 +25,7 @@ class BufferTable {
   std::string id(size_t row) const;
   int64_t line(size_t row) const { return rows_[row].line(); }
 
-  // "'conv1' (line 7)", for messages.
+  // Returns text such as "'conv1' (line 7)", for messages.
   std::string Describe(size_t row) const;
 
   // The names of the columns that mean nothing to the packer. Write() keeps them.
@@ -33,8 +34,8 @@ class BufferTable {
   // The table as plain CSV, with one of `offsets` in each row's `offset` column.
   std::string Write(std::span<const int64_t> offsets) const;
 
-  // The same for a file that takes the place of the table's own. It also keeps the byte-order mark,
-  // title lines, blank rows, delimiter, line ending and spelling of the header.
+  // Like Write, for overwriting the table's own file. It also keeps the byte-order mark, title
+  // lines, blank rows, delimiter, line ending and spelling of the header.
   std::string Rewrite(std::span<const int64_t> offsets) const;
 
  private:
@@ -46,7 +47,7 @@ class BufferTable {
 
   std::string_view text_;
   packing::CsvCursor header_row_;
-  std::vector<std::string> header_;  // As Write spells it.
+  std::vector<std::string> header_;  // The column names that Write uses.
   std::vector<std::string> extra_columns_;
   size_t id_column_ = 0;
   size_t offset_column_ = 0;

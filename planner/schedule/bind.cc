@@ -33,8 +33,8 @@ absl::Status CheckTotalBytes(const Graph& graph) {
   return Invalid("together the graph's values are above the limit of ", FormatBytes(kMaxPlanBytes));
 }
 
-absl::StatusOr<Bound> Build(const Graph& source, const Types& inputs, const Target& target,
-                            const Bindings& bindings, bool recognize) {
+absl::StatusOr<BoundGraph> Build(const Graph& source, const Types& inputs, const Target& target,
+                                 const Bindings& bindings, bool recognize) {
   // An op is kept, rather than expanded, only if it has a kernel wherever its nodes are pinned.
   std::set<const Op*> on_host;
   for (const Node& node : source.nodes) {
@@ -44,23 +44,25 @@ absl::StatusOr<Bound> Build(const Graph& source, const Types& inputs, const Targ
     return target.HasKernel(op) && (!on_host.contains(&op) || target.host()->HasKernel(op));
   };
   const Target& host = target.host() != nullptr ? *target.host() : target;
-  Builder builder({.evaluate = target.evaluator(),
-                   .has_kernel = has_kernel,
-                   .in_float32 = &host == &target,
-                   .widens = std::bind_front(&Target::WidensFloat16, &host),
-                   .recognize = recognize,
-                   .bindings = bindings});
-  MEMFIT_ASSIGN_OR_RETURN(Bound bound, std::move(builder).Bind(source, inputs));
+  SpecializeOptions options{.evaluate = target.evaluator(),
+                            .has_kernel = has_kernel,
+                            .in_float32 = &host == &target,
+                            .widens = std::bind_front(&Target::WidensFloat16, &host),
+                            .recognize = recognize,
+                            .bindings = bindings};
+  MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, Specialize(source, inputs, std::move(options)));
   MEMFIT_RETURN_IF_ERROR(CheckTotalBytes(bound.graph));
   return bound;
 }
 
 }  // namespace
 
-absl::StatusOr<Bound> BindSource(const Target& target, const PlanOptions& options, Plan& plan) {
+absl::StatusOr<BoundGraph> BindSource(const Target& target, const PlanOptions& options,
+                                      Plan& plan) {
   MEMFIT_ASSIGN_OR_RETURN(const Types inputs,
                           BindInputs(*plan.source, options.inputs, plan.bindings));
-  MEMFIT_ASSIGN_OR_RETURN(Bound bound, Build(*plan.source, inputs, target, plan.bindings, false));
+  MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound,
+                          Build(*plan.source, inputs, target, plan.bindings, false));
   if (bound.deferred_graph) {
     plan.unplanned = bound.deferred_graph->names;
     plan.deferred_graph = std::make_shared<const DeferredGraph>(*std::move(bound.deferred_graph));
@@ -72,7 +74,7 @@ absl::StatusOr<Bound> BindSource(const Target& target, const PlanOptions& option
 
 absl::StatusOr<Graph> Recognize(const Graph& bound, const Target& target,
                                 const Bindings& bindings) {
-  MEMFIT_ASSIGN_OR_RETURN(Bound recognized,
+  MEMFIT_ASSIGN_OR_RETURN(BoundGraph recognized,
                           Build(bound, InputTypesOf(bound), target, bindings, true));
   return std::move(recognized.graph);
 }

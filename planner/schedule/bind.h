@@ -5,17 +5,20 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "memfit/graph/specialize/builder.h"
+#include "memfit/graph/specialize/specializer.h"
 #include "memfit/planner/plan_options.h"
 #include "memfit/planner/target.h"
 
 namespace memfit {
 
-// Binds the source of `plan` as it is written, and moves its bindings and remainder to the plan.
-absl::StatusOr<Bound> BindSource(const Target& target, const PlanOptions& options, Plan& plan);
+// Binds `plan.source` as it is written, without rewriting patterns. Adds the symbols that the input
+// types bind to `plan.bindings`. If some shapes depend on data, sets `plan.deferred_graph` and
+// `plan.unplanned`.
+absl::StatusOr<BoundGraph> BindSource(const Target& target, const PlanOptions& options, Plan& plan);
 
-// Rewrites the patterns that ops recognise, such as a norm or attention that is written out. It
-// runs after BindSource, which removes the nodes that read a value only for its shape.
+// Replaces known patterns of nodes, such as a norm or attention that is written out, by single ops.
+// This is a second pass over the graph, because a pattern matches only if nothing else reads its
+// inner values, and BindSource must first remove the nodes that read a value only for its shape.
 absl::StatusOr<Graph> Recognize(const Graph& bound, const Target& target, const Bindings& bindings);
 
 }  // namespace memfit

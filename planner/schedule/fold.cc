@@ -8,8 +8,9 @@
 namespace memfit {
 namespace {
 
-constexpr int64_t kLeastAllowance = 1 << 20;
-// Growth that is never worth a step, such as that of a shape or a bias.
+constexpr int64_t kMinAllowedGrowth = 1 << 20;
+// A node that grows the constants by no more than this, as a shape or a bias does, is always
+// folded.
 constexpr int64_t kNegligibleBytes = 4096;
 
 bool IsWidening(const Graph& graph, const Node& node) {
@@ -20,32 +21,31 @@ bool IsWidening(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-Folding::Folding(const Graph& graph, const Target& target, bool widens)
-    : facts_(graph.values.size()) {
-  FindConstants(graph, widens);
+Folding::Folding(const Graph& graph, const Target& target, bool widens) : Folding(graph, widens) {
   ReadScalars(graph, target);
 }
 
-void Folding::FindConstants(const Graph& graph, bool widens) {
-  int64_t allowance = 0;
+Folding::Folding(const Graph& graph, bool widens) : facts_(graph.values.size()) {
+  int64_t allowed_growth = 0;
   for (const ValueId id : graph.values.ids()) {
     facts_[id].constant = graph.values[id].constant != nullptr;
-    if (facts_[id].constant) allowance += graph.values[id].type.bytes() / 16;
+    if (facts_[id].constant) allowed_growth += graph.values[id].type.bytes() / 16;
   }
-  allowance = std::max(allowance, kLeastAllowance);
-  // A constant is held for as long as it has a reader that is not folded.
+  allowed_growth = std::max(allowed_growth, kMinAllowedGrowth);
+  // A constant stays in memory only if it has a reader that is not folded, so folding its last
+  // reader frees its bytes.
   IdVector<ValueId, int> readers = ReaderCounts(graph);
   for (const Node& node : graph.nodes) {
-    const auto is_fixed = [&](ValueId input) { return !input || IsConstant(input); };
-    if (node.op == &OpaqueOp() || !std::ranges::all_of(node.inputs, is_fixed)) continue;
+    const auto is_constant = [&](ValueId input) { return !input || IsConstant(input); };
+    if (node.op == &OpaqueOp() || !std::ranges::all_of(node.inputs, is_constant)) continue;
     int64_t growth = 0;
     for (const ValueId output : node.outputs) growth += graph.values[output].type.bytes();
     for (const ValueId input : node.inputs) {
       if (input && --readers[input] == 0) growth -= graph.values[input].type.bytes();
     }
     if (widens && IsWidening(graph, node)) growth = 0;
-    if (growth <= std::max(allowance, kNegligibleBytes)) {
-      allowance -= growth;
+    if (growth <= std::max(allowed_growth, kNegligibleBytes)) {
+      allowed_growth -= growth;
       for (const ValueId output : node.outputs) facts_[output].constant = true;
       continue;
     }
@@ -56,7 +56,7 @@ void Folding::FindConstants(const Graph& graph, bool widens) {
 }
 
 void Folding::ReadScalars(const Graph& graph, const Target& target) {
-  Evaluator evaluator(graph, WithWorkLimit(target.evaluator()), kLeastAllowance);
+  Evaluator evaluator(graph, WithWorkLimit(target.evaluator()), kMinAllowedGrowth);
   for (const Node& node : graph.nodes) {
     if (IsFolded(node)) continue;
     for (const ValueId input : node.inputs) {

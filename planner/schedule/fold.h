@@ -13,16 +13,22 @@ namespace memfit {
 
 class Folding {
  public:
-  // A node whose inputs are all constant is folded, unless that makes the model's constants grow by
-  // more than a sixteenth or a mebibyte, whichever is more. Only single numbers are computed now.
-  // With `widens`, float16 constants become float32 ones whatever their size: kernels pack only
-  // constants, and only constants take in the scales that follow a convolution.
+  // A node whose inputs are all constant is folded, unless the folded results together would grow
+  // the model's constants by more than a sixteenth or 1 MiB, whichever is more. The constructor
+  // computes only the one-element constants that steps read, which kernels may embed. With
+  // `widens`, casts of float16 constants to float32 are folded whatever their size, because kernels
+  // pack only constant weights, and only constant weights can absorb the scales that follow a
+  // convolution.
   Folding(const Graph& graph, const Target& target, bool widens = false);
 
+  // Like the above, but computes nothing, so Describe gives no scalars.
+  Folding(const Graph& graph, bool widens);
+
+  // Whether `value` is a constant or is folded. False for a value added to the graph later.
   bool IsConstant(ValueId value) const { return facts_.contains(value) && facts_[value].constant; }
   bool IsFolded(const Node& node) const { return IsConstant(node.outputs[0]); }
 
-  // CallFor, with the constants marked.
+  // Like CallFor (call.h), but marks the constant inputs and gives their scalar values.
   Call Describe(const Graph& graph, std::span<const Node* const> nodes,
                 std::vector<ValueId>& inputs) const;
 
@@ -32,7 +38,6 @@ class Folding {
     std::optional<double> scalar;
   };
 
-  void FindConstants(const Graph& graph, bool widens);
   void ReadScalars(const Graph& graph, const Target& target);
 
   IdVector<ValueId, Facts> facts_;

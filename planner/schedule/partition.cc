@@ -15,14 +15,11 @@ namespace {
 // The alignment that NVIDIA's allocators give, and that its libraries run fastest with.
 constexpr int64_t kDeviceAlignment = 256;
 
-SpaceId FindOrAdd(Graph& graph, std::string_view name, auto matches) {
-  const auto found = std::ranges::find_if(graph.spaces, matches, &Space::name);
+// Returns the graph's first space of that kind, after adding one called `name` if there is none.
+SpaceId FindOrAdd(Graph& graph, SpaceKind kind, std::string_view name) {
+  const auto found = std::ranges::find(graph.spaces, kind, &Space::kind);
   if (found != graph.spaces.end()) return SpaceId(found - graph.spaces.begin());
   return graph.spaces.Add({.name = std::string(name)});
-}
-
-SpaceId FindOrAdd(Graph& graph, std::string_view name) {
-  return FindOrAdd(graph, name, [&](std::string_view each) { return each == name; });
 }
 
 class Partitioner {
@@ -31,12 +28,9 @@ class Partitioner {
       : target_(target),
         graph_(graph),
         folding_(graph, target),
-        host_(FindOrAdd(graph, "host",
-                        [](std::string_view name) {
-                          return name != kDeviceSpaceName && name != kPinnedSpaceName;
-                        })),
-        device_(FindOrAdd(graph, kDeviceSpaceName)),
-        pinned_(FindOrAdd(graph, kPinnedSpaceName)),
+        host_(FindOrAdd(graph, SpaceKind::kHost, kHostSpaceName)),
+        device_(FindOrAdd(graph, SpaceKind::kDevice, kDeviceSpaceName)),
+        pinned_(FindOrAdd(graph, SpaceKind::kPinned, kPinnedSpaceName)),
         copy_on_other_side_(graph.values.size()) {
     graph.spaces[device_].alignment = std::max(graph.spaces[device_].alignment, kDeviceAlignment);
   }
@@ -143,11 +137,11 @@ class Partitioner {
 
 // Checks that the values which decide data-dependent shapes are not in GPU memory. The host reads
 // them to plan the rest of the graph.
-absl::Status CheckAnswers(const DeferredGraph& deferred_graph, const Graph& graph) {
-  for (const int slot : deferred_graph.answer_slots) {
-    const Output& answer = graph.outputs[slot - graph.inputs.size()];
-    if (graph.spaces[graph.values[answer.value].space].name != kDeviceSpaceName) continue;
-    return Invalid("a shape depends on '", answer.name, "', so that cannot be in the space '",
+absl::Status CheckShapeInputs(const DeferredGraph& deferred_graph, const Graph& graph) {
+  for (const int slot : deferred_graph.shape_input_slots) {
+    const Output& shape_input = graph.outputs[slot - graph.inputs.size()];
+    if (graph.space_kind(shape_input.value) != SpaceKind::kDevice) continue;
+    return Invalid("a shape depends on '", shape_input.name, "', so that cannot be in the space '",
                    kDeviceSpaceName, "'");
   }
   return absl::OkStatus();
@@ -157,7 +151,7 @@ absl::Status CheckAnswers(const DeferredGraph& deferred_graph, const Graph& grap
 
 absl::Status PartitionGraph(const Target& target, const DeferredGraph* deferred_graph,
                             Graph& graph) {
-  if (deferred_graph != nullptr) MEMFIT_RETURN_IF_ERROR(CheckAnswers(*deferred_graph, graph));
+  if (deferred_graph != nullptr) MEMFIT_RETURN_IF_ERROR(CheckShapeInputs(*deferred_graph, graph));
   return Partitioner(target, graph).Run();
 }
 

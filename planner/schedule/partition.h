@@ -14,7 +14,8 @@ namespace memfit {
 // space and the others, staged through pinned host memory. A constant that the GPU reads gets a
 // direct copy there, which is folded. Inputs and outputs stay in their declared spaces.
 //
-// `remainder` is the part of the graph whose shapes depend on data, or null. Linear in the graph.
+// `deferred_graph` is the part of the graph whose shapes depend on data, or null. Linear in the
+// graph.
 absl::Status PartitionGraph(const Target& target, const DeferredGraph* deferred_graph,
                             Graph& graph);
 

@@ -26,7 +26,7 @@ struct Task {
 };
 
 bool IsOnDevice(const Graph& graph, ValueId value) {
-  return value && graph.spaces[graph.values[value].space].name == kDeviceSpaceName;
+  return value && graph.space_kind(value) == SpaceKind::kDevice;
 }
 
 std::vector<Task> TasksOf(const Graph& graph, std::vector<Group> groups) {

@@ -27,7 +27,7 @@ void Add(const std::shared_ptr<const Candidate>& base, const BufferAssigner& ass
 
 }  // namespace
 
-int64_t Candidate::peak() const { return ArenaProfile(assignment.plan).Peak(); }
+int64_t Candidate::peak() const { return LiveBytes(assignment.plan, {StorageKind::kArena}).Peak(); }
 
 absl::StatusOr<Candidate> Tradeoff::Materialize(const BufferAssigner& assigner) const {
   if (tiling.regions.empty() && tiling.peak >= base->peak()) return *base;

@@ -76,7 +76,7 @@ absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& 
   for (const Bindings& shape : exact ? AllShapes(bounds) : SampledShapes(bounds)) {
     PlanOptions probe = options;
     probe.bindings.insert(shape.begin(), shape.end());
-    const absl::StatusOr<Plan> plan = MakePlan(source, target, probe);
+    const absl::StatusOr<Plan> plan = PlanValidGraph(source, target, probe);
     if (!plan.ok() && shape == bounds)
       return At(plan.status(), "at the bounds ",
                 absl::StrJoin(bounds, ", ", absl::PairFormatter("=")));

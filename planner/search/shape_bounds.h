@@ -14,6 +14,7 @@ namespace memfit {
 // their neighbours and a few between. A margin is then added for shapes whose kernels and tiles
 // differ: the largest workspace seen, or an eighth of the arena if that is more. The arena and the
 // other working bytes are bounded separately, because one arena serves all shapes.
+// `source` must be valid.
 absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& target,
                                           const PlanOptions& options, const Bindings& bounds);
 

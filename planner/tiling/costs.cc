@@ -47,7 +47,7 @@ std::vector<UntiledGroup> MeasureUntiled(const BufferAssignment& assignment,
         plan.storages[id].bytes;
   }
   for (int group = 1; group <= groups; ++group) untiled[group].before += untiled[group - 1].before;
-  const MemoryProfile profile = ArenaProfile(plan);
+  const MemoryProfile profile = LiveBytes(plan, {StorageKind::kArena});
   for (const StepId id : plan.steps.ids()) {
     const auto& [fast, group] = assignment.step_info[id];
     const SelectedKernelPtr kernels[] = {fast, kernel_cache.WithLessWorkspace(fast, 0)};

@@ -13,7 +13,7 @@ namespace memfit {
 // value that overwrote it, the step and the bytes. O(n log n) in the size of the plan.
 //
 // It does not check that `graph` means the same as `source`, nor what only a kernel knows: its
-// strides, and the sizes of its workspaces and packed constants. Restore compares those.
+// strides, and the sizes of its workspaces and packed constants. RestorePlan checks those.
 absl::Status Verify(const Plan& plan);
 
 }  // namespace memfit

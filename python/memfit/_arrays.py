@@ -23,7 +23,7 @@ def _is_on_gpu(array: Any) -> bool:
 
 
 def _export(array: Any) -> object:
-    """The producer of a GPU's array orders the default stream after its own work on the array."""
+    """Exports a GPU array by DLPack, which makes the default stream wait for work on it."""
     if not _is_on_gpu(array):
         return array
     # PyTorch exports only the tensors of its current device.
@@ -36,7 +36,7 @@ def _export(array: Any) -> object:
 
 
 def export_input(array: Any) -> object:
-    """An object whose bytes hold the values of `array`. PyTorch may put off negating or zeroing."""
+    """Exports an input, after applying any negation or zeroing that PyTorch has deferred."""
     if _is_torch(array):
         if array.is_neg() or array._is_zerotensor():
             array = array.clone()
@@ -46,7 +46,7 @@ def export_input(array: Any) -> object:
 
 
 def export_copy(array: Any) -> object:
-    """The same for a row-major, aligned copy. None if there is no way to make one."""
+    """Exports a row-major, aligned copy of an input, or returns None if none can be made."""
     if _is_torch(array):
         torch = sys.modules["torch"]
         if array.layout != torch.strided:
@@ -60,7 +60,7 @@ def export_copy(array: Any) -> object:
 
 
 def export_output(array: Any) -> object:
-    """An object with the bytes of `array`. After they are written, call `finish_output`."""
+    """Exports an output without copying it. After it is written, call `finish_output`."""
     return _export(array.detach() if _is_torch(array) and array.requires_grad else array)
 
 

@@ -1,3 +1,5 @@
+"""The exceptions that memfit raises, one for each error code of the C API."""
+
 from typing import NoReturn
 
 

@@ -1,3 +1,5 @@
+"""Model and plan(): loading, planning and running a graph."""
+
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _memfit
 from ._errors import InvalidError
-from ._options import spell
+from ._options import format_options
 
 _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 6: "b"}
 
@@ -39,7 +41,7 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Port:
-    """An input or an output as declared, if it is. An extent is a count, a symbol or None."""
+    """An input or output with its declared type, if any. An extent is a count, a symbol or None."""
 
     name: str
     dtype: np.dtype[Any] | None
@@ -86,12 +88,12 @@ class Model:
             for key, flag in (("dims", "dim"), ("max_dims", "max-dim"))
             for symbol, count in (rest.pop(key, None) or {}).items()
         ]
-        self._model = _memfit.Model(os.fsencode(path), spell(**rest) + extents)
+        self._model = _memfit.Model(os.fsencode(path), format_options(**rest) + extents)
         self.inputs = tuple(_port(*each) for each in self._model.ports(False))
         self.outputs = tuple(_port(*each) for each in self._model.ports(True))
 
     def plan(self, save: Path | None = None) -> Plan:
-        """What a run will hold, with each symbol at its `dims` or `max_dims`. Reads no weights."""
+        """The memory of a run, with each symbol at its `dims` or `max_dims`. Reads no weights."""
         return Plan(*self._model.plan(None if save is None else os.fsencode(save)))
 
     def run(self, inputs: Arrays = ()) -> list[NDArray[Any]]:
@@ -99,7 +101,7 @@ class Model:
         return self._model.run(_in_order(inputs, self.inputs))
 
     def run_into(self, inputs: Arrays, outputs: Arrays) -> None:
-        """The same run, into arrays of the caller's."""
+        """Like `run`, but writes the outputs into the caller's arrays."""
         self._model.run_into(_in_order(inputs, self.inputs), _in_order(outputs, self.outputs))
 
 

@@ -1,3 +1,5 @@
+"""pack(): offsets for buffers with known sizes and lifetimes."""
+
 import threading
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _memfit
 from ._errors import InvalidError
-from ._options import spell
+from ._options import format_options
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ def pack(
     ]
     if gaps is None or np.size(gaps) == 0:
         gaps = np.empty((0, 5))
-    options = spell(
+    options = format_options(
         capacity=capacity,
         minimize=minimize,
         effort=effort,

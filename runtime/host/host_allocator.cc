@@ -12,12 +12,12 @@
 namespace memfit {
 namespace {
 
-constexpr int64_t kMapFrom = int64_t{128} << 10;
+constexpr int64_t kMmapThreshold = int64_t{128} << 10;
 
 }  // namespace
 
 absl::StatusOr<std::byte*> HostAllocator::Allocate(int64_t bytes, int64_t alignment) {
-  if (bytes >= kMapFrom) return MapPages(bytes, alignment, kNoFile);
+  if (bytes >= kMmapThreshold) return MapPages(bytes, alignment, kNoFile);
   void* data = nullptr;
   if (posix_memalign(&data, std::max<size_t>(alignment, sizeof(void*)), bytes) != 0) {
     return absl::ResourceExhaustedError(absl::StrCat("the system refused ", DescribeBytes(bytes)));
@@ -29,7 +29,7 @@ absl::StatusOr<std::byte*> HostAllocator::Allocate(int64_t bytes, int64_t alignm
 }
 
 void HostAllocator::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
-  if (bytes >= kMapFrom) return UnmapPages(data, bytes);
+  if (bytes >= kMmapThreshold) return UnmapPages(data, bytes);
   std::free(data);
   if ((below_peak_ += bytes) <= kRetainedBytes) return;
   below_peak_ = 0;

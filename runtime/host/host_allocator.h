@@ -1,4 +1,4 @@
-// The operating system's memory.
+// HostAllocator, which takes ordinary host memory from the operating system.
 #ifndef MEMFIT_RUNTIME_HOST_HOST_ALLOCATOR_H_
 #define MEMFIT_RUNTIME_HOST_HOST_ALLOCATOR_H_
 
@@ -8,8 +8,8 @@
 
 namespace memfit {
 
-// Large blocks are mapped one by one, so freeing one returns its pages whatever malloc would do.
-// Small ones come from the heap, which is trimmed once many of them have been freed.
+// Each large block has its own mmap, so freeing it always returns its pages to the system. Small
+// blocks come from malloc, whose heap is trimmed once many of them have been freed.
 class HostAllocator final : public Allocator {
  public:
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;

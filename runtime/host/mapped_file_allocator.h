@@ -12,13 +12,13 @@
 
 namespace memfit {
 
-// Each block is a new file, named `path` and six random characters, which is unlinked as soon as it
-// is open. So no existing file is touched, and nothing is left behind by a crash. Its space is
-// reserved at once: a full disk is an error here, and never a signal during a run.
+// Each block is a new file, named `path` plus six random characters, which is unlinked as soon as
+// it is open. No existing file is touched, and a crash leaves nothing behind. Disk space is
+// reserved up front, so a full disk is an error from Allocate, and never a signal during a run.
 //
 // The child of a fork gets its own copy of each block, in a new file and at the same address.
-// Scratch blocks, such as an arena's planes, are not copied. The child can only read and free
-// those, and likewise a block for whose copy the disk has no room.
+// Scratch blocks, such as an arena's planes, are not copied, and nor is a block for which the disk
+// has no room. The child can only read and free such blocks.
 class MappedFileAllocator final : public Allocator {
  public:
   // Fails if no such file can be made.
@@ -32,7 +32,7 @@ class MappedFileAllocator final : public Allocator {
   struct Mapping {
     int64_t bytes = 0;
     bool scratch = false;
-    std::byte* copy = nullptr;  // For the child, during a fork.
+    std::byte* copy = nullptr;  // During a fork, the copy that the child will adopt.
   };
 
   explicit MappedFileAllocator(std::string path) : path_(std::move(path)) {}

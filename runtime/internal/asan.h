@@ -1,4 +1,4 @@
-// Telling AddressSanitizer which bytes of an arena are dead. In other builds it does nothing.
+// Tells AddressSanitizer which bytes of an arena are dead. In other builds this does nothing.
 #ifndef MEMFIT_RUNTIME_INTERNAL_ASAN_H_
 #define MEMFIT_RUNTIME_INTERNAL_ASAN_H_
 

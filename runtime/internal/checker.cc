@@ -15,7 +15,8 @@
 namespace memfit {
 namespace {
 
-// Each `salt` gives other NaNs, so that a copy from one guard to another is a change.
+// Returns bytes that are float32 signalling NaNs. Each `salt` gives a different pattern, so that a
+// kernel that copies one guard over another is caught.
 std::vector<std::byte> Poison(int64_t bytes, uint32_t salt) {
   const auto word = std::bit_cast<std::array<std::byte, 4>>(0xFFA5FD00U + salt % 255 + 1);
   std::vector<std::byte> poison(bytes);
@@ -28,7 +29,8 @@ absl::Status CopyNow(Stream& stream, std::byte* to, const std::byte* from, int64
   return stream.Synchronize();
 }
 
-// Copies the elements of a strided view between two images, given at its element zero.
+// Copies the elements of a strided view between two buffers with the same layout. `from` and `to`
+// point to the element at index zero.
 void CopyElements(std::span<const int64_t> shape, std::span<const int64_t> strides, int64_t width,
                   const std::byte* from, std::byte* to) {
   if (shape.empty()) {
@@ -42,24 +44,24 @@ void CopyElements(std::span<const int64_t> shape, std::span<const int64_t> strid
 }
 
 struct Operand {
-  size_t slot = 0;  // Counts through the inputs, the outputs and the workspaces.
-  ValueId value;    // None for a workspace.
+  size_t slot = 0;  // The index among the step's inputs, outputs and workspaces, in that order.
+  ValueId value;    // Null for a workspace.
   bool written = false;
-  int64_t zero =
-      0;  // Of the element at index zero. This and the range are from the storage's start.
+  // The byte offset of the element at index zero. Like `range`, it is relative to the storage.
+  int64_t zero = 0;
   ByteRange range;
 };
 
 // A guarded copy of the part of one storage that the step touches.
 struct Shadow {
   std::vector<Operand> operands;
-  ByteRange hull{kMaxAllocation, 0};
-  std::vector<std::byte> expected;  // A guard, the hull and a guard.
+  ByteRange extent{kMaxAllocation, 0};
+  std::vector<std::byte> expected;  // A guard, the bytes of `extent`, and another guard.
   Block block;
-  std::byte* copy = nullptr;  // In `block`, aligned as the real bytes are.
+  std::byte* copy = nullptr;  // Points into `block`, with the alignment of the real bytes.
 
-  int64_t size() const { return hull.end - hull.begin; }
-  int64_t IndexOf(int64_t offset) const { return kGuardBytes + offset - hull.begin; }
+  int64_t size() const { return extent.end - extent.begin; }
+  int64_t IndexOf(int64_t offset) const { return kGuardBytes + offset - extent.begin; }
 };
 
 class CheckedStep {
@@ -126,14 +128,14 @@ class CheckedStep {
   void Add(StorageId id, Operand operand) {
     if (operand.range.begin == operand.range.end) operand.range = {operand.zero, operand.zero};
     Shadow& shadow = shadows_[id];
-    shadow.hull = {std::min(shadow.hull.begin, operand.range.begin),
-                   std::max(shadow.hull.end, operand.range.end)};
+    shadow.extent = {std::min(shadow.extent.begin, operand.range.begin),
+                     std::max(shadow.extent.end, operand.range.end)};
     shadow.operands.push_back(operand);
   }
 
   absl::Status CopyIn(StorageId id, Shadow& shadow, uint32_t salt) {
     const Storage& storage = plan_.storages[id];
-    const std::byte* const real = AddressOf(id) + shadow.hull.begin;
+    const std::byte* const real = AddressOf(id) + shadow.extent.begin;
     shadow.expected = Poison(shadow.size() + 2 * kGuardBytes, salt);
     MEMFIT_RETURN_IF_ERROR(CopyNow(stream_, &shadow.expected[kGuardBytes], real, shadow.size()));
     const int64_t alignment = AlignmentOf(plan_, storage);
@@ -154,7 +156,7 @@ class CheckedStep {
       return Blame(shadow, index - shadow.IndexOf(0));
     }
     if (std::ranges::none_of(shadow.operands, &Operand::written)) return absl::OkStatus();
-    std::byte* const real = AddressOf(id) + shadow.hull.begin;
+    std::byte* const real = AddressOf(id) + shadow.extent.begin;
     if (program_.has_overlaps) {
       // The step may have written another storage between these operands.
       MEMFIT_RETURN_IF_ERROR(CopyNow(stream_, &shadow.expected[kGuardBytes], real, shadow.size()));
@@ -169,7 +171,8 @@ class CheckedStep {
     }
   }
 
-  // Takes what the kernel was meant to write as expected.
+  // Copies the bytes that the kernel was allowed to write into `expected`, so that they compare
+  // equal.
   void Accept(const Operand& operand, Shadow& shadow, const std::vector<std::byte>& actual) const {
     if (operand.value) {
       const TensorType& type = plan_.graph.values[operand.value].type;
@@ -185,8 +188,8 @@ class CheckedStep {
     std::copy_n(&actual[begin], operand.range.end - operand.range.begin, &shadow.expected[begin]);
   }
 
-  // The byte at `offset` has changed. An input that holds it is to blame, or else the nearest
-  // operand.
+  // Returns the error for an illegal change of the byte at `offset`. It names the input that
+  // contains the byte, or else the nearest operand.
   absl::Status Blame(const Shadow& shadow, int64_t offset) const {
     const auto distance = [&](const Operand& operand) {
       const int64_t gap =

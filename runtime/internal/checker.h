@@ -1,13 +1,15 @@
-// A sanitizer for the inside of the arena. Internal to the executor.
+// Implements RunOptions::check (`memfit run --check`), which catches kernels that access the wrong
+// bytes inside the arena.
 //
-// Storages lie side by side in the arena, with no room for guards. So each kernel is launched on
-// copies of its operands, each between two guards. Afterwards every byte must be as it was, but for
-// the elements of the outputs and the workspaces, and only then is it copied to its real place. The
-// plan's own offsets stay in use, and a faulty kernel harms neither the weights nor the caller.
+// Storages lie side by side in the arena, with no room for guard zones. So each kernel is launched
+// on shadow copies of its operands, each between two guards. Afterwards only the elements of the
+// outputs and the workspaces may have changed, and only then are they copied to their real
+// addresses. The plan's own offsets stay in use, and a faulty kernel corrupts neither the weights
+// nor the caller's memory.
 //
-// Guards, and storages before their first step and after their last, hold signalling NaNs. So a
-// kernel that reads dead bytes shows it in its results. Where a plan's live storages overlap, only
-// the guards do.
+// The guards are filled with signalling NaNs, and so is each storage before its first step and
+// after its last, so a read of dead bytes shows in the results. If live storages overlap in the
+// plan, only the guards are filled.
 #ifndef MEMFIT_RUNTIME_INTERNAL_CHECKER_H_
 #define MEMFIT_RUNTIME_INTERNAL_CHECKER_H_
 
@@ -22,8 +24,8 @@ namespace memfit {
 
 inline constexpr int64_t kGuardBytes = 16384;
 
-// Does what kernel(launch) does, and waits for it. `addresses` are those of the storages. An error
-// names the step, the value and the byte. Costs a few copies of what the step touches.
+// Runs kernel(launch) with the checks, and waits for it. `addresses` gives each storage's address.
+// An error names the step, the value and the byte. Costs a few copies of what the step touches.
 absl::Status LaunchChecked(const Program& program, StepId step, const Kernel& kernel,
                            const Launch& launch,
                            const IdVector<StorageId, const std::byte*>& addresses);

@@ -15,7 +15,7 @@ absl::StatusOr<std::unique_ptr<Frame>> Frame::Create(
     const Program& program, std::vector<Kernel> kernels,
     const IdVector<StorageId, const std::byte*>& constants) {
   std::unique_ptr<Frame> frame(new Frame(program, std::move(kernels)));
-  MEMFIT_RETURN_IF_ERROR(frame->lanes_.Open());
+  MEMFIT_RETURN_IF_ERROR(frame->streams_.Open());
   frame->PrepareLaunches();
   for (const StorageId id : program.plan->storages.ids()) {
     const Storage& storage = program.plan->storages[id];
@@ -34,7 +34,7 @@ Frame::Frame(const Program& program, std::vector<Kernel> kernels)
       plan_(*program.plan),
       kernels_(std::move(kernels)),
       slots_(program.slot_count),
-      lanes_(program),
+      streams_(program),
       planes_(program.memories.size()),
       addresses_(program.storages.size()),
       references_(program.storages.size()),
@@ -46,7 +46,7 @@ void Frame::PrepareLaunches() {
     const Step& step = plan_.steps[id];
     std::byte** const inputs = slots_.data() + program_.steps[id].first_slot;
     std::byte** const outputs = inputs + step.inputs.size();
-    launches_.push_back({.stream = &lanes_[program_.steps[id].lane],
+    launches_.push_back({.stream = &streams_[program_.steps[id].stream],
                          .inputs = {inputs, step.inputs.size()},
                          .outputs = {outputs, step.outputs.size()},
                          .workspaces = {outputs + step.outputs.size(), step.workspaces.size()}});
@@ -63,12 +63,12 @@ void Frame::UsePlane(SpaceId space, std::span<std::byte> plane) {
 }
 
 absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
-  starved_ = {};
+  exhausted_space_ = {};
   replayed_ = false;
   held_ = peak_ = 0;
-  for (const std::span<std::byte> plane : planes_) Count(plane.size());
+  for (const std::span<std::byte> plane : planes_) AddHeldBytes(plane.size());
   MEMFIT_RETURN_IF_ERROR(check_overlaps_(program_, attempt.inputs, attempt.outputs, planes_));
-  BindCallers(attempt);
+  BindInputsAndOutputs(attempt);
   absl::Cleanup unwind = [&] { Unwind(attempt); };
   MEMFIT_RETURN_IF_ERROR(RunSteps(attempt));
   std::move(unwind).Cancel();
@@ -78,7 +78,7 @@ absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
   return peak_;
 }
 
-void Frame::BindCallers(const Attempt& attempt) {
+void Frame::BindInputsAndOutputs(const Attempt& attempt) {
   for (size_t i = 0; i < attempt.inputs.size(); ++i) {
     const StorageId id = plan_.placements[plan_.graph.inputs[i]].storage;
     if (id) Bind(id, attempt.inputs[i].data());
@@ -98,9 +98,9 @@ bool Frame::IsStatic(const Attempt& attempt) const {
 }
 
 absl::Status Frame::RunSteps(const Attempt& attempt) {
-  if (!IsStatic(attempt) || (kHasAsan && !program_.has_queues)) return RunCounted(attempt);
+  if (!IsStatic(attempt) || (kHasAsan && !program_.has_device_steps)) return RunCounted(attempt);
   MEMFIT_RETURN_IF_ERROR(AcquireAllOutputs(attempt));
-  if (!program_.has_queues) return RunStatic();
+  if (!program_.has_device_steps) return RunStatic();
   if (warm_ && captures_left_ > 0 && recordings_.empty()) Record();
   replayed_ = !recordings_.empty();
   if (replayed_) return RunStatic();
@@ -109,7 +109,7 @@ absl::Status Frame::RunSteps(const Attempt& attempt) {
   return absl::OkStatus();
 }
 
-absl::Status Frame::RunBare(const Program::Segment& segment) {
+absl::Status Frame::RunHostSegment(const Program::Segment& segment) {
   const Launch* launch = &launches_[segment.begin.index()];
   for (const Kernel& kernel :
        std::span(kernels_).first(segment.end.index()).subspan(segment.begin.index())) {
@@ -124,8 +124,8 @@ absl::Status Frame::RunBare(const Program::Segment& segment) {
 absl::Status Frame::RunStatic() {
   for (size_t i = 0; i < program_.segments.size(); ++i) {
     const Program::Segment& segment = program_.segments[i];
-    MEMFIT_RETURN_IF_ERROR(segment.lanes.empty() ? RunBare(segment)
-                                                 : lanes_.Replay(segment, *recordings_[i]));
+    MEMFIT_RETURN_IF_ERROR(segment.streams.empty() ? RunHostSegment(segment)
+                                                   : streams_.Replay(segment, *recordings_[i]));
   }
   return absl::OkStatus();
 }
@@ -135,12 +135,12 @@ void Frame::Record() {
   const auto launch = [&](StepId step) { return kernels_[step.index()](launches_[step.index()]); };
   for (const Program::Segment& segment : program_.segments) {
     std::unique_ptr<Recording>& recording = recordings_.emplace_back();
-    if (segment.lanes.empty()) continue;
-    const auto is_same = [&](LaneId lane) {
-      return program_.lanes[lane] == program_.lanes[segment.lanes[0]];
+    if (segment.streams.empty()) continue;
+    const auto on_same_device = [&](StreamId stream) {
+      return program_.stream_devices[stream] == program_.stream_devices[segment.streams[0]];
     };
-    if (std::ranges::all_of(segment.lanes, is_same)) {
-      recording = lanes_.Capture(segment, launch).value_or(nullptr);
+    if (std::ranges::all_of(segment.streams, on_same_device)) {
+      recording = streams_.Capture(segment, launch).value_or(nullptr);
     }
     if (recording != nullptr) continue;
     --captures_left_;
@@ -148,13 +148,15 @@ void Frame::Record() {
   }
 }
 
-// The host's last steps follow the join, so that they add no wait of their own.
+// The streams are joined right after the last device step, so that the host steps after it need no
+// waits of their own.
 absl::Status Frame::RunCounted(const Attempt& attempt) {
   MarkPlanes(/*live=*/false);
   const absl::Cleanup unmark = [&] { MarkPlanes(/*live=*/true); };
   for (const StepId step : program_.steps.ids()) {
     MEMFIT_RETURN_IF_ERROR(RunCounted(step, attempt));
-    if (step.index() + 1 == program_.queues_end.index()) MEMFIT_RETURN_IF_ERROR(lanes_.Join());
+    if (step.index() + 1 == program_.device_steps_end.index())
+      MEMFIT_RETURN_IF_ERROR(streams_.Join());
   }
   return AcquireAllOutputs(attempt);
 }
@@ -175,18 +177,18 @@ absl::Status Frame::RunCounted(StepId step, const Attempt& attempt) {
 }
 
 absl::Status Frame::Enqueue(StepId step, const Attempt& attempt) {
-  const bool joined = step >= program_.queues_end;
-  if (!joined) MEMFIT_RETURN_IF_ERROR(lanes_.WaitFor(step));
+  const bool joined = step >= program_.device_steps_end;
+  if (!joined) MEMFIT_RETURN_IF_ERROR(streams_.WaitFor(step));
   const Launch& launch = launches_[step.index()];
   const Kernel& kernel = kernels_[step.index()];
   MEMFIT_RETURN_IF_ERROR(attempt.options.check
                              ? LaunchChecked(program_, step, kernel, launch, addresses_)
                              : kernel(launch));
-  return joined ? absl::OkStatus() : lanes_.Signal(step);
+  return joined ? absl::OkStatus() : streams_.Signal(step);
 }
 
 void Frame::Unwind(const Attempt& attempt) {
-  lanes_.Abandon();
+  streams_.JoinAfterError();
   for (const StorageId id : blocks_.ids()) {
     references_[id] = 0;
     if (blocks_[id] != nullptr) Free(id, attempt);
@@ -196,7 +198,7 @@ void Frame::Unwind(const Attempt& attempt) {
 
 void Frame::Bind(StorageId id, const std::byte* address) {
   if (std::exchange(addresses_[id], address) == address) return;
-  if (program_.storages[id].queued) {
+  if (program_.storages[id].touched_by_device) {
     warm_ = false;
     recordings_.clear();
   }
@@ -212,14 +214,15 @@ bool Frame::InPlane(const Storage& storage) const {
          storage.offset + storage.bytes <= std::ssize(plane);
 }
 
-// Queued work runs after the counts have moved on, so only a plan without any is marked.
+// Device steps run asynchronously, after their storages' reference counts have dropped. So dead
+// bytes are marked for AddressSanitizer only in plans without device steps.
 void Frame::MarkPlanes(bool live) const {
-  if (program_.has_queues || program_.has_overlaps) return;
+  if (program_.has_device_steps || program_.has_overlaps) return;
   for (const std::span<std::byte> plane : planes_) MarkForAsan(plane, live);
 }
 
-void Frame::Mark(const Storage& storage, bool live) const {
-  if (program_.has_queues || program_.has_overlaps || !InPlane(storage)) return;
+void Frame::MarkStorage(const Storage& storage, bool live) const {
+  if (program_.has_device_steps || program_.has_overlaps || !InPlane(storage)) return;
   MarkForAsan(planes_[storage.space].subspan(storage.offset, storage.bytes), live);
 }
 
@@ -227,7 +230,7 @@ absl::Status Frame::Acquire(StorageId id, const Attempt& attempt) {
   const Storage& storage = plan_.storages[id];
   if (storage.kind == StorageKind::kOutput) return AcquireOutput(id, attempt);
   references_[id] = storage.references;
-  Mark(storage, /*live=*/true);
+  MarkStorage(storage, /*live=*/true);
   return InPlane(storage) ? absl::OkStatus() : AllocateBlock(id, attempt);
 }
 
@@ -238,26 +241,27 @@ absl::Status Frame::AllocateBlock(StorageId id, const Attempt& attempt) {
     Bind(id, NoBytes(alignment));
     return absl::OkStatus();
   }
-  const absl::StatusOr<std::byte*> block = Request(id, alignment, attempt);
+  const absl::StatusOr<std::byte*> block = AllocateFromSpace(id, alignment, attempt);
   if (!block.ok()) {
-    starved_ = storage.space;
+    exhausted_space_ = storage.space;
     return block.status();
   }
-  Count(storage.bytes);
+  AddHeldBytes(storage.bytes);
   Bind(id, blocks_[id] = *block);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::byte*> Frame::Request(StorageId id, int64_t alignment, const Attempt& attempt) {
+absl::StatusOr<std::byte*> Frame::AllocateFromSpace(StorageId id, int64_t alignment,
+                                                    const Attempt& attempt) {
   const int64_t bytes = plan_.storages[id].bytes;
   const Memory& memory = program_.memories[plan_.storages[id].space];
   const Program::StorageInfo& info = program_.storages[id];
-  if (attempt.frugal) return memory.direct->Allocate(bytes, alignment);
-  if (info.queues.empty()) return memory.pool->AllocateBriefly(bytes, alignment);
+  if (attempt.bypass_pool) return memory.direct->Allocate(bytes, alignment);
+  if (info.device_streams.empty()) return memory.pool->AllocateBriefly(bytes, alignment);
   if (info.touched_by_host) return memory.cache->Allocate(bytes, alignment);
-  absl::InlinedVector<Stream*, 4> streams;
-  for (const LaneId lane : info.queues) streams.push_back(&lanes_[lane]);
-  return memory.cache->AllocateFor(streams, bytes, alignment);
+  absl::InlinedVector<Stream*, 4> users;
+  for (const StreamId stream : info.device_streams) users.push_back(&streams_[stream]);
+  return memory.cache->AllocateFor(users, bytes, alignment);
 }
 
 absl::Status Frame::AcquireOutput(StorageId id, const Attempt& attempt) {
@@ -266,17 +270,17 @@ absl::Status Frame::AcquireOutput(StorageId id, const Attempt& attempt) {
   const Storage& storage = plan_.storages[id];
   const Memory& memory = program_.memories[storage.space];
   std::shared_ptr<Allocator> allocator = memory.pool;
-  if (attempt.frugal) allocator = memory.direct;
+  if (attempt.bypass_pool) allocator = memory.direct;
   if (attempt.options.scope != nullptr) {
     MEMFIT_ASSIGN_OR_RETURN(allocator, attempt.options.scope->ArenaOf(memory.place));
   }
   absl::StatusOr<Block> block = Block::Allocate(std::move(allocator), storage.bytes,
                                                 AlignmentOf(plan_, storage), memory.place);
   if (!block.ok()) {
-    starved_ = storage.space;
+    exhausted_space_ = storage.space;
     return block.status();
   }
-  Count(storage.bytes);
+  AddHeldBytes(storage.bytes);
   Bind(id, block->data());
   const TensorType& type = plan_.graph.values[plan_.graph.outputs[number].value].type;
   MEMFIT_ASSIGN_OR_RETURN(results_[number], Tensor::View(type, *std::move(block)));
@@ -293,14 +297,14 @@ absl::Status Frame::AcquireAllOutputs(const Attempt& attempt) {
 // A count of zero means that the last use is enqueued, not that it has run.
 absl::Status Frame::Release(StorageId id, const Attempt& attempt) {
   const Storage& storage = plan_.storages[id];
-  Mark(storage, /*live=*/false);
+  MarkStorage(storage, /*live=*/false);
   if (blocks_[id] == nullptr) return absl::OkStatus();
-  for (const LaneId lane : program_.storages[id].queues) {
-    if (program_.storages[id].last >= program_.queues_end) break;  // They have been joined.
-    Stream& stream = lanes_[lane];
-    MEMFIT_RETURN_IF_ERROR(
-        attempt.frugal ? stream.Synchronize()
-                       : program_.memories[storage.space].cache->RecordUse(blocks_[id], stream));
+  for (const StreamId user : program_.storages[id].device_streams) {
+    if (program_.storages[id].last >= program_.device_steps_end) break;  // Already joined.
+    Stream& stream = streams_[user];
+    MEMFIT_RETURN_IF_ERROR(attempt.bypass_pool ? stream.Synchronize()
+                                               : program_.memories[storage.space].cache->RecordUse(
+                                                     blocks_[id], stream));
   }
   Free(id, attempt);
   return absl::OkStatus();
@@ -310,17 +314,17 @@ void Frame::Free(StorageId id, const Attempt& attempt) {
   const Storage& storage = plan_.storages[id];
   std::byte* const block = std::exchange(blocks_[id], nullptr);
   AllocatorOf(id, attempt).Free(block, storage.bytes, AlignmentOf(plan_, storage));
-  Count(-storage.bytes);
+  AddHeldBytes(-storage.bytes);
 }
 
 Allocator& Frame::AllocatorOf(StorageId id, const Attempt& attempt) const {
   const Memory& memory = program_.memories[plan_.storages[id].space];
-  if (attempt.frugal) return *memory.direct;
-  if (program_.storages[id].queues.empty()) return *memory.pool;
+  if (attempt.bypass_pool) return *memory.direct;
+  if (program_.storages[id].device_streams.empty()) return *memory.pool;
   return *memory.cache;
 }
 
-void Frame::Count(int64_t bytes) {
+void Frame::AddHeldBytes(int64_t bytes) {
   held_ += bytes;
   peak_ = std::max(peak_, held_);
 }

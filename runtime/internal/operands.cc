@@ -80,8 +80,9 @@ absl::Status OverlapCheck::operator()(const Program& program, std::span<const Te
   for (const SpaceId space : planes.ids()) add(program.memories[space].place, planes[space]);
   std::ranges::sort(extents_, {}, [](const Extent& e) { return std::tie(e.place, e.begin); });
 
-  // Only inputs may overlap, so an extent that meets any earlier one which it must not also meets
-  // the one that reaches furthest, or an earlier pair has been refused.
+  // Sweep by address, comparing each extent only with the earlier one that ends last. That is
+  // enough because only inputs may overlap: if the extent illegally overlaps another earlier one,
+  // then either it illegally overlaps this one too, or those two have already been refused.
   const Extent* furthest = nullptr;
   for (const Extent& extent : extents_) {
     if (furthest != nullptr && furthest->place != extent.place) furthest = nullptr;

@@ -1,4 +1,4 @@
-// Checks the tensors that a caller hands to a run. Internal to the executor.
+// Checks the tensors that a caller passes to Executor::Run, before any kernel is launched.
 #ifndef MEMFIT_RUNTIME_INTERNAL_OPERANDS_H_
 #define MEMFIT_RUNTIME_INTERNAL_OPERANDS_H_
 
@@ -29,7 +29,7 @@ class OverlapCheck {
     Place place;
     uintptr_t begin = 0;
     uintptr_t end = 0;
-    size_t operand = 0;  // Counts through the inputs, the outputs and the planes.
+    size_t operand = 0;  // The index among the inputs, outputs and planes, in that order.
   };
 
   std::vector<Extent> extents_;

@@ -37,10 +37,10 @@ const std::shared_ptr<Device>& DeviceOf(const Program& program,
   return host.device;
 }
 
-void NoteTouch(Program& program, StepId step, StorageId id) {
+void RecordAccess(Program& program, StepId step, StorageId id) {
   const StorageKind kind = program.plan->storages[id].kind;
-  const LaneId lane = program.steps[step].lane;
-  program.storages[id].queued |= !IsHost(*program.lanes[lane]);
+  const StreamId stream = program.steps[step].stream;
+  program.storages[id].touched_by_device |= !IsHost(*program.stream_devices[stream]);
   if (kind == StorageKind::kInput || kind == StorageKind::kConstant) return;
   program.has_arena |= kind == StorageKind::kArena;
   program.has_dynamic |= kind == StorageKind::kDynamic;
@@ -48,35 +48,36 @@ void NoteTouch(Program& program, StepId step, StorageId id) {
   Program::StorageInfo& storage = program.storages[id];
   if (!storage.first) storage.first = step;
   if (kind != StorageKind::kOutput) storage.last = step;
-  if (IsHost(*program.lanes[lane])) {
+  if (IsHost(*program.stream_devices[stream])) {
     storage.touched_by_host = true;
-  } else if (std::ranges::count(storage.queues, lane) == 0) {
-    storage.queues.push_back(lane);
+  } else if (std::ranges::count(storage.device_streams, stream) == 0) {
+    storage.device_streams.push_back(stream);
   }
 }
 
-// Work of one lane is in order already, and the host's is done by the time it is enqueued.
+// Makes `step` wait for `earlier`. No event is needed within one stream, which is in order, or
+// after a host step, which is done when its launch returns.
 void OrderAfter(Program& program, StepId step, StepId earlier) {
-  const LaneId lane = program.steps[earlier].lane;
-  if (lane == program.steps[step].lane || IsHost(*program.lanes[lane])) return;
+  const StreamId stream = program.steps[earlier].stream;
+  if (stream == program.steps[step].stream || IsHost(*program.stream_devices[stream])) return;
   program.steps[step].waits.push_back(earlier);
   program.steps[earlier].records = true;
 }
 
-void LowerSteps(Program& program, const Memory& host) {
+void AddSteps(Program& program, const Memory& host) {
   const Plan& plan = *program.plan;
-  std::map<std::pair<const Device*, int32_t>, LaneId> lanes;
+  std::map<std::pair<const Device*, int32_t>, StreamId> streams;
   std::map<int32_t, StepId> last_of_stream;
   for (const StepId id : plan.steps.ids()) {
     const Step& step = plan.steps[id];
     const std::vector<StorageId> storages = StoragesOf(plan, step);
     const std::shared_ptr<Device>& device = DeviceOf(program, storages, host);
-    LaneId& lane = lanes[{device.get(), IsHost(*device) ? 0 : step.stream}];
-    if (!lane) lane = program.lanes.Add(device);
-    program.has_queues |= !IsHost(*device);
-    program.steps[id].lane = lane;
+    StreamId& stream = streams[{device.get(), IsHost(*device) ? 0 : step.stream}];
+    if (!stream) stream = program.stream_devices.Add(device);
+    program.has_device_steps |= !IsHost(*device);
+    program.steps[id].stream = stream;
     AssignSlots(program, id);
-    for (const StorageId storage : storages) NoteTouch(program, id, storage);
+    for (const StorageId storage : storages) RecordAccess(program, id, storage);
     if (const StepId last = std::exchange(last_of_stream[step.stream], id)) {
       OrderAfter(program, id, last);
     }
@@ -86,21 +87,21 @@ void LowerSteps(Program& program, const Memory& host) {
 
 void FindSegments(Program& program) {
   for (const StepId id : program.steps.ids()) {
-    const LaneId lane = program.steps[id].lane;
-    const bool on_host = IsHost(*program.lanes[lane]);
-    if (program.segments.empty() || program.segments.back().lanes.empty() != on_host) {
+    const StreamId stream = program.steps[id].stream;
+    const bool on_host = IsHost(*program.stream_devices[stream]);
+    if (program.segments.empty() || program.segments.back().streams.empty() != on_host) {
       program.segments.push_back({.begin = id});
     }
     Program::Segment& segment = program.segments.back();
     segment.end = StepId(id.index() + 1);
     if (on_host) continue;
-    program.queues_end = segment.end;
-    if (std::ranges::count(segment.lanes, lane) == 0) segment.lanes.push_back(lane);
+    program.device_steps_end = segment.end;
+    if (std::ranges::count(segment.streams, stream) == 0) segment.streams.push_back(stream);
   }
 }
 
 bool HasOverlaps(const Program& program) {
-  std::map<std::pair<SpaceId, int64_t>, int64_t> live;  // From where each ends to where it starts.
+  std::map<std::pair<SpaceId, int64_t>, int64_t> live;  // Maps end offsets to start offsets.
   for (const StepId step : program.steps.ids()) {
     for (const bool starting : {true, false}) {
       for (const StorageId id : program.steps[step].counted) {
@@ -153,8 +154,9 @@ absl::Status NumberOutputs(Program& program) {
 
 }  // namespace
 
-absl::StatusOr<Program> Lower(std::shared_ptr<const Plan> shared_plan, const Context& context,
-                              const std::map<std::string, Place>& places) {
+absl::StatusOr<Program> BuildProgram(std::shared_ptr<const Plan> shared_plan,
+                                     const Context& context,
+                                     const std::map<std::string, Place>& places) {
   Program program;
   program.plan = std::move(shared_plan);
   const Plan& plan = *program.plan;
@@ -167,7 +169,7 @@ absl::StatusOr<Program> Lower(std::shared_ptr<const Plan> shared_plan, const Con
   }
   program.storages.resize(plan.storages.size());
   program.steps.resize(plan.steps.size());
-  LowerSteps(program, context.host());
+  AddSteps(program, context.host());
   FindSegments(program);
   program.has_overlaps = HasOverlaps(program);
   MEMFIT_RETURN_IF_ERROR(CheckReferences(program));

@@ -1,4 +1,6 @@
-// A plan, laid out as the tables that a run reads. Internal to the executor.
+// Program, the immutable tables that the Executor derives from a Plan and that all its frames
+// share: where each operand's address goes, which stream runs each step, and when each storage is
+// live.
 #ifndef MEMFIT_RUNTIME_INTERNAL_PROGRAM_H_
 #define MEMFIT_RUNTIME_INTERNAL_PROGRAM_H_
 
@@ -17,32 +19,35 @@
 
 namespace memfit {
 
-// A stream of one device. A plan's stream has a lane on each device that its steps run on.
-using LaneId = Id<struct LaneTag>;
+// Identifies a stream on one device. A plan's stream number maps to one such stream on each device
+// that its steps run on. All host steps share a single stream.
+using StreamId = Id<struct StreamTag>;
 
 struct Program {
-  // One entry of a frame's table of addresses: that of an operand, `offset` bytes into a storage.
+  // Entry `index` of a frame's address table, for an operand that is `offset` bytes into a storage.
   struct Slot {
     int32_t index = 0;
     int64_t offset = 0;
   };
   struct StorageInfo {
     std::vector<Slot> slots;
-    std::vector<LaneId> queues;  // The lanes that touch it, other than the host's.
+    std::vector<StreamId> device_streams;  // The streams that use it, other than the host's.
     bool touched_by_host = false;
-    bool queued = false;  // Whether any such lane does. It alone is set for inputs and constants.
-    StepId first;         // The first step that touches it,
-    StepId last;          // and the last. None for an output, which outlives the run.
-    int32_t output = -1;  // Its number among the graph's outputs.
+    // Whether any device step uses it. Unlike the two fields above, this is also set for inputs and
+    // constants.
+    bool touched_by_device = false;
+    StepId first;         // The first step that uses it.
+    StepId last;          // The last step that uses it. Null for an output, which outlives the run.
+    int32_t output = -1;  // Its index among the graph's outputs, or -1.
   };
   struct StepInfo {
-    int32_t first_slot = 0;          // Its inputs, outputs and workspaces follow each other.
-    std::vector<StorageId> counted;  // Those that it touches, but for inputs and constants.
-    LaneId lane;
-    std::vector<StepId> waits;  // Steps of other lanes, which record an event for it.
-    bool records = false;
+    int32_t first_slot = 0;          // Slots for its inputs, outputs and workspaces start here.
+    std::vector<StorageId> counted;  // The storages that it uses, except inputs and constants.
+    StreamId stream;
+    std::vector<StepId> waits;  // Steps on other streams whose events it waits for.
+    bool records = false;       // Whether it records an event, because a later step waits for it.
   };
-  // Steps in a row that are all the host's, or all queued.
+  // A maximal run of consecutive steps that are all on the host, or all on devices.
   struct Segment {
     auto steps() const {
       return std::views::iota(begin.index(), end.index()) |
@@ -50,29 +55,29 @@ struct Program {
     }
 
     StepId begin, end;
-    std::vector<LaneId> lanes;  // None for the host's.
+    std::vector<StreamId> streams;  // Empty for a host segment.
   };
 
   std::shared_ptr<const Plan> plan;
   IdVector<SpaceId, Memory> memories;
   IdVector<SpaceId, int64_t> arena_alignments;
-  IdVector<LaneId, std::shared_ptr<Device>> lanes;
+  IdVector<StreamId, std::shared_ptr<Device>> stream_devices;
   IdVector<StorageId, StorageInfo> storages;
   IdVector<StepId, StepInfo> steps;
   std::vector<Segment> segments;
-  StepId queues_end{0};  // The steps from here on are the host's.
+  StepId device_steps_end{0};  // One past the last device step.
   int32_t slot_count = 0;
-  bool has_arena = false;    // Whether any storage is of that kind.
-  bool has_dynamic = false;  // Likewise.
-  bool has_queues = false;   // Whether any lane is not the host's.
-  // Whether two storages lie on each other while both are live, as they may in a plan that was made
-  // elsewhere if the values in them do not clash. The bytes of a dead one may then be in use.
+  bool has_arena = false;         // Whether any step uses a kArena storage.
+  bool has_dynamic = false;       // Whether any step uses a kDynamic storage.
+  bool has_device_steps = false;  // Whether any step runs off the host.
+  // Whether two arena storages overlap while both are live. A plan made by another tool may do
+  // that, if the values in them do not clash. A dead storage's bytes may then still be in use.
   bool has_overlaps = false;
 };
 
-// `places` is by the name of a space. O(n log n) in the size of the plan.
-absl::StatusOr<Program> Lower(std::shared_ptr<const Plan> plan, const Context& context,
-                              const std::map<std::string, Place>& places);
+// `places` maps the names of memory spaces to places. O(n log n) in the size of the plan.
+absl::StatusOr<Program> BuildProgram(std::shared_ptr<const Plan> plan, const Context& context,
+                                     const std::map<std::string, Place>& places);
 
 inline bool IsHost(const Device& device) { return device.place().kind == DeviceKind::kCpu; }
 
@@ -80,13 +85,14 @@ inline int64_t AlignmentOf(const Plan& plan, const Storage& storage) {
   return std::max(storage.alignment, plan.graph.spaces[storage.space].alignment);
 }
 
-// Of the value's element at index zero in its storage, in bytes.
+// The byte offset, within its storage, of the value's element at index zero.
 int64_t OffsetOf(const Plan& plan, ValueId value);
 
 // "node 'conv1'", or "step 3" where it has no name.
 std::string NameOfStep(const Plan& plan, StepId step);
 
-// The most bytes that a run holds in `place`, outputs included.
+// The peak of the bytes that a run holds in `place`, outputs included. Without the arena, each
+// storage is counted as a block of its own.
 int64_t PeakBytes(const Program& program, Place place, bool with_arena);
 
 }  // namespace memfit

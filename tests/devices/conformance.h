@@ -1,4 +1,4 @@
-// What every Device must do. A back end links this library and says:
+// The conformance suite that every Device must pass. A backend's test links this library and adds:
 //
 //   INSTANTIATE_TEST_SUITE_P(Mine, DeviceConformance, testing::Values(NewMyDevice));
 #ifndef MEMFIT_TESTS_DEVICES_CONFORMANCE_H_
@@ -12,7 +12,7 @@
 
 namespace memfit {
 
-// Null where the machine has no such device. The tests are then skipped.
+// Returns null if the machine has no such device. The tests are then skipped.
 using DeviceFactory = std::function<std::shared_ptr<Device>()>;
 
 class DeviceConformance : public testing::TestWithParam<DeviceFactory> {

@@ -30,22 +30,22 @@ template <typename G>
 struct Block {
   template <typename Phase>
   void Each(Phase phase) {
-    InRandomOrder(G::kThreads, random, [&](int thread) { phase(thread, owns[thread]); });
+    InRandomOrder(G::kThreads, random, [&](int thread) { phase(thread, states[thread]); });
   }
 
   template <typename T, typename Visit>
-  void Exchange(int distance, T G::Own::* member, Visit visit) {
+  void Exchange(int distance, T G::ThreadState::* member, Visit visit) {
     CHECK_LT(distance, cuda::kWarp);
     T before[G::kThreads];
-    for (int thread = 0; thread < G::kThreads; ++thread) before[thread] = owns[thread].*member;
+    for (int thread = 0; thread < G::kThreads; ++thread) before[thread] = states[thread].*member;
     for (int thread = 0; thread < G::kThreads; ++thread)
-      visit(owns[thread], before[thread ^ distance]);
+      visit(states[thread], before[thread ^ distance]);
   }
 
   std::mt19937& random;
   int64_t index = 0;
   typename G::Shared shared;
-  typename G::Own owns[G::kThreads];
+  typename G::ThreadState states[G::kThreads];
 };
 
 template <typename G>
@@ -55,7 +55,7 @@ absl::Status Run(const G& grid, Addresses at, std::mt19937& random) {
     Block<G> block{random};
     InRandomOrder(grid.blocks, random, [&](int64_t index) {
       std::memset(&block.shared, 0xFF, sizeof(block.shared));
-      std::memset(&block.owns, 0xFF, sizeof(block.owns));
+      std::memset(&block.states, 0xFF, sizeof(block.states));
       block.index = index;
       grid(at, block);
     });
@@ -103,8 +103,8 @@ float Dot(const float* a, const float* b, int64_t count) {
 
 // op(matrix) of one batch, as `lines` runs of `length`: its rows if `by_rows`, and else its
 // columns.
-std::vector<float> LinesOf(const Numbers& numbers, const cuda::Product::Matrix& matrix,
-                           int64_t batch, int64_t lines, int64_t length, bool by_rows) {
+std::vector<float> LinesOf(const Numbers& numbers, const cuda::Gemm::Matrix& matrix, int64_t batch,
+                           int64_t lines, int64_t length, bool by_rows) {
   std::vector<float> all(lines * length);
   for (int64_t line = 0; line < lines; ++line) {
     for (int64_t i = 0; i < length; ++i) {
@@ -206,7 +206,7 @@ absl::Status Emulate(const cuda::Grid& grid, Addresses at, std::mt19937& random)
   return std::visit([&](const auto& each) { return Run(each, at, random); }, grid);
 }
 
-absl::Status Emulate(const cuda::Product& p, Addresses at, std::mt19937& /*random*/) {
+absl::Status Emulate(const cuda::Gemm& p, Addresses at, std::mt19937& /*random*/) {
   if (std::min<int64_t>({p.m, p.n, p.k, p.batches}) < 1 || p.batches > 65535 || p.d.transposed ||
       p.d.leading < p.m || p.a.leading < (p.a.transposed ? p.k : p.m) ||
       p.b.leading < (p.b.transposed ? p.n : p.k) ||

@@ -166,7 +166,7 @@ TEST_P(GpuCases, ABudgetIsKeptByTilesAndSmallerWorkspaces) {
   ExpectClose(outcome.outputs, ReferenceOutputs(g));
 }
 
-TEST_P(GpuCases, RandomGraphsInTheirLeanestPlans) {
+TEST_P(GpuCases, RandomGraphsInTheirSmallestPlans) {
   ForSeeds(40, [&](TestGraph& g) {
     AddRandomNodes(g, g.Between(2, 30));
     for (Node& node : g.graph().nodes)

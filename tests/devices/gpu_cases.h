@@ -1,5 +1,5 @@
-// Whole models on a GPU, against the reference kernels. The same cases run on the simulated GPU
-// and, where there is one, on a real one.
+// A test suite that compares whole models on a GPU with the reference kernels. The same cases run
+// on the simulated GPU and, where there is one, on a real one.
 #ifndef MEMFIT_TESTS_DEVICES_GPU_CASES_H_
 #define MEMFIT_TESTS_DEVICES_GPU_CASES_H_
 
@@ -22,10 +22,10 @@ ModelOptions OptionsFor(const std::shared_ptr<Device>& device,
 // Pins about one node in `odds` to the host, and moves some to other streams.
 void ScatterNodes(TestGraph& graph, int odds);
 
-// `parts` inputs of one to three columns, side by side.
+// Adds a Concat of `parts` inputs, each of one to three columns.
 void AddWideConcat(TestGraph& graph, int parts);
 
-// Convolutions with a residual and a pool, and then a transformer's block over the pixels.
+// Adds convolutions with a residual and a pool, and then a transformer block over the pixels.
 void AddSmallNetwork(TestGraph& graph, DType dtype);
 
 // Skips its tests where the factory is Unavailable.
@@ -37,12 +37,12 @@ class GpuCases : public testing::TestWithParam<GpuFactory> {
   // reference's. Returns the static plan's kernels.
   std::string Check(TestGraph& graph, const Tolerance& tolerance = {}, bool tf32 = false);
 
-  // The same, and the GPU must do all but the staging.
+  // Like Check, and also expects every step but the host's staging copies to run on the GPU.
   std::string CheckOnGpu(TestGraph& graph, const Tolerance& tolerance = {});
 
   std::shared_ptr<Device> NewGpu(uint32_t seed = 0) { return Must(GetParam()(seed)); }
 
-  int64_t declines_ = 0;  // By the libraries, in all the checks so far.
+  int64_t declines_ = 0;  // The calls that cuBLASLt and cuDNN have declined, in all checks so far.
 };
 
 }  // namespace memfit

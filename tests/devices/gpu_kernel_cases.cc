@@ -1,4 +1,4 @@
-// Each of the GPU's kernels, on operands of random shapes and strides.
+// The GpuCases (gpu_cases.h) that test each GPU kernel on operands of random shapes and strides.
 #include <cmath>
 
 #include "memfit/tests/devices/gpu_cases.h"

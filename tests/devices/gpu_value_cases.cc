@@ -1,4 +1,5 @@
-// Values that a quick kernel or a pattern could get wrong: float16 sums, masks, NaN and roots.
+// The GpuCases (gpu_cases.h) for values that a fast kernel or a rewrite could get wrong: float16
+// sums, masks, NaN and roots.
 #include <algorithm>
 #include <cfloat>
 #include <cmath>

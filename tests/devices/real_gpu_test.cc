@@ -1,4 +1,4 @@
-// The suites on the first real GPU. Without one, each of their tests is skipped.
+// Runs the device test suites on the first real GPU. Without one, every test is skipped.
 #include "memfit/kernels/cuda/open.h"
 #include "memfit/tests/devices/conformance.h"
 #include "memfit/tests/devices/gpu_cases.h"

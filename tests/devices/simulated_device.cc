@@ -249,7 +249,7 @@ class SimulatedStream final : public cuda::GpuStream {
     return Launch(
         grid, {at, std::visit([](const auto& each) -> size_t { return each.kAddresses; }, grid)});
   }
-  absl::Status Enqueue(const cuda::Product& product, cuda::Addresses at) override {
+  absl::Status Enqueue(const cuda::Gemm& product, cuda::Addresses at) override {
     return CallLibrary(product, {at, 5});
   }
   absl::Status Enqueue(const cuda::Convolution& convolution, cuda::Addresses at) override {

@@ -1,4 +1,5 @@
-// The CUDA target on the simulated GPU, and what only that can show: waits, and lost events.
+// Runs the CUDA target on the simulated GPU. It also tests what only a simulator can show, such as
+// how often the host waits and that every event is needed.
 #include <random>
 #include <set>
 
@@ -287,7 +288,7 @@ TEST(Divisor, AgreesWithDivisionOnBothSidesOfItsQuickRange) {
   for (int i = 0; i < 200'000; ++i) {
     const int64_t divisor = near_a_power(), number = near_a_power() - 1;
     int64_t quotient = number;
-    ASSERT_EQ(cuda::Divisor::Of(divisor).TakeFrom(quotient), number % divisor);
+    ASSERT_EQ(cuda::Divisor::Of(divisor).DivMod(quotient), number % divisor);
     ASSERT_EQ(quotient, number / divisor) << number << " / " << divisor;
   }
 }

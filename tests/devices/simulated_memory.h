@@ -13,8 +13,8 @@
 
 namespace memfit {
 
-// No processor maps its addresses, so a host that touches one crashes. No address is given twice,
-// so a use after free is always seen.
+// Device memory whose addresses are not mapped, so host code that touches one crashes. No address
+// is reused, so a use after free is always detected.
 class SimulatedMemory final : public Allocator {
  public:
   explicit SimulatedMemory(int32_t device_number);
@@ -23,7 +23,7 @@ class SimulatedMemory final : public Allocator {
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
 
-  // Where the host keeps these bytes. An address of the host's own is returned as it is.
+  // Returns the host memory that backs a device range. A host address is returned unchanged.
   absl::StatusOr<std::byte*> Translate(const std::byte* address, int64_t bytes);
 
   static bool IsHosts(const std::byte* address);
@@ -37,7 +37,7 @@ class SimulatedMemory final : public Allocator {
   std::map<uintptr_t, std::vector<std::byte>> blocks_;
 };
 
-// Host memory that knows its own blocks.
+// Host memory that can tell whether an address is in one of its blocks, and so counts as pinned.
 class SimulatedPinnedMemory final : public Allocator {
  public:
   absl::StatusOr<std::byte*> Allocate(int64_t bytes, int64_t alignment) override;

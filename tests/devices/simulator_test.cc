@@ -1,3 +1,4 @@
+// Tests the simulated device itself, and the context, the stream cache and scopes on top of it.
 #include <algorithm>
 #include <set>
 

@@ -1,3 +1,5 @@
+// Tests hand-made plans with several streams on the simulated device: the executor must honour
+// their events, and the verifier must catch missing ones.
 #include "memfit/planner/analysis/streams.h"
 
 #include <algorithm>

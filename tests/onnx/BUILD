@@ -7,6 +7,7 @@ memfit_test(
         "operator_table_test.cc",
     ],
     data = [
+        "refused_cases.txt",
         "//:docs/operators.md",
         "@onnx//:node_tests",
     ],

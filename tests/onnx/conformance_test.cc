@@ -1,13 +1,17 @@
 // Runs the node tests of the `onnx` package through Model. Each case must give the expected outputs
-// or be refused as unsupported.
+// or, if refused_cases.txt lists it, be refused as unsupported. To rewrite that list:
+//
+//   ./bazelw run //tests/onnx:onnx_test -- --gtest_filter=OnnxConformance.*
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <iostream>
-#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "memfit/api/model.h"
+#include "memfit/base/file.h"
 #include "memfit/base/internal/testing.h"
 
 namespace memfit {
@@ -16,6 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kCases[] = "external/onnx/node_tests_files";
+constexpr char kRefusedList[] = "tests/onnx/refused_cases.txt";
+
+using CaseNames = std::set<std::string>;
 
 absl::StatusOr<std::vector<Tensor>> ReadNumbered(const fs::path& folder, std::string_view stem) {
   std::vector<Tensor> tensors;
@@ -68,27 +75,53 @@ absl::Status RunCase(const fs::path& folder, const ModelOptions& options) {
   return absl::OkStatus();
 }
 
-int CountPassing(const ModelOptions& options) {
-  int passing = 0, refused = 0, superseded = 0;
+// Runs every case, checks the outputs of those that run, and returns the names of the others.
+CaseNames RunCases(const ModelOptions& options) {
+  CaseNames refused;
+  int passing = 0, superseded = 0;
   for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(kCases), {})) {
     if (IsSuperseded(folder)) {
       ++superseded;
       continue;
     }
-    SCOPED_TRACE(folder.filename().string());
-    const absl::Status status = RunCase(folder, options);
-    ++(status.ok() ? passing : refused);
-    EXPECT_TRUE(status.ok() || absl::StrContains(status.message(), "support")) << status;
+    const std::string name = folder.filename();
+    SCOPED_TRACE(name);
+    if (const absl::Status status = RunCase(folder, options); status.ok()) {
+      ++passing;
+    } else {
+      EXPECT_THAT(status, FailsWith("support"));
+      refused.insert(name);
+    }
   }
-  std::cout << passing << " pass, " << refused << " are refused, " << superseded
+  std::cout << passing << " pass, " << refused.size() << " are refused, " << superseded
             << " are superseded\n";
-  return passing;
+  return refused;
 }
 
-TEST(OnnxConformance, NodeTestsOnTheTunedKernels) { EXPECT_GE(CountPassing({}), 1195); }
+void ExpectListed(const CaseNames& refused) {
+  const std::string text(Must(ReadFile(kRefusedList)));
+  const CaseNames listed = absl::StrSplit(text, '\n', absl::SkipEmpty());
+  for (const std::string& name : refused) {
+    EXPECT_TRUE(listed.contains(name)) << name << " is refused, but is not in " << kRefusedList;
+  }
+  for (const std::string& name : listed) {
+    EXPECT_TRUE(refused.contains(name)) << name << " is not refused, but is in " << kRefusedList;
+  }
+}
+
+TEST(OnnxConformance, NodeTestsOnTheTunedKernels) {
+  const CaseNames refused = RunCases({});
+  if (const char* checkout = std::getenv("BUILD_WORKSPACE_DIRECTORY")) {
+    absl::Cord lines;
+    for (const std::string& name : refused) lines.Append(name + "\n");
+    EXPECT_OK(WriteFile(absl::StrCat(checkout, "/", kRefusedList), lines));
+  } else {
+    ExpectListed(refused);
+  }
+}
 
 TEST(OnnxConformance, NodeTestsOnTheReferenceKernels) {
-  EXPECT_GE(CountPassing({.reference = true}), 1195);
+  ExpectListed(RunCases({.reference = true}));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Ops with unusual settings, and on the ends of their types' ranges."""
+"""Tests ops with unusual attributes, and at the limits of their element types."""
 
 import numpy as np
 import onnx.reference

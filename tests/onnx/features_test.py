@@ -1,4 +1,4 @@
-"""What exporters emit and ONNX's node tests do not cover, through the real program."""
+"""Tests, through the memfit program, what exporters emit and ONNX's node tests do not cover."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""What the newest opsets add to the ops, what the oldest ones meant, and what exporters declare."""
+"""Tests the ops of the newest and the oldest opsets, and the shapes that exporters declare."""
 
 import numpy as np
 import onnx

@@ -1,3 +1,4 @@
+// Tests the host's allocators: DirectAllocator, Pool, SpillArena and MappedFileAllocator.
 #include <algorithm>
 #include <cstring>
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Tests how an Arena grows, is shared between runs, and uses a caller's buffer or a mapped file.
 #include "memfit/runtime/arena.h"
 
 #include <thread>

@@ -1,3 +1,4 @@
+// Tests that RunOptions::check and AddressSanitizer catch deliberately faulty kernels.
 #include "memfit/runtime/internal/checker.h"
 
 #include "memfit/runtime/internal/asan.h"

@@ -1,3 +1,4 @@
+// Tests the Executor on hand-made plans: its memory figures, errors, fallbacks and thread safety.
 #include "memfit/runtime/executor.h"
 
 #include <barrier>

@@ -1,3 +1,4 @@
+// Tests that models keep working in both processes after a fork, whatever other threads were doing.
 #include <sys/wait.h>
 #include <unistd.h>
 

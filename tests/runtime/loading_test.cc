@@ -1,4 +1,4 @@
-// What a model does and refuses as it is loaded, and which plans it keeps.
+// Tests what Model::Load prepares and refuses, and which plans the plan cache keeps.
 #include "memfit/tests/runs.h"
 
 namespace memfit {

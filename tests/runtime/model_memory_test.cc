@@ -1,3 +1,4 @@
+// Tests the runtime through Model: states, running without the arena, threads and streams.
 #include <algorithm>
 #include <random>
 #include <thread>

@@ -1,4 +1,4 @@
-"""What the kernel counts for a process that uses memfit: its resident memory and its threads."""
+"""Tests the resident memory and the threads of a process that uses memfit, as Linux counts them."""
 
 import multiprocessing
 import resource

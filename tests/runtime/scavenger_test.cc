@@ -1,3 +1,4 @@
+// Tests that pools and arenas free the memory that goes unused, and keep what runs still need.
 #include "memfit/base/scavenger.h"
 
 #include <latch>

@@ -1,3 +1,4 @@
+// Tests Tensor, its conversion to and from DLPack, and Scope.
 #include "memfit/runtime/tensor.h"
 
 #include <algorithm>

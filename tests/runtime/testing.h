@@ -1,4 +1,4 @@
-// Plans made by hand, and an allocator that keeps books, for tests of the runtime.
+// Helpers for the runtime's tests: hand-made plans, and an allocator that audits its use.
 #ifndef MEMFIT_TESTS_RUNTIME_TESTING_H_
 #define MEMFIT_TESTS_RUNTIME_TESTING_H_
 
@@ -16,7 +16,7 @@
 
 namespace memfit {
 
-// Host memory. It CHECKs that each block is freed exactly once, as it was allocated.
+// A host allocator that CHECKs that each block is freed exactly once, with its original arguments.
 class AuditedAllocator final : public Allocator {
  public:
   ~AuditedAllocator() override;
@@ -72,10 +72,10 @@ std::vector<float> FloatsOf(const Tensor& tensor);
 std::vector<float> RunOn(const Executor& executor, const std::vector<float>& input,
                          const RunOptions& options = {}, RunReport* report = nullptr);
 
-// Of this process, from the kernel's own count.
+// The resident memory of this process, as Linux reports it.
 int64_t ResidentBytes();
 
-// A context whose host memory is `allocator`'s.
+// Options with a new context whose host memory comes from `allocator`.
 ExecutorOptions OptionsOver(std::shared_ptr<Allocator> allocator, int64_t limit = kNoLimit);
 
 }  // namespace memfit

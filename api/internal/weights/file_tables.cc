@@ -6,8 +6,9 @@
 #include "memfit/base/internal/input_file.h"
 #include "memfit/base/internal/pages.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/specialize/limits.h"
+#include "memfit/graph/op.h"
 #include "memfit/kernels/bounds.h"
+#include "memfit/kernels/recipe.h"
 
 namespace memfit {
 namespace {
@@ -27,7 +28,7 @@ bool IsDense(const Plan& plan, ValueId value) {
 
 // Whether the step copies whole rows of its first input, which is all of a storage.
 bool GathersRows(const Plan& plan, const Step& step) {
-  if (step.kernel != "cpu/gather" || step.nodes.size() != 1) return false;
+  if (!step.recipe->gathers_on_host || step.nodes.size() != 1) return false;
   const ValueId table = step.inputs[0];
   const TensorType& type = plan.graph.values[table].type;
   return plan.graph.nodes[step.nodes[0]].attributes.Int("axis") == 0 &&

@@ -1,4 +1,5 @@
-// Leaves a large table in its file when a run gathers only a few of its rows.
+// Leaves a large constant, such as an embedding table, in its file when a run gathers only a few of
+// its rows.
 #ifndef MEMFIT_API_INTERNAL_WEIGHTS_FILE_TABLES_H_
 #define MEMFIT_API_INTERNAL_WEIGHTS_FILE_TABLES_H_
 
@@ -20,14 +21,15 @@ struct FileTable {
   std::vector<StepId> gathers;
 };
 
-// The plan's tables that are large, and whose system calls add little to the time of a run.
+// Returns the plan's large tables for which those system calls add little to the time of a run. The
+// steps must have their recipes.
 std::map<StorageId, FileTable> FindFileTables(const Plan& plan);
 
-// Takes the table's checksums, and returns a block of its size for the executor, which wants an
-// address for every constant. Nothing is written there, so the block takes no memory.
+// Records the table's checksums, and returns a placeholder block of its size, since the executor
+// needs an address for every constant. The block is never written, so it takes no memory.
 absl::StatusOr<Block> OpenTable(const FileTable& table);
 
-// The kernel for one of the `gathers` of an open table. It reads the rows from the file.
+// Returns a kernel for one of the `gathers` of an open table, which reads the rows from the file.
 Kernel GatherFromFile(const Plan& plan, StepId gather, const FileTable& table);
 
 }  // namespace memfit

@@ -21,8 +21,9 @@ void WeightBuffer::Expect(int64_t bytes) { size_ += AlignUp(bytes, kPartAlignmen
 
 absl::StatusOr<Literal> WeightBuffer::Take(int64_t bytes) {
   if (size_ < kHugePageBytes) return Literal::Allocate({DType::kUint8, {bytes}});
-  // The weights cannot reuse what planning, and the temporaries before them, have left in the heap.
-  // But each temporary reuses the last one's pages, so they go back only as what is left halves.
+  // The mapping cannot reuse the free heap pages that planning and packing leave behind, so those
+  // are returned to the system. Each temporary reuses the pages of the one before, so the heap is
+  // trimmed only when the bytes still to be taken have halved.
   const auto halvings = [&](int64_t used) {
     return std::bit_width(uint64_t((size_ - used) / kTrimBytes));
   };

@@ -1,4 +1,4 @@
-// One mapping that a plan's packed weights are cut from.
+// A bump allocator for a plan's packed weights, which takes all of them from one memory mapping.
 #ifndef MEMFIT_API_INTERNAL_WEIGHTS_WEIGHT_BUFFER_H_
 #define MEMFIT_API_INTERNAL_WEIGHTS_WEIGHT_BUFFER_H_
 
@@ -11,14 +11,15 @@
 
 namespace memfit {
 
-// It asks for huge pages, since faults on small ones are most of the time that loading takes, and
-// kernels stream weights faster from them. It also keeps the weights out of the heap, where the
-// temporaries between them would leave holes. The mapping lives while any part does.
+// The mapping uses huge pages, because page faults on small ones would take most of the loading
+// time, and kernels stream weights faster from huge ones. It also keeps the weights out of the
+// heap, where the temporaries between them would leave holes. Each part keeps the mapping alive.
 class WeightBuffer {
  public:
+  // Reserves room for a part. All calls must come before the first Take.
   void Expect(int64_t bytes);
 
-  // One of the parts that were expected, aligned to 64 bytes.
+  // Returns one of the parts that were reserved, aligned to 64 bytes.
   absl::StatusOr<Literal> Take(int64_t bytes);
 
  private:

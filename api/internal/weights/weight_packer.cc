@@ -19,7 +19,7 @@ IdVector<StorageId, const KernelRecipe*> Packers(const Plan& plan) {
   return packers;
 }
 
-// The value that `value` is the transpose of, if it is a matrix and there is one.
+// Returns the matrix of which `value` is the transpose, or a null id if there is none.
 ValueId Untransposed(const Graph& graph, ValueId value, NodeId producer) {
   const TensorType& type = graph.values[value].type;
   if (!producer || type.rank() != 2) return {};
@@ -41,14 +41,14 @@ WeightPacker::WeightPacker(const Plan& plan, const Target& target)
       producers_(Producers(plan.graph)),
       evaluator_(plan.graph, target.evaluator()) {}
 
-absl::Status WeightPacker::Pack(ValueId value, std::byte* room) {
+absl::Status WeightPacker::Pack(ValueId value, std::byte* destination) {
   const KernelRecipe& packer = *packers_[plan_.placements[value].storage];
-  // A packed value is a copy of the plain one, which is all that may need computing.
+  // In the graph, a packed value is a copy of the plain value, so only that one has to be computed.
   const ValueId plain = plan_.graph.nodes[producers_[value]].inputs[0];
   const ValueId transpose = StoredTranspose(packer, plain);
   MEMFIT_ASSIGN_OR_RETURN(const Literal literal, Borrow(transpose ? transpose : plain));
-  if (!transpose) return packer.pack(literal, room);
-  packer.pack_from_file(literal.data(), /*transposed=*/true, room);
+  if (!transpose) return packer.pack(literal, destination);
+  packer.pack_from_file(literal.data(), /*transposed=*/true, destination);
   return absl::OkStatus();
 }
 
@@ -57,8 +57,8 @@ absl::StatusOr<Literal> WeightPacker::Borrow(ValueId value) {
   if (!constant || !std::holds_alternative<FileRange>(constant->elements) ||
       constant->type.dtype == DType::kBool)
     return Plain(value);
-  // Weights come largest first, so the buffer shrinks as the model grows, and adds little to the
-  // peak.
+  // Weights are packed largest first, so the buffer shrinks as the model grows, and adds little to
+  // the peak.
   const int64_t bytes = constant->type.bytes();
   if (bytes > buffer_bytes_ || 2 * bytes + kHugePageBytes <= buffer_bytes_) {
     buffer_.reset();

@@ -1,4 +1,5 @@
-// Makes the bytes of a plan's constants, on the host.
+// Computes the bytes of a plan's constants on the host: loads or folds them, and packs those that a
+// kernel wants in its own format.
 #ifndef MEMFIT_API_INTERNAL_WEIGHTS_WEIGHT_PACKER_H_
 #define MEMFIT_API_INTERNAL_WEIGHTS_WEIGHT_PACKER_H_
 
@@ -20,17 +21,19 @@ class WeightPacker {
   // The plan's steps must have their recipes. Both arguments must outlive this.
   WeightPacker(const Plan& plan, const Target& target);
 
-  // For a value whose storage has no format.
+  // Returns the elements of a constant value that is not packed.
   absl::StatusOr<Literal> Plain(ValueId value) { return evaluator_.Get(value); }
 
-  // For one that has. `room` is as large as that storage.
-  absl::Status Pack(ValueId value, std::byte* room);
+  // Writes a packed value to `destination`, which is as large as the value's storage.
+  absl::Status Pack(ValueId value, std::byte* destination);
 
  private:
-  // The stored constant that `plain` is the transpose of, if the packer can take that instead.
+  // Returns the stored constant of which `plain` is the transpose, if `packer` can pack directly
+  // from that. Otherwise returns a null id.
   ValueId StoredTranspose(const KernelRecipe& packer, ValueId plain) const;
 
-  // As Plain. A constant of a file is read into the buffer, and is valid until the next call.
+  // Like Plain, but a constant in a file is read into `buffer_`, and is valid only until the next
+  // call.
   absl::StatusOr<Literal> Borrow(ValueId value);
 
   const Plan& plan_;

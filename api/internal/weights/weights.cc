@@ -1,10 +1,9 @@
 #include "memfit/api/internal/weights/weights.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_cat.h"
 #include "memfit/api/internal/weights/file_tables.h"
 #include "memfit/api/internal/weights/weight_buffer.h"
 #include "memfit/api/internal/weights/weight_packer.h"
@@ -16,49 +15,34 @@ namespace {
 
 constexpr int64_t kSmallWeightBytes = 2 << 20;
 
-struct KeyOf {
-  std::string operator()(int64_t integer) const { return absl::StrCat(integer); }
-  std::string operator()(float real) const { return absl::StrCat(std::bit_cast<uint32_t>(real)); }
-  std::string operator()(const std::string& text) const {
-    return absl::StrCat(text.size(), ":", text);
-  }
-  std::string operator()(const Ints& list) const { return ToString(list); }
-  std::string operator()(const Floats& list) const {
-    return absl::StrJoin(list, ",", [&](std::string* out, float real) { *out += (*this)(real); });
-  }
-  std::string operator()(const ConstantPtr& constant) const { return IdentityOf(*constant); }
-  std::string operator()(const GraphPtr& graph) const {
-    return absl::StrCat("@", absl::Hex(graph.get()));
-  }
-};
-
-// The value that fills each constant storage, which comes before its views. The largest are first:
-// what they are made from is then gone before the model is at its full size. Small ones keep their
-// order, which is mostly the file's.
-Values Fillers(const Plan& plan) {
-  Values fillers;
+// Returns the value that fills each constant storage, which is the first one placed in it. Large
+// values come first, so that their temporaries are freed before the model reaches its full size.
+// Small ones keep their order, which is mostly that of the file.
+Values StoredConstants(const Plan& plan) {
+  Values constants;
   IdVector<StorageId, bool> filled(plan.storages.size());
   for (const ValueId value : plan.placements.ids()) {
     const StorageId id = plan.placements[value].storage;
     if (!id || plan.storages[id].kind != StorageKind::kConstant || filled[id]) continue;
     filled[id] = true;
-    fillers.push_back(value);
+    constants.push_back(value);
   }
-  std::ranges::stable_sort(fillers, std::greater(), [&](ValueId value) {
+  std::ranges::stable_sort(constants, std::greater(), [&](ValueId value) {
     return plan.graph.values[value].type.bytes() / kSmallWeightBytes;
   });
-  return fillers;
+  return constants;
 }
 
-// `buffer` is for a packed value, unless that is on its way to a device.
+// Computes the bytes of a constant. A packed one is put in `buffer`, which is null if the constant
+// will be uploaded to a device.
 absl::StatusOr<Literal> Make(WeightPacker& packer, ValueId value, const Storage& storage,
                              WeightBuffer* buffer) {
   if (storage.format.empty()) return packer.Plain(value);
-  MEMFIT_ASSIGN_OR_RETURN(Literal room, buffer != nullptr
-                                            ? buffer->Take(storage.bytes)
+  MEMFIT_ASSIGN_OR_RETURN(Literal destination,
+                          buffer != nullptr ? buffer->Take(storage.bytes)
                                             : Literal::Allocate({DType::kUint8, {storage.bytes}}));
-  MEMFIT_RETURN_IF_ERROR(packer.Pack(value, room.data()));
-  return room;
+  MEMFIT_RETURN_IF_ERROR(packer.Pack(value, destination.data()));
+  return destination;
 }
 
 }  // namespace
@@ -67,18 +51,18 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
                                           Uploader& uploader, std::span<Kernel> kernels) {
   absl::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
   const auto held = std::make_shared<Entries>();
-  const IdVector<ValueId, uint64_t> numbers = Identify(plan.graph, *held);
+  const IdVector<ValueId, uint64_t> numbers = NumberValues(plan.graph, *held);
   WeightPacker packer(plan, target);
   Constants constants{IdVector<StorageId, const std::byte*>(plan.storages.size()), held};
   std::vector<std::pair<ValueId, Entry*>> wanted;
   absl::flat_hash_set<const Entry*> expected;
   const std::map<StorageId, FileTable> tables = FindFileTables(plan);
   WeightBuffer buffer;
-  for (const ValueId value : Fillers(plan)) {
+  for (const ValueId value : StoredConstants(plan)) {
     const Storage& storage = plan.storages[plan.placements[value].storage];
     const bool on_device = uploader.IsOnDevice(plan.graph.spaces[storage.space]);
     Entry& entry =
-        Intern(absl::StrCat("held ", numbers[value], " ", storage.format, " ", on_device), *held);
+        Intern({absl::StrCat("held ", numbers[value], " ", storage.format, " ", on_device)}, *held);
     wanted.emplace_back(value, &entry);
     if (entry.bytes || !expected.insert(&entry).second) continue;
     if (on_device) uploader.Expect(storage.bytes, plan.graph.spaces[storage.space]);
@@ -118,19 +102,19 @@ int64_t Weights::bytes() const {
   return total;
 }
 
-Weights::Entry& Weights::Intern(const std::string& key, Entries& held) {
-  std::weak_ptr<Entry>& known = entries_[key];
+Weights::Entry& Weights::Intern(Key key, Entries& held) {
+  std::weak_ptr<Entry>& known = entries_[std::move(key)];
   std::shared_ptr<Entry> entry = known.lock();
   if (!entry) known = entry = std::make_shared<Entry>(++last_number_);
   return *held.emplace_back(std::move(entry));
 }
 
-IdVector<ValueId, uint64_t> Weights::Identify(const Graph& graph, Entries& held) {
+IdVector<ValueId, uint64_t> Weights::NumberValues(const Graph& graph, Entries& held) {
   IdVector<ValueId, uint64_t> numbers(graph.values.size());
   for (const ValueId id : graph.values.ids()) {
     const ConstantPtr& constant = graph.values[id].constant;
     if (!constant) continue;
-    Entry& entry = Intern(KeyOf()(constant), held);
+    Entry& entry = Intern({IdentityOf(*constant)}, held);
     entry.source = constant;
     numbers[id] = entry.number;
   }
@@ -138,14 +122,12 @@ IdVector<ValueId, uint64_t> Weights::Identify(const Graph& graph, Entries& held)
     if (std::ranges::any_of(node.inputs,
                             [&](ValueId input) { return input && numbers[input] == 0; }))
       continue;
-    std::string key = absl::StrCat(node.op->name, " ", node.outputs.size());
-    for (const ValueId input : node.inputs) absl::StrAppend(&key, " ", input ? numbers[input] : 0);
-    for (const auto& [name, value] : node.attributes)
-      absl::StrAppend(&key, " ", name, "=", std::visit(KeyOf(), value));
-    const uint64_t number = Intern(key, held).number;
+    std::string text = absl::StrCat(node.op->name, " ", node.outputs.size());
+    for (const ValueId input : node.inputs) absl::StrAppend(&text, " ", input ? numbers[input] : 0);
+    const uint64_t number = Intern({std::move(text), node.attributes}, held).number;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       numbers[node.outputs[i]] =
-          i == 0 ? number : Intern(absl::StrCat("output ", i, " ", number), held).number;
+          i == 0 ? number : Intern({absl::StrCat("output ", i, " ", number)}, held).number;
     }
   }
   return numbers;

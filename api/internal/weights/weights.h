@@ -18,34 +18,50 @@
 
 namespace memfit {
 
-// Each plan has a graph of its own, so a constant is known by the way it is made: the same ops on
-// the same source constants. Its bytes live while some plan borrows them. Not thread-safe.
+// Each plan has its own graph, so constants are matched across plans by value numbering: two are
+// the same if the same ops compute them from the same source constants. A constant's bytes live
+// while some plan uses them. Not thread-safe.
 class Weights {
  public:
-  // Every constant storage of a plan whose steps have their recipes. `kernels` are those of the
-  // steps, or none if the plan will not be run. Those that gather from a table which is left in its
-  // file are replaced.
+  // Returns the address of every constant storage of a plan, computing the constants that no other
+  // plan holds. The steps must have their recipes. `kernels` are the steps' kernels, or empty if
+  // the plan will not run. A kernel that gathers from a table left in its file is replaced by one
+  // that reads the file.
   absl::StatusOr<Constants> Supply(const Plan& plan, const Target& target, Uploader& uploader,
                                    std::span<Kernel> kernels);
 
-  // What the plans that are alive borrow, together.
+  // The total bytes of the constants that live plans use.
   int64_t bytes() const;
 
  private:
+  // Identifies a constant: a source constant's identity, or an op and the numbers of its inputs.
+  struct Key {
+    friend bool operator==(const Key&, const Key&) = default;
+
+    template <typename H>
+    friend H AbslHashValue(H state, const Key& key) {
+      return H::combine(std::move(state), key.text, key.attributes);
+    }
+
+    std::string text;
+    Attributes attributes = {};  // The op's attributes, for a constant that an op computes.
+  };
+
   struct Entry {
-    uint64_t number = 0;  // Never used again, so that it can stand for the entry in other keys.
-    ConstantPtr source;   // Keeps the address in the key taken.
+    uint64_t number = 0;  // Unique for all time, so that other keys can refer to the entry by it.
+    ConstantPtr source;   // Kept alive, because the key may contain its address.
     std::optional<Block> bytes;
     std::optional<Block> placeholder;  // From OpenTable, for the plans that read it from its file.
   };
   using Entries = std::vector<std::shared_ptr<Entry>>;
 
-  Entry& Intern(const std::string& key, Entries& held);
+  // Finds or adds the entry for `key`, and appends it to `held`, which keeps it alive.
+  Entry& Intern(Key key, Entries& held);
 
-  // The number of each value that depends on constants alone, or 0.
-  IdVector<ValueId, uint64_t> Identify(const Graph& graph, Entries& held);
+  // Returns the number of each value that depends on constants alone, and 0 for the others.
+  IdVector<ValueId, uint64_t> NumberValues(const Graph& graph, Entries& held);
 
-  absl::flat_hash_map<std::string, std::weak_ptr<Entry>> entries_;
+  absl::flat_hash_map<Key, std::weak_ptr<Entry>> entries_;
   uint64_t last_number_ = 0;
 };
 

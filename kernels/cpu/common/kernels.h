@@ -7,7 +7,9 @@
 #include <memory>
 #include <optional>
 
+#include "memfit/kernels/cpu/simd/depthwise.h"
 #include "memfit/kernels/cpu/simd/gemm.h"
+#include "memfit/kernels/cpu/simd/routines.h"
 #include "memfit/kernels/cpu/threads/thread_pool.h"
 #include "memfit/kernels/recipe.h"
 #include "memfit/planner/target.h"
@@ -39,30 +41,31 @@ Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool);
 
 // These take float32, and no empty operand.
 Choice ChooseResample(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseArg(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseArg(Call& call, const ThreadPoolPtr& pool, bool largest);
 Choice ChooseCumSum(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseTopK(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool, Reduction kind, bool mean);
+Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool, bool logarithm);
+Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool, bool centred);
 Choice ChooseAttend(Call& call, const ThreadPoolPtr& pool);
 bool CanFuseEpilogue(const Call& call);
 Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool);
 bool CanFuseIntoConvolution(const Call& call);
-Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool);
+bool CanFuseIntoTransposedConvolution(const Call& call);
+Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed);
 bool CanFuseIntoPooling(const Call& call);
-Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool);
+Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool, WindowOp op);
 
 // The kernel for a depthwise convolution whose layouts ChooseConvolution has already set.
 KernelChoice ChooseDepthwise(const Call& call, const ThreadPoolPtr& pool);
 
-// The kernel for a MaxPool of wide, channels-first images. It declines other pools. The call must
+// The kernel for a MaxPool of wide, channels-first images. It declines other images. The call must
 // have one output, and a window that Window::Supports.
 Choice ChoosePlanarMaxPool(const Call& call, const ThreadPoolPtr& pool);
 
 // The fallbacks for 3-D windows, for very many taps, and for weights that are not constant.
-Choice ChooseOneDnnConvolution(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseOneDnnPooling(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseOneDnnConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed);
+Choice ChooseOneDnnPooling(Call& call, const ThreadPoolPtr& pool, WindowOp op);
 
 // Limits memfit's own kernels to the instruction sets that ONEDNN_MAX_CPU_ISA allows, so that one
 // setting governs all kernels.

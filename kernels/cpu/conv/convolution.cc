@@ -3,7 +3,6 @@
 // convolutions, Winograd and oneDNN take the cases that suit them.
 #include <algorithm>
 
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/conv/winograd.h"
 #include "memfit/kernels/cpu/gemm/gemm.h"
 
@@ -14,13 +13,11 @@ namespace {
 constexpr int64_t kFewChannels = 4;
 constexpr int64_t kMaxPhases = 4096;
 
-bool IsTransposed(const Call& call) { return call.op().name == "ConvTranspose"; }
-
 // Whether memfit's own kernels handle the call. The others go to oneDNN.
-bool HasOwnKernel(const Call& call) {
+bool HasOwnKernel(const Call& call, bool transposed) {
   const Ints& strides = call.attributes().List("strides");
   return call.inputs[1]->constant && Window::Supports(call) &&
-         (!IsTransposed(call) || ElementCount(strides) <= kMaxPhases);
+         (!transposed || ElementCount(strides) <= kMaxPhases);
 }
 
 // Runs a ConvTranspose as one GEMM for each phase. A phase is the set of output pixels with the
@@ -97,21 +94,25 @@ KernelChoice Forward(const Call& call, const ThreadPoolPtr& pool) {
 }  // namespace
 
 bool CanFuseIntoConvolution(const Call& call) {
-  return HasOwnKernel(call) && CanFuseEpilogue(call);
+  return HasOwnKernel(call, /*transposed=*/false) && CanFuseEpilogue(call);
 }
 
-Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool) {
-  if (!HasOwnKernel(call)) return ChooseOneDnnConvolution(call, pool);
+bool CanFuseIntoTransposedConvolution(const Call& call) {
+  return HasOwnKernel(call, /*transposed=*/true) && CanFuseEpilogue(call);
+}
+
+Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed) {
+  if (!HasOwnKernel(call, transposed)) return ChooseOneDnnConvolution(call, pool, transposed);
   Operand &input = *call.inputs[0], &weights = *call.inputs[1];
   const int64_t channels = input.shape()[1];
-  const bool depthwise = !IsTransposed(call) && channels > 1 && weights.shape()[1] == 1 &&
-                         weights.shape()[0] == channels;
+  const bool depthwise =
+      !transposed && channels > 1 && weights.shape()[1] == 1 && weights.shape()[0] == channels;
   if (depthwise || channels > kFewChannels) WantChannelsLast(input, false);
   WantChannelsLast(call.outputs[0], true);
   weights.strides = DenseStrides(weights.shape());
   if (call.inputs[2]) call.inputs[2]->strides = {1};
   if (depthwise) return ChooseDepthwise(call, pool);
-  return IsTransposed(call) ? Transposed(call, pool) : Forward(call, pool);
+  return transposed ? Transposed(call, pool) : Forward(call, pool);
 }
 
 }  // namespace memfit::cpu

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "memfit/base/bytes.h"
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/cost.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/window.h"
@@ -206,12 +205,13 @@ bool CanFuseIntoPooling(const Call& call) {
   return HasOwnPoolingKernel(call) && CanFuseEpilogue(call);
 }
 
-Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool) {
-  if (!HasOwnPoolingKernel(call)) return ChooseOneDnnPooling(call, pool);
-  if (Choice choice = ChoosePlanarMaxPool(call, pool)) return choice;
+Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool, WindowOp op) {
+  if (!HasOwnPoolingKernel(call)) return ChooseOneDnnPooling(call, pool, op);
+  if (op == WindowOp::kMax) {
+    if (Choice choice = ChoosePlanarMaxPool(call, pool)) return choice;
+  }
   WantChannelsLast(*call.inputs[0], false);
   WantChannelsLast(call.outputs[0], true);
-  const WindowOp op = call.op().name == "MaxPool" ? WindowOp::kMax : WindowOp::kMean;
   return ChoiceFromCostedRunner("cpu/pool", ChannelwiseKernel(call, op, pool));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/window.h"
 #include "memfit/kernels/cpu/simd/depthwise.h"
@@ -17,9 +16,9 @@ class PlanarMax {
   static bool Supports(const Call& call) {
     const Operand &input = *call.inputs[0], &output = call.outputs[0];
     const WindowAxis x = Window(call).x;
-    return call.op().name == "MaxPool" && call.stages.size() == 1 && input.strides[1] != 1 &&
-           x.input_stride == 1 && x.start <= 0 && x.inputs >= 2 * kMaxLanes &&
-           Reach(x) <= kMaxLine && (!output.pinned || output.strides.back() == 1);
+    return call.stages.size() == 1 && input.strides[1] != 1 && x.input_stride == 1 &&
+           x.start <= 0 && x.inputs >= 2 * kMaxLanes && Reach(x) <= kMaxLine &&
+           (!output.pinned || output.strides.back() == 1);
   }
 
   PlanarMax(const Call& call, ThreadPoolPtr pool)

@@ -169,10 +169,7 @@ class Winograd {
         (panels < panels_.count() ? CrossCoreTime(height * variant->y.outputs * variant->x.outputs *
                                                   (depth / 2 + width) * kFloatBytes)
                                   : 0);
-    const double accuracy_check =
-        VectorTime(variant->y.points() * variant->x.outputs * tiles * (depth + 32), 2);
-    return accuracy_check +
-           WeightStreamingTime(block + filter, width * panels_.depth() * kFloatBytes) +
+    return WeightStreamingTime(block + filter, width * panels_.depth() * kFloatBytes) +
            (blocks - 1) * (resident ? block : block + filter);
   }
 
@@ -199,12 +196,14 @@ class Winograd {
     }
   }
 
-  // Computes some tiles for some panels of one group. Each block's accuracy is checked on its first
-  // visit, which also brings its input into the cache.
+  // Computes some tiles for some panels of one group. Tiles are checked for accuracy just before
+  // their first use, which also brings their input into the cache.
   void RunPass(Job& job, const Tiles& tiles, int64_t panel_begin, int64_t panel_end) const {
     const FilterStats filters =
         panels_.FilterStatsOf(AsFloats(job.launch.inputs[1]), panel_begin, panel_end);
     const int64_t count = tiles.accurate.size();
+    PixelNormCache norms;
+    int64_t checked = 0;
     for (int64_t index = panel_begin; index < panel_end; ++index) {
       job.panel = panels_[index];
       for (job.column = 0; job.column < job.panel.columns; job.column += blocking_.columns) {
@@ -213,7 +212,10 @@ class Winograd {
         for (int64_t i = 0; i < count; i += blocking_.tiles) {
           job.block = {tiles.first + i,
                        tiles.accurate.subspan(i, std::min(blocking_.tiles, count - i))};
-          if (index == panel_begin && job.column == 0) MarkAccurateTiles(job, filters);
+          while (checked < i + std::ssize(job.block.accurate)) {
+            checked += CheckStrip(job, {tiles.first + checked, tiles.accurate.subspan(checked)},
+                                  filters, norms);
+          }
           if (std::ranges::count(job.block.accurate, true) == 0) continue;
           RunJob(job, std::exchange(has_filter, blocking_.resident));
         }
@@ -222,13 +224,19 @@ class Winograd {
     RunDirectly(job.launch, tiles, panel_begin, panel_end);
   }
 
-  void MarkAccurateTiles(const Job& job, const FilterStats& filters) const {
-    const bool possible = std::isfinite(filters.shortfall);
-    std::ranges::fill(job.block.accurate, possible);
-    ForEachStrip(job.block, true, [&](const Strip& strip) {
+  // Sets the flags of the first of `tiles`, up to the end of their line, and returns how many. The
+  // strips of one line after another then share their overlapping pixels' norms.
+  int64_t CheckStrip(const Job& job, Tiles tiles, const FilterStats& filters,
+                     PixelNormCache& norms) const {
+    const int64_t across = TilesAcross(*blocking_.variant);
+    tiles.accurate = tiles.accurate.first(
+        std::min({std::ssize(tiles.accurate), kMaxStripTiles, across - tiles.first % across}));
+    std::ranges::fill(tiles.accurate, std::isfinite(filters.shortfall));
+    ForEachStrip(tiles, true, [&](const Strip& strip) {
       FindAccurateTiles(*blocking_.variant, InputOf(job, strip, 0, panels_.channels()), strip.lines,
-                        strip.pixels, filters, &job.block.accurate[strip.row]);
+                        strip.pixels, filters, norms, tiles.accurate.data());
     });
+    return std::ssize(tiles.accurate);
   }
 
   void RunJob(const Job& job, bool has_filter) const {

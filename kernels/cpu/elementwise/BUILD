@@ -8,5 +8,8 @@ memfit_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     copts = ["-fvect-cost-model=dynamic"],
-    deps = ["//kernels/cpu/common"],
+    deps = [
+        "//kernels:elementwise_ops",
+        "//kernels/cpu/common",
+    ],
 )

@@ -2,10 +2,10 @@
 // tiles and runs a FusedElementwise on each.
 #include <algorithm>
 
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/loop_tiling.h"
 #include "memfit/kernels/cpu/elementwise/fused_elementwise.h"
+#include "memfit/kernels/elementwise_ops.h"
 
 namespace memfit::cpu {
 namespace {
@@ -60,18 +60,19 @@ bool HasContiguousRuns(const Operand& operand) {
 
 // Chooses a kernel for a single logical op on dense bools, which avoids converting them to floats.
 Choice ChooseLogic(const Call& call) {
-  const std::string_view op = call.op().name;
+  using enum ElementwiseKind;
+  const ElementwiseKind kind = ElementwiseKindOf(call.op());
   const Operand& output = call.outputs[0];
   const auto is_alike = [&](const std::optional<Operand>& input) {
     return input->type == output.type &&
            SameStrides(output.shape(), input->strides, output.strides);
   };
-  if (call.stages.size() > 1 || (op != "And" && op != "Or" && op != "Xor" && op != "Not") ||
+  if (call.stages.size() > 1 || (kind != kAnd && kind != kOr && kind != kXor && kind != kNot) ||
       !IsDense(output.shape(), output.strides) || !std::ranges::all_of(call.inputs, is_alike)) {
     return std::nullopt;
   }
   // Each op is the XOR of some of the terms 1, x & y and x ^ y. The input of Not is both x and y.
-  const uint8_t one = op == "Not", both = op != "Xor", each = op != "And";
+  const uint8_t one = kind == kNot, both = kind != kXor, each = kind != kAnd;
   return Ready("cpu/logic", [=, count = output.type.elements()](const Launch& launch) {
     const auto* const first = reinterpret_cast<const uint8_t*>(launch.inputs.front());
     std::transform(first, first + count, reinterpret_cast<const uint8_t*>(launch.inputs.back()),

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
+#include "memfit/kernels/elementwise_ops.h"
 
 namespace memfit::cpu {
 namespace {
@@ -21,6 +21,10 @@ RowMap MapOf(const Operand& operand, const Shape& shape, int column_axis,
 
 bool IsResultOf(const Argument& argument, size_t stage) {
   return argument.from == Argument::From::kStage && argument.index == stage;
+}
+
+bool StageIs(const Call& call, size_t stage, ElementwiseKind kind) {
+  return stage < call.stages.size() && ElementwiseKindOf(*call.stages[stage].op) == kind;
 }
 
 }  // namespace
@@ -72,7 +76,7 @@ Epilogue::Epilogue(const Call& call, int column_axis, Start start, const Strided
 // If the stage adds an input to the previous stage's result, and that input's columns are
 // contiguous, returns the input's index.
 std::optional<int> Epilogue::AddedInput(const Call& call, size_t stage) const {
-  if (stage >= call.stages.size() || call.stages[stage].op->name != "Add") return std::nullopt;
+  if (!StageIs(call, stage, ElementwiseKind::kAdd)) return std::nullopt;
   const std::vector<Argument>& arguments = call.stages[stage].arguments;
   for (const int side : {0, 1}) {
     const Argument& other = arguments[1 - side];
@@ -87,17 +91,16 @@ std::optional<int> Epilogue::AddedInput(const Call& call, size_t stage) const {
 // If the stage is a Relu, or a Clip with known bounds, of the previous stage's result, records its
 // bounds and returns true.
 bool Epilogue::TakeClip(const Call& call, size_t stage) {
-  if (stage >= call.stages.size()) return false;
-  const std::string_view op = call.stages[stage].op->name;
+  const bool relu = StageIs(call, stage, ElementwiseKind::kRelu);
+  if (!relu && !StageIs(call, stage, ElementwiseKind::kClip)) return false;
   const std::vector<Argument>& arguments = call.stages[stage].arguments;
-  if ((op != "Relu" && op != "Clip") || !IsResultOf(arguments[0], stage - 1)) return false;
+  if (!IsResultOf(arguments[0], stage - 1)) return false;
   const auto bound = [&](size_t position, double otherwise) -> std::optional<double> {
-    if (op == "Relu" || arguments[position].from == Argument::From::kNowhere) return otherwise;
+    if (relu || arguments[position].from == Argument::From::kNowhere) return otherwise;
     if (arguments[position].from == Argument::From::kStage) return std::nullopt;
     return call.inputs[arguments[position].index]->scalar;
   };
-  const std::optional<double> low = bound(1, op == "Relu" ? 0 : -INFINITY),
-                              high = bound(2, INFINITY);
+  const std::optional<double> low = bound(1, relu ? 0 : -INFINITY), high = bound(2, INFINITY);
   if (!low || !high) return false;
   low_ = *low;
   high_ = *high;

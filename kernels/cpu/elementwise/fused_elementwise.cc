@@ -5,11 +5,12 @@
 #include <cmath>
 #include <limits>
 
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 
 namespace memfit::cpu {
 namespace {
+
+using enum ElementwiseKind;
 
 constexpr int kMaxScratch = FusedElementwise::kMaxStages + 3;
 constexpr float kClipDefaults[] = {0, -INFINITY, INFINITY};
@@ -17,29 +18,13 @@ constexpr float kClipDefaults[] = {0, -INFINITY, INFINITY};
 bool IsHeldAsFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
 
 MapRoutine RoutineFor(const Stage& stage) {
-  const std::string_view op = stage.op->name;
-  if (!(IsHeldAsFloat(stage.dtype) || op == "Cast") || stage.arguments.size() > 3) return nullptr;
-  if ((op == "Max" || op == "Min") && stage.arguments.size() != 2) return nullptr;
-  if (op == "Gelu" && stage.attributes.String("approximate") == "tanh")
+  const ElementwiseKind kind = ElementwiseKindOf(*stage.op);
+  if (!(IsHeldAsFloat(stage.dtype) || kind == kCast) || stage.arguments.size() > 3) return nullptr;
+  if (kind == kVariadic && stage.arguments.size() != 2) return nullptr;
+  if (kind == kGelu && stage.attributes.String("approximate") == "tanh")
     return FindMapRoutine("Gelu/tanh");
-  return FindMapRoutine(op == "Cast" && stage.dtype == DType::kBool ? "Cast/bool" : op);
-}
-
-// Returns the stage's attribute at that position of its op's definition, or 0 if that is not a
-// number.
-float NumericAttribute(const Stage& stage, size_t position) {
-  const std::vector<AttributeSpec>& specs = stage.op->attributes;
-  const Attribute* value =
-      position < specs.size() ? stage.attributes.Find(specs[position].name) : nullptr;
-  if (const auto* integer = std::get_if<int64_t>(value)) return *integer;
-  return std::get_if<float>(value) != nullptr ? std::get<float>(*value) : 0;
-}
-
-int64_t OperationsOf(const Stage& stage) {
-  constexpr std::string_view kTranscendental[] = {"Atan", "Cos",      "Elu",   "Erf",  "Exp",
-                                                  "Gelu", "Log",      "Mish",  "Selu", "Sigmoid",
-                                                  "Sin",  "Softplus", "Swish", "Tanh"};
-  return std::ranges::count(kTranscendental, stage.op->name) > 0 ? 16 : 3;
+  if (kind == kCast && stage.dtype == DType::kBool) return FindMapRoutine("Cast/bool");
+  return FindMapRoutine(stage.op->name);
 }
 
 // Converts a tile of elements of type T to dense float32.
@@ -115,8 +100,8 @@ FusedElementwise::FusedElementwise(const Call& call, int first, std::span<const 
     : dtype_(call.outputs[0].type.dtype) {
   std::vector<int> results;
   for (const Stage& stage : std::span(call.stages).subspan(first)) {
-    Instruction instruction{RoutineFor(stage), NumericAttribute(stage, 0),
-                            NumericAttribute(stage, 1)};
+    const auto [alpha, beta] = CoefficientsOf(stage);
+    Instruction instruction{ElementwiseKindOf(*stage.op), RoutineFor(stage), alpha, beta};
     for (const auto [from, index] : stage.arguments) {
       Source& source = instruction.sources.emplace_back();
       if (from == Argument::From::kStage) {
@@ -134,29 +119,30 @@ FusedElementwise::FusedElementwise(const Call& call, int first, std::span<const 
       if (source.scratch >= 0) scratch_in_use_ &= ~(1u << source.scratch);
     }
     results.push_back(instruction.scratch = TakeScratch());
-    if (Merge(stage.op->name, instruction)) continue;
+    if (Merge(instruction)) continue;
     instructions_.push_back(std::move(instruction));
-    operations_ += OperationsOf(stage);
+    operations_ += ElementwiseCostOf(*stage.op);
   }
 }
 
 // Tries to merge `next` into the last instruction, so that a Mul, an Add and a Relu in a row, as in
 // a batch norm or a weighted sum, take one pass.
-bool FusedElementwise::Merge(std::string_view op, const Instruction& next) {
-  if (instructions_.empty() || (op != "Add" && op != "Relu")) return false;
+bool FusedElementwise::Merge(const Instruction& next) {
+  if (instructions_.empty() || (next.kind != kAdd && next.kind != kRelu)) return false;
   Instruction& last = instructions_.back();
   const auto is_last = [&](const Source& each) {
     return each.input < 0 && each.scratch == last.scratch;
   };
   if (std::ranges::count_if(next.sources, is_last) != 1) return false;
   const MapRoutine merged = FindMapRoutine("Mul/Add/Max");
-  if (op == "Relu") {
+  if (next.kind == kRelu) {
     if (last.routine != merged) return false;
     last.alpha = 0;
   } else {
     // A converted input might be given a scratch slot that the Mul still reads.
     const Source& addend = next.sources[is_last(next.sources[0]) ? 1 : 0];
-    if (last.routine != FindMapRoutine("Mul") || addend.converted) return false;
+    if (last.kind != kMul || addend.converted) return false;
+    last.kind = kOther;
     last.routine = merged;
     last.alpha = -INFINITY;
     last.sources.push_back(addend);

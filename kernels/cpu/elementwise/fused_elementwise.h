@@ -6,11 +6,11 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "memfit/kernels/cpu/simd/gemm.h"
+#include "memfit/kernels/elementwise_ops.h"
 #include "memfit/planner/call.h"
 #include "memfit/runtime/kernel.h"
 
@@ -63,13 +63,14 @@ class FusedElementwise {
   };
 
   struct Instruction {
+    ElementwiseKind kind = ElementwiseKind::kOther;
     MapRoutine routine = nullptr;
     float alpha = 0, beta = 0;
     absl::InlinedVector<Source, 3> sources;
     int scratch = 0;
   };
 
-  bool Merge(std::string_view op, const Instruction& next);
+  bool Merge(const Instruction& next);
   int TakeScratch();
   Rows Fetch(const Source& source, const Launch& launch, const Tile& tile, Scratch* scratch) const;
 

@@ -13,6 +13,7 @@
 #include "memfit/kernels/cpu/common/cost.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/row_map.h"
+#include "memfit/kernels/cpu/gemm/gemm.h"
 #include "memfit/kernels/cpu/gemm/panels.h"
 #include "memfit/kernels/cpu/simd/gemv.h"
 
@@ -22,7 +23,6 @@ namespace {
 // Keys per block. Blocks are smaller if a mask, a bias or causality may hide keys, so that more of
 // them can be skipped.
 constexpr int64_t kUnmaskedKeys = 16 * kTileRows, kMaskedKeys = 64;
-constexpr int64_t kBlockRows = 22 * kTileRows;
 constexpr int64_t kCachedBlockMasks = 1024;
 enum Input : uint8_t { kQ, kK, kV, kBias, kMask };
 

@@ -8,9 +8,6 @@
 namespace memfit::cpu {
 namespace {
 
-// Rows of A per block: enough to hide the streaming of the weights, and few enough for their
-// accumulators to fit in L1.
-constexpr int64_t kBlockRows = 22 * kTileRows;
 constexpr int64_t kUnpackedDepth = 128;
 constexpr int64_t kMaxPrefetched = 4096;
 constexpr int kCachedRowStats = 16;

@@ -17,6 +17,10 @@
 
 namespace memfit::cpu {
 
+// Rows of A per block: enough to hide the streaming of the weights, and few enough for their
+// accumulators to fit in L1.
+inline constexpr int64_t kBlockRows = 22 * kTileRows;
+
 // Computes epilogue(A B), where A is input 0 and B is input 1. Each block of rows of A is
 // multiplied by each panel of B in turn, one K block (a range of the depth) at a time, while the
 // next K block is prefetched. Each sum's terms are added in the same order however the work is

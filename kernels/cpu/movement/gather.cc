@@ -196,6 +196,8 @@ Choice ChooseGather(Call& call, const ThreadPoolPtr& pool) {
   const auto gather = narrow ? Gather<int32_t> : Gather<int64_t>;
   KernelChoice choice = Ready(
       "cpu/gather", [=](const Launch& launch) { return gather(launch, slices, bytes, *pool); });
+  choice.recipe = std::make_shared<KernelRecipe>(
+      KernelRecipe{.build = choice.recipe->build, .gathers_on_host = true});
   // Every launch checks all the indices. The estimate counts that, since small tiles would repeat
   // it.
   const TensorType& output = call.outputs[0].type;

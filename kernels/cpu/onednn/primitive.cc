@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kCachedPrimitives = 64;
 
+// Lets oneDNN run its parallel loops on a ThreadPool.
 class PoolAdapter : public dnnl::threadpool_interop::threadpool_iface {
  public:
   explicit PoolAdapter(ThreadPoolPtr pool) : pool_(std::move(pool)) {}
@@ -30,7 +31,8 @@ class PoolAdapter : public dnnl::threadpool_interop::threadpool_iface {
   ThreadPoolPtr pool_;
 };
 
-// oneDNN throws, and has locks of its own that a fork must not find held.
+// Runs `work`, which calls oneDNN, and turns oneDNN's exceptions into a status. It also delays any
+// fork, which must not happen while oneDNN holds one of its locks.
 absl::Status Guarded(absl::FunctionRef<void()> work) {
   const ForkGuard guard;
   try {
@@ -43,8 +45,8 @@ absl::Status Guarded(absl::FunctionRef<void()> work) {
   }
 }
 
-// A primitive with argument objects, which are costly to make and cannot be shared between threads.
-// So a copy starts without them, and makes its own at its first launch.
+// A primitive with its stream and memory objects. Those are costly to make and cannot be shared
+// between threads, so a copy starts without them and makes its own at its first launch.
 class Execution {
  public:
   using Arguments = std::vector<std::pair<int, Desc>>;
@@ -64,7 +66,7 @@ class Execution {
         adapter_(other.adapter_) {}
   Execution& operator=(const Execution&) = delete;
 
-  // `address` gives that of each argument, by its position, and after them the scratchpad's.
+  // `address(i)` returns the address of argument i. The scratchpad, if any, is the last argument.
   void Run(absl::FunctionRef<const void*(size_t)> address) {
     if (!stream_) Bind();
     for (size_t i = 0; i < memories_.size(); ++i)
@@ -93,8 +95,8 @@ class Execution {
   std::vector<dnnl_exec_arg_t> arguments_;
 };
 
-// Copies weights into a primitive's layout. Like any primitive it is safe on other threads than its
-// maker's only with a scratchpad of ours.
+// Copies weights into a primitive's layout. It takes a scratchpad from the caller, because a oneDNN
+// primitive that uses the library's own is safe only on the thread that created it.
 class Reorder {
  public:
   Reorder(const Desc& from, const Desc& to, const ThreadPoolPtr& pool)
@@ -109,14 +111,14 @@ class Reorder {
   }
 
  private:
-  using Described = dnnl::reorder::primitive_desc;
+  using ReorderDesc = dnnl::reorder::primitive_desc;
 
-  static Described Describe(const Desc& from, const Desc& to, const ThreadPool& pool) {
+  static ReorderDesc Describe(const Desc& from, const Desc& to, const ThreadPool& pool) {
     const dnnl::engine& engine = EngineFor(pool);
     return {engine, from, engine, to, BaseAttributes()};
   }
 
-  Reorder(const Described& desc, const ThreadPoolPtr& pool)
+  Reorder(const ReorderDesc& desc, const ThreadPoolPtr& pool)
       : execution_(desc, {{DNNL_ARG_FROM, desc.src_desc()}, {DNNL_ARG_TO, desc.dst_desc()}}, pool) {
   }
 
@@ -130,7 +132,8 @@ std::string FormatName(const Desc& from, const Desc& to) {
                       list(to.get_inner_idxs()));
 }
 
-// Its workspaces are the scratchpad, then the weights if they are reordered.
+// The kernel that runs a primitive. Workspace 0 is the scratchpad. If the weights are not constant,
+// each launch first reorders them into workspace 1.
 class PrimitiveKernel {
  public:
   PrimitiveKernel(const Primitive& primitive, bool reorders, const ThreadPoolPtr& pool)
@@ -193,7 +196,8 @@ Desc AnyLayout(const Shape& shape) {
 
 const dnnl::engine& EngineFor(const ThreadPool& pool) {
   static const auto* const kEngine = [] {
-    // By default the cache would keep a thousand primitives of plans that are long gone.
+    // By default oneDNN's cache would keep a thousand primitives, even of plans that were
+    // destroyed.
     dnnl::set_primitive_cache_capacity(
         std::min(dnnl::get_primitive_cache_capacity(), kCachedPrimitives));
     return new dnnl::engine(dnnl::engine::kind::cpu, 0);
@@ -227,8 +231,8 @@ KernelChoice ChoiceFor(const Primitive& primitive, const Call& call, const Threa
                                 static_cast<int64_t>(to.get_size())};
     recipe.pack = [=](const Literal& constant, std::byte* packed) {
       return Guarded([&] {
-        std::vector<std::byte> room(Reorder::ScratchpadBytes(from, to, *pool));
-        Reorder(from, to, pool).Run(constant.data(), packed, room.data());
+        std::vector<std::byte> scratch(Reorder::ScratchpadBytes(from, to, *pool));
+        Reorder(from, to, pool).Run(constant.data(), packed, scratch.data());
       });
     };
   }

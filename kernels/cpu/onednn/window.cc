@@ -5,7 +5,6 @@
 #include <limits>
 #include <span>
 
-#include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/cost.h"
 #include "memfit/kernels/cpu/onednn/primitive.h"
 
@@ -49,8 +48,7 @@ Desc WeightsDesc(Shape shape, int64_t groups, bool transposed) {
   return DescOf(shape, strides);
 }
 
-Choice Convolution(Call& call, const ThreadPoolPtr& pool) {
-  const bool transposed = call.op().name == "ConvTranspose";
+Choice Convolution(Call& call, const ThreadPoolPtr& pool, bool transposed) {
   const Desc source = MakeChannelsLast(*call.inputs[0]), result = MakeChannelsLast(call.outputs[0]);
   Operand& weights = *call.inputs[1];
   weights.strides = DenseStrides(weights.shape());
@@ -120,9 +118,9 @@ struct FixUpMaxPool {
   Operand input, output;  // Both dense.
 };
 
-Choice Pooling(Call& call, const ThreadPoolPtr& pool) {
+Choice Pooling(Call& call, const ThreadPoolPtr& pool, WindowOp op) {
   Window window(call.attributes());
-  const bool average = call.op().name == "AveragePool";
+  const bool average = op == WindowOp::kMean;
   const bool counts_pads = average && call.attributes().Int("count_include_pad") != 0 &&
                            std::ranges::max(call.attributes().List("pads")) > 0;
   for (size_t i = 0; i < window.kernel.size(); ++i) {
@@ -153,14 +151,14 @@ Choice Pooling(Call& call, const ThreadPoolPtr& pool) {
 
 }  // namespace
 
-Choice ChooseOneDnnConvolution(Call& call, const ThreadPoolPtr& pool) {
+Choice ChooseOneDnnConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed) {
   if (call.stages.size() > 1) return std::nullopt;
-  return Attempt(call, [&](Call& changed) { return Convolution(changed, pool); });
+  return Attempt(call, [&](Call& changed) { return Convolution(changed, pool, transposed); });
 }
 
-Choice ChooseOneDnnPooling(Call& call, const ThreadPoolPtr& pool) {
+Choice ChooseOneDnnPooling(Call& call, const ThreadPoolPtr& pool, WindowOp op) {
   if (call.stages.size() > 1 || call.outputs.size() > 1) return std::nullopt;
-  return Attempt(call, [&](Call& changed) { return Pooling(changed, pool); });
+  return Attempt(call, [&](Call& changed) { return Pooling(changed, pool, op); });
 }
 
 }  // namespace memfit::cpu

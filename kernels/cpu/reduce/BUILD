@@ -6,6 +6,7 @@ package(default_visibility = ["//:__subpackages__"])
 memfit_library(
     name = "reduce",
     srcs = glob(["*.cc"]),
+    hdrs = ["axis_extents.h"],
     copts = ["-fvect-cost-model=dynamic"],
     deps = ["//kernels/cpu/common"],
 )

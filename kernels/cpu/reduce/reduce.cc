@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <optional>
 
 #include "memfit/base/bytes.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/kernels/cpu/common/kernels.h"
+#include "memfit/kernels/cpu/reduce/axis_extents.h"
 #include "memfit/kernels/cpu/simd/routines.h"
 
 namespace memfit::cpu {
@@ -15,19 +17,13 @@ namespace {
 
 constexpr int64_t kColumnsPerPart = 32, kRowsPerPart = 16;
 
-// A tensor viewed in memory order as [outer, length, inner], where `length` covers the reduced
-// axes. The view is valid only if those axes are `together`, that is, adjacent.
-struct ReductionExtents {
-  int64_t outer = 1, length = 1, inner = 1;
-  bool together = true;
-};
-
-ReductionExtents ExtentsOf(const Shape& shape, const AxisOrder& order, const Ints& axes) {
-  ReductionExtents extents;
+// Returns nullopt unless `axes` are adjacent in memory.
+std::optional<AxisExtents> ExtentsOf(const Shape& shape, const AxisOrder& order, const Ints& axes) {
+  AxisExtents extents;
   for (const int axis : order) {
     if (shape[axis] == 1) continue;
     const bool combined = std::ranges::count(axes, axis) > 0;
-    if (combined && extents.inner > 1) extents.together = false;
+    if (combined && extents.inner > 1) return std::nullopt;
     (combined ? extents.length : extents.length > 1 ? extents.inner : extents.outer) *= shape[axis];
   }
   return extents;
@@ -72,13 +68,13 @@ KernelChoice InPlace(KernelChoice choice) {
 }
 
 // Gives a reduction's operands dense layouts in which `axes` lie together.
-ReductionExtents ArrangeReduction(Call& call, const Ints& axes) {
+AxisExtents ArrangeReduction(Call& call, const Ints& axes) {
   Operand &input = *call.inputs[0], &output = call.outputs[0];
   AxisOrder order = OrderOf(input.shape(), input.strides);
-  if (!ExtentsOf(input.shape(), order, axes).together) order = WithInnermost(order, axes);
+  if (!ExtentsOf(input.shape(), order, axes)) order = WithInnermost(order, axes);
   input.strides = DenseStrides(input.shape(), order);
   output.strides = ReducedStrides(input.shape(), order, axes, output.shape());
-  return ExtentsOf(input.shape(), order, axes);
+  return *ExtentsOf(input.shape(), order, axes);
 }
 
 // Reduces down the columns of one matrix, as a global pool does. Each thread reduces a band of the
@@ -103,11 +99,10 @@ KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float 
 
 }  // namespace
 
-Choice ChooseArg(Call& call, const ThreadPoolPtr& pool) {
+Choice ChooseArg(Call& call, const ThreadPoolPtr& pool, bool largest) {
   const int64_t axis = call.attributes().Int("axis");
   if (call.inputs[0]->shape()[axis] > INT32_MAX) return std::nullopt;
-  const auto [outer, length, inner, together] = ArrangeReduction(call, {axis});
-  const bool largest = call.op().name == "ArgMax";
+  const auto [outer, length, inner] = ArrangeReduction(call, {axis});
   const bool last = call.attributes().Int("select_last_index") != 0;
   const auto find = [=, routines = FindRowRoutines()](const float* x, int64_t columns,
                                                       int64_t* out) {
@@ -137,8 +132,7 @@ Choice ChooseArg(Call& call, const ThreadPoolPtr& pool) {
 
 // The sum is unsigned, so that overflow wraps.
 Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& /*pool*/) {
-  const auto [outer, length, inner, together] =
-      ArrangeReduction(call, call.attributes().List("axes"));
+  const auto [outer, length, inner] = ArrangeReduction(call, call.attributes().List("axes"));
   return Ready("cpu/reduce", [=](const Launch& launch) {
     const auto* x = reinterpret_cast<const uint64_t*>(launch.inputs[0]);
     auto* out = reinterpret_cast<uint64_t*>(launch.outputs[0]);
@@ -155,15 +149,9 @@ Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& /*pool*/) {
   });
 }
 
-Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool) {
-  const std::string_view op = call.op().name;
-  const Reduction kind = op == "ReduceMax"    ? Reduction::kMax
-                         : op == "ReduceMin"  ? Reduction::kMin
-                         : op == "ReduceProd" ? Reduction::kProduct
-                                              : Reduction::kSum;
-  const auto [outer, length, inner, together] =
-      ArrangeReduction(call, call.attributes().List("axes"));
-  const float divisor = op == "ReduceMean" ? length : 1;
+Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool, Reduction kind, bool mean) {
+  const auto [outer, length, inner] = ArrangeReduction(call, call.attributes().List("axes"));
+  const float divisor = mean ? length : 1;
   if (outer == 1 && inner > 1 && length >= kRowsPerPart * pool->threads() &&
       pool->PartsFor(length * inner) > 1) {
     return ReduceInBands(kind, length, inner, divisor, pool);
@@ -187,15 +175,14 @@ Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool) {
   });
 }
 
-Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool) {
+Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool, bool logarithm) {
   Operand& input = *call.inputs[0];
   const int64_t axis = call.attributes().Int("axis");
   const Ints axes =
       AxisRange(axis, call.attributes().Int("trailing") != 0 ? input.type.rank() : axis + 1);
   const AxisOrder order = WithInnermost(OrderOf(input.shape(), input.strides), axes);
   call.outputs[0].strides = input.strides = DenseStrides(input.shape(), order);
-  const ReductionExtents extents = ExtentsOf(input.shape(), order, axes);
-  const bool logarithm = call.op().name == "LogSoftmax";
+  const AxisExtents extents = *ExtentsOf(input.shape(), order, axes);
   return InPlace(Ready("cpu/softmax", [=,
                                        softmax = FindRowRoutines().softmax](const Launch& launch) {
     pool->Split(extents.outer, 4 * extents.outer * extents.length, [&](int64_t begin, int64_t end) {
@@ -206,7 +193,7 @@ Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool) {
   }));
 }
 
-Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool) {
+Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool, bool centred) {
   const Shape& shape = call.outputs[0].shape();
   const int64_t axis = call.attributes().Int("axis");
   const auto fits = [&](const std::optional<Operand>& operand) {
@@ -217,7 +204,7 @@ Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool) {
   for (std::optional<Operand>& input : std::span(call.inputs).subspan(1)) {
     if (input) input->strides = DenseStrides(input->shape());
   }
-  const bool centred = call.op().name == "LayerNormalization", shifted = centred && call.inputs[2];
+  const bool shifted = centred && call.inputs[2];
   const bool one_scale = call.inputs[1]->type.elements() == 1;
   const bool one_shift = !shifted || call.inputs[2]->type.elements() == 1;
   const int64_t rows = ElementCount(std::span(shape).first(axis)),

@@ -6,14 +6,10 @@
 #include <utility>
 
 #include "memfit/kernels/cpu/common/kernels.h"
+#include "memfit/kernels/cpu/reduce/axis_extents.h"
 
 namespace memfit::cpu {
 namespace {
-
-// A row-major tensor viewed as [outer, length, inner] around one axis.
-struct AxisExtents {
-  int64_t outer, length, inner;
-};
 
 AxisExtents MakeRowMajor(Call& call, int64_t axis) {
   call.inputs[0]->strides = DenseStrides(call.inputs[0]->shape());

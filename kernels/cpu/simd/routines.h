@@ -17,7 +17,7 @@ struct Rows {
 };
 
 // One element-wise op on one tile. Bools are 0 and 1. The output may alias an input exactly.
-// `alpha` and `beta` are the op's first two attributes.
+// `alpha` and `beta` are the op's Coefficients (kernels/elementwise_ops.h).
 struct MapJob {
   Rows inputs[3];
   float* output = nullptr;

@@ -181,7 +181,8 @@ void Softmax(bool logarithm, const float* x, int64_t rows, int64_t length, float
       Store(logarithm ? shifted : power, out + i, count);
       return power;
     });
-    const V scale = Splat(logarithm ? 1 : 1 / sum), shift = Splat(logarithm ? -std::log(sum) : 0);
+    const V scale = Splat(logarithm ? 1 : 1 / sum);
+    const V shift = Splat(logarithm ? -LogOfSum(sum, out, length) : 0);
     ForVectors(length, [&](int64_t i, int64_t count) HWY_ATTR {
       Store(hn::MulAdd(Load(out + i, count), scale, shift), out + i, count);
     });

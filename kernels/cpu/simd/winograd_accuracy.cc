@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -87,15 +88,6 @@ float Shortfall(const FilterPanel& panel, const float* scales) {
   return shortfall;
 }
 
-// Pixels per line of a strip, with space for the vectors that start at the last pixel.
-constexpr int64_t kMaxPixels = (kMaxStripTiles * kMaxTileLines / kLanes + 4) * kLanes;
-
-// The 1-norm and the squared 2-norm of each pixel of one line, over its channels.
-struct LineNorms {
-  alignas(64) float sums[kMaxPixels];
-  alignas(64) float squares[kMaxPixels];
-};
-
 // Lane i of the result is the sum of the lanes of vector i, for kLanes vectors.
 template <int kCount = kLanes>
 HWY_INLINE V SumEach(const V* vectors) {
@@ -107,11 +99,13 @@ HWY_INLINE V SumEach(const V* vectors) {
   }
 }
 
-// Computes the norms of `width` pixels of a line of the image, from the first tile's start on.
-// Padding has norms of zero.
+// Computes the norms of `width` pixels of a line of the image, from the first tile's start on,
+// unless `norms` has them. Padding has norms of zero.
 void MeasureLine(const InputTiles& given, int64_t line, int64_t width, const float* scales,
                  LineNorms& norms) {
   const InputTiles in = given;  // A copy, which stores cannot change.
+  const std::tuple pixels(in.x, line, in.first_pixel, width);
+  if (std::exchange(norms.pixels, pixels) == pixels) return;
   const int64_t end =
       line >= 0 && line < in.lines ? std::min(in.pixels, in.first_pixel + width) : 0;
   for (int64_t first = 0; first < width; first += kLanes) {
@@ -134,11 +128,12 @@ void MeasureLine(const InputTiles& given, int64_t line, int64_t width, const flo
   }
 }
 
-// ‖x‖₁ - shortfall ‖x‖₂ for a vector of neighbouring windows, whose top line is `lines`.
-HWY_INLINE V WindowBounds(const WinogradVariant& variant, const LineNorms* lines, int64_t pixel,
-                          float shortfall) {
+// ‖x‖₁ - shortfall ‖x‖₂ for a vector of neighbouring windows, whose top line is `top`.
+HWY_INLINE V WindowBounds(const WinogradVariant& variant, PixelNormCache& norms, int64_t top,
+                          int64_t pixel, float shortfall) {
   V sum = hn::Zero(d), square = hn::Zero(d);
-  for (const LineNorms& line : std::span(lines, variant.y.taps)) {
+  for (int i = 0; i < variant.y.taps; ++i) {
+    const LineNorms& line = norms[top + i];
     for (int tap = 0; tap < variant.x.taps; ++tap) {
       sum = hn::Add(sum, hn::LoadU(d, line.sums + pixel + tap));
       square = hn::Add(square, hn::LoadU(d, line.squares + pixel + tap));
@@ -148,20 +143,21 @@ HWY_INLINE V WindowBounds(const WinogradVariant& variant, const LineNorms* lines
 }
 
 void AccurateTiles(const WinogradVariant& variant, const InputTiles& in, int64_t lines,
-                   int64_t pixels, const FilterStats& filters, bool* accurate) {
+                   int64_t pixels, const FilterStats& filters, PixelNormCache& norms,
+                   bool* accurate) {
   const int64_t width = in.tiles * variant.x.outputs + variant.x.taps - 1;
-  LineNorms norms[kMaxTilePoints];
   for (int i = 0; i < variant.y.points(); ++i)
-    MeasureLine(in, in.first_line + i, width, filters.scales, norms[i]);
+    MeasureLine(in, in.first_line + i, width, filters.scales, norms[in.first_line + i]);
 
   // Down each column of pixels: the sum of their squares, and the least bound of their windows.
-  alignas(64) float squares[kMaxPixels], bounds[kMaxPixels];
+  alignas(64) float squares[LineNorms::kMaxPixels], bounds[LineNorms::kMaxPixels];
   for (int64_t pixel = 0; pixel < width; pixel += kLanes) {
     V square = hn::Zero(d), bound = Splat(INFINITY);
     for (int i = 0; i < variant.y.points(); ++i)
-      square = hn::Add(square, hn::Load(d, norms[i].squares + pixel));
+      square = hn::Add(square, hn::Load(d, norms[in.first_line + i].squares + pixel));
     for (int64_t i = 0; i < lines && pixel < pixels; ++i)
-      bound = hn::Min(bound, WindowBounds(variant, norms + i, pixel, filters.shortfall));
+      bound =
+          hn::Min(bound, WindowBounds(variant, norms, in.first_line + i, pixel, filters.shortfall));
     hn::Store(square, d, squares + pixel);
     hn::Store(bound, d, bounds + pixel);
   }
@@ -196,8 +192,9 @@ float FindShortfall(const FilterPanel& panel, const float* scales) {
 }
 
 void FindAccurateTiles(const WinogradVariant& variant, const InputTiles& tiles, int64_t lines,
-                       int64_t pixels, const FilterStats& filters, bool* accurate) {
-  HWY_DYNAMIC_DISPATCH(AccurateTiles)(variant, tiles, lines, pixels, filters, accurate);
+                       int64_t pixels, const FilterStats& filters, PixelNormCache& norms,
+                       bool* accurate) {
+  HWY_DYNAMIC_DISPATCH(AccurateTiles)(variant, tiles, lines, pixels, filters, norms, accurate);
 }
 
 }  // namespace memfit::cpu

@@ -10,6 +10,7 @@
 #define MEMFIT_KERNELS_CPU_SIMD_WINOGRAD_ACCURACY_H_
 
 #include <cstdint>
+#include <tuple>
 
 #include "memfit/kernels/cpu/simd/winograd.h"
 
@@ -35,10 +36,32 @@ struct FilterStats {
   float shortfall = 0;
 };
 
+// The 1-norm and the squared 2-norm of each pixel of part of a line, over its channels.
+struct LineNorms {
+  // With room for the vectors that start at the last pixel.
+  static constexpr int64_t kMaxPixels =
+      (kMaxStripTiles * kMaxTileLines / kMaxLanes + 4) * kMaxLanes;
+
+  // Which pixels these are: the image, the line, the first pixel and their number.
+  std::tuple<const float*, int64_t, int64_t, int64_t> pixels;
+  alignas(64) float sums[kMaxPixels];
+  alignas(64) float squares[kMaxPixels];
+};
+
+// The lines that were measured last, for one FilterStats. Tiles overlap those above them.
+struct PixelNormCache {
+  LineNorms& operator[](int64_t line) {
+    return lines[static_cast<uint64_t>(line) % kMaxTilePoints];
+  }
+
+  LineNorms lines[kMaxTilePoints];
+};
+
 // Sets a flag in `accurate` for each of at most kMaxStripTiles tiles. `tiles` must span all the
 // input channels of its group. Only the first `lines` by `pixels` of the outputs exist.
 void FindAccurateTiles(const WinogradVariant& variant, const InputTiles& tiles, int64_t lines,
-                       int64_t pixels, const FilterStats& filters, bool* accurate);
+                       int64_t pixels, const FilterStats& filters, PixelNormCache& norms,
+                       bool* accurate);
 
 }  // namespace memfit::cpu
 

@@ -10,7 +10,8 @@ namespace {
 // Workers spin this long after a job, because the next step is usually microseconds away.
 constexpr std::chrono::microseconds kSpinTime(1000);
 
-// Yields now and then, in case the thread that it waits for needs this core.
+// Returns whether `done` became true before the deadline. It yields now and then, in case the
+// thread that it waits for needs this core.
 template <typename Done>
 bool SpinUntil(const Done& done, std::chrono::steady_clock::time_point deadline) {
   do {

@@ -1,4 +1,5 @@
-// Hands the parts of one job at a time from a caller to workers, without a lock.
+// The lock-free queue behind a ThreadPool. It hands the parts of one job at a time from the calling
+// thread to the workers (workers.h).
 #ifndef MEMFIT_KERNELS_CPU_THREADS_JOB_QUEUE_H_
 #define MEMFIT_KERNELS_CPU_THREADS_JOB_QUEUE_H_
 
@@ -17,7 +18,7 @@ inline thread_local bool in_job = false;
 // The caller runs every part that no worker takes, so workers may come and go at any time.
 class JobQueue {
  public:
-  // For callers. Only the one that has acquired the queue may run a job.
+  // These are for ThreadPool::Run. Only the thread that has acquired the queue may run a job.
   bool TryAcquire() { return !busy_.exchange(true, std::memory_order_acquire); }
   bool LacksWorkers() const { return workers_.load(std::memory_order_relaxed) < wanted_workers_; }
   void RunAndRelease(int parts, absl::FunctionRef<void(int)> part);
@@ -26,24 +27,24 @@ class JobQueue {
   friend class Workers;
   using Clock = std::chrono::steady_clock;
 
-  // Runs one part, in the caller's floating-point mode. False if none was left.
+  // Claims a part and runs it in the caller's floating-point mode. Returns false if none was left.
   bool TakePart();
 
-  // These wait for a part, or until `leaves` is true. Spin gives up, with false, after about a
-  // millisecond. Whoever makes `leaves` true must call Wake.
+  // Spin and Sleep wait until there is an unclaimed part or `leaves` returns true. Spin gives up
+  // after about a millisecond, and returns false. Whoever makes `leaves` true must call Wake.
   bool Spin(absl::FunctionRef<bool()> leaves) const;
   void Sleep(absl::FunctionRef<bool()> leaves);
   void Wake();
 
-  // Forgets the job and the workers of threads that a child process lacks.
+  // Forgets the current job and the workers, whose threads do not exist in the child of a fork.
   void ResetAfterFork();
 
-  alignas(64) std::atomic<int> unclaimed_ = 0;  // Parts 1 to this one have no thread yet.
+  alignas(64) std::atomic<int> unclaimed_ = 0;  // No thread has taken parts 1 to `unclaimed_` yet.
   std::atomic<int> unfinished_ = 0;
   const absl::FunctionRef<void(int)>* job_ = nullptr;
   femode_t float_mode_{};
 
-  // Workers seldom touch these, so they stay in the caller's cache.
+  // Workers seldom touch the following, so they stay in the caller's cache.
   alignas(64) std::atomic<bool> busy_ = false;
   std::atomic<int> sleepers_ = 0;
   std::atomic<uint32_t> wakeups_ = 0;

@@ -1,4 +1,5 @@
-// The threads that oneDNN and our own kernels share.
+// The parallel-for of the CPU kernels, both memfit's own and oneDNN's. A job is one call of Run,
+// and is divided into numbered parts.
 #ifndef MEMFIT_KERNELS_CPU_THREADS_THREAD_POOL_H_
 #define MEMFIT_KERNELS_CPU_THREADS_THREAD_POOL_H_
 
@@ -10,19 +11,20 @@ namespace memfit::cpu {
 
 class JobQueue;
 
-// One model's share of the process's worker threads, which all ThreadPools have in common.
-// Thread-safe: while one caller has this pool's workers, others work alone.
+// One model's share of the process's worker threads (workers.h), which all ThreadPools draw on.
+// Thread-safe: while one caller has this pool's workers, any other runs all its parts itself.
 class ThreadPool {
  public:
-  // `threads` counts the caller. Pools that run at once each get their `threads` while they fit
-  // in `cores` together, which by default is UsableCores().
+  // `threads` includes the caller. Pools that run at the same time each get their `threads`, as
+  // long as the total fits in `cores`, which by default is UsableCores().
   explicit ThreadPool(int threads);
   ThreadPool(int threads, int cores);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  // As it was asked for. Work is divided by this, and never by how many workers are free.
+  // The number of threads that was requested. Kernels divide their work by this number, and never
+  // by how many workers are free.
   int threads() const { return threads_; }
 
   // Whether the calling thread is inside a part of some job.
@@ -32,10 +34,11 @@ class ThreadPool {
   // it has to start a worker: after a fork, or when more pools run at once than ever before.
   void Run(int parts, absl::FunctionRef<void(int)> part);
 
-  // How many threads it pays to give work on this many elements to.
+  // Returns how many threads are worth using for work on this many elements.
   int PartsFor(int64_t elements) const;
 
-  // Divides [0, count) between those threads.
+  // Divides [0, count) into at most PartsFor(elements) ranges, and calls `range` on each in
+  // parallel.
   void Split(int64_t count, int64_t elements,
              absl::FunctionRef<void(int64_t begin, int64_t end)> range);
 

@@ -20,7 +20,8 @@ Workers& Workers::Get() {
 
 namespace {
 
-// This runs as the library is loaded. On first use, it could be interrupted by a fork.
+// Creates the singleton as the library is loaded. If that were left to its first use, a fork could
+// interrupt it.
 [[gnu::constructor]] void CreateWorkers() { Workers::Get(); }
 
 }  // namespace
@@ -72,7 +73,7 @@ void Workers::Recruit(JobQueue& queue) {
   if (queue.LacksWorkers()) queue.next_recruiting_ = now + kRecruitingInterval;
 }
 
-// False if the process may start no more threads. Those that it has then do all the parts.
+// Returns false if the process may start no more threads. The existing ones then run all the parts.
 bool Workers::Start(JobQueue& queue) {
   const auto work = [](void* self) -> void* {
     Get().Work(*static_cast<Worker*>(self));
@@ -104,7 +105,8 @@ void Workers::Work(Worker& worker) {
   }
 }
 
-// A long job may have started while this worker was not free.
+// Moves an idle worker to a queue that lacks workers and has parts left, and returns whether there
+// was one. Its job may have started while this worker was busy elsewhere.
 bool Workers::MoveToUnclaimedParts(Worker& worker) {
   const std::lock_guard lock(mutex_);
   const auto needy = std::ranges::find_if(

@@ -1,4 +1,5 @@
-// The process's one set of worker threads.
+// The process's one set of worker threads, and their assignment to the JobQueues of the
+// ThreadPools.
 #ifndef MEMFIT_KERNELS_CPU_THREADS_WORKERS_H_
 #define MEMFIT_KERNELS_CPU_THREADS_WORKERS_H_
 
@@ -22,12 +23,12 @@ class Workers {
  public:
   static Workers& Get();
 
-  // A queue for one ThreadPool, until it is closed.
+  // Open returns a queue that belongs to one ThreadPool until it is passed to Close.
   JobQueue& Open(int wanted_workers, int cores);
   void Close(JobQueue& queue);
 
-  // Finds workers for a queue that the caller has acquired: those of idle queues, then new ones,
-  // and then a fair share of those of busy queues.
+  // Finds workers for a queue that the caller has acquired. It first takes the workers of idle
+  // queues, then starts new ones, and last takes a fair share from busy queues.
   void Recruit(JobQueue& queue);
 
  private:
@@ -46,8 +47,8 @@ class Workers {
 
   ForkSafeMutex mutex_;
   std::list<Worker> workers_;
-  std::list<JobQueue> queues_;  // Reused and never freed: a worker may still read one that it left.
-  JobQueue unassigned_;         // It never has a job.
+  std::list<JobQueue> queues_;  // Never freed, since a worker may still read a queue that it left.
+  JobQueue unassigned_;         // Parks the workers of closed queues. It never has a job.
   const AtFork at_fork_{{.child = [this] { ResetAfterFork(); }}};
 };
 

@@ -1,4 +1,4 @@
-// Matrix products on cuBLASLt.
+// Runs a Gemm (gpu_stream.h) on cuBLASLt.
 #ifndef MEMFIT_KERNELS_CUDA_DRIVER_BLAS_H_
 #define MEMFIT_KERNELS_CUDA_DRIVER_BLAS_H_
 
@@ -12,35 +12,35 @@
 
 namespace memfit::cuda {
 
-// A product as cuBLASLt's descriptors. Making them needs no GPU.
-struct ProductDescriptors {
+// A Gemm as cuBLASLt's descriptors. Making them needs no GPU.
+struct GemmDescriptors {
   using MatrixLayout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 
-  // Only the addresses' alignments matter.
-  absl::Status Describe(const Product& product, Addresses at);
+  // Creates the descriptors. The choice of algorithm depends only on the alignments of `at`.
+  absl::Status Describe(const Gemm& gemm, Addresses at);
 
   Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation;
   MatrixLayout d, a, b;
-  Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> wish;
+  Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
 };
 
-// For one stream. It asks for an algorithm the first time that it meets a product, and times
-// nothing.
+// The cuBLASLt state of one stream. It takes an algorithm from the library's heuristics the first
+// time that it meets a Gemm, and caches it. It never benchmarks.
 class Blas {
  public:
-  using Alignments = std::array<uint32_t, 4>;  // Of D, A, B and the bias.
+  using Alignments = std::array<uint32_t, 4>;  // In bytes, of D, A, B and the bias.
 
-  absl::Status Enqueue(const Product& product, Addresses at, cudaStream_t stream);
+  absl::Status Enqueue(const Gemm& gemm, Addresses at, cudaStream_t stream);
 
  private:
-  struct Prepared : ProductDescriptors {
+  struct Prepared : GemmDescriptors {
     std::optional<cublasLtMatmulAlgo_t> algorithm;
   };
 
   absl::Status ChooseAlgorithm(Prepared& prepared);
 
   Owned<cublasLtHandle_t, DestroyBetweenCaptures<cublasLtDestroy, cublasLtHandle_t>> handle_;
-  std::map<std::pair<Product, Alignments>, Prepared> prepared_;
+  std::map<std::pair<Gemm, Alignments>, Prepared> prepared_;
 };
 
 }  // namespace memfit::cuda

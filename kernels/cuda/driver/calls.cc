@@ -6,14 +6,15 @@
 namespace memfit::cuda {
 namespace {
 
-// They are looked up, not linked, so that this library loads where there is no driver.
+// The driver's functions for contexts. They are looked up and not linked, so that this library
+// loads where there is no driver.
 struct ContextCalls {
   PFN_cuCtxGetCurrent_v4000 get;
   PFN_cuCtxSetCurrent_v4000 set;
 };
 
 absl::StatusOr<ContextCalls> FindContextCalls() {
-  constexpr unsigned kVersion = 4000;  // That of the two types.
+  constexpr unsigned kVersion = 4000;  // The API version of the two PFN types.
   void *get = nullptr, *set = nullptr;
   MEMFIT_CALL(cudaGetDriverEntryPointByVersion, "cuCtxGetCurrent", &get, kVersion,
               cudaEnableDefault);
@@ -26,7 +27,7 @@ absl::StatusOr<ContextCalls> FindContextCalls() {
                       reinterpret_cast<PFN_cuCtxSetCurrent_v4000>(set)};
 }
 
-// Never destroyed, since a caller's static object may hold a GPU's memory.
+// The result is never destroyed, since a caller's static object may free GPU memory at exit.
 const absl::StatusOr<ContextCalls>& TheContextCalls() {
   static const auto* const calls = new absl::StatusOr<ContextCalls>(FindContextCalls());
   return *calls;
@@ -49,7 +50,7 @@ std::unique_lock<std::recursive_mutex> LockCaptures() {
 
 CurrentDevice::CurrentDevice(int number) { status_ = Bind(number); }
 
-// Going back with cudaSetDevice would make a context on GPU 0 for a thread that had none.
+// Restoring with cudaSetDevice would create a context on GPU 0 for a thread that had none.
 CurrentDevice::~CurrentDevice() {
   if (previous_) TheContextCalls()->set(*previous_);
 }
@@ -61,7 +62,7 @@ absl::Status CurrentDevice::Bind(int number) {
     return absl::InternalError(absl::StrCat("cuCtxGetCurrent: error ", result));
   }
   previous_ = context;
-  // Even if it is the runtime's current device: a new thread has no context until this call.
+  // This call is needed even for the runtime's current device, since a new thread has no context.
   return Check(cudaSetDevice(number), "cudaSetDevice");
 }
 

@@ -1,4 +1,5 @@
-// What every call of NVIDIA's libraries needs: its error as a status, and owners for its handles.
+// Helpers for calling NVIDIA's libraries: error codes as statuses, owners for handles, and the
+// thread's current device.
 #ifndef MEMFIT_KERNELS_CUDA_DRIVER_CALLS_H_
 #define MEMFIT_KERNELS_CUDA_DRIVER_CALLS_H_
 
@@ -18,8 +19,9 @@
 
 namespace memfit::cuda {
 
-// It also clears the thread's last error, which a library's next check would take for its own. An
-// error that has ruined the context cannot be cleared, and comes back from every later call.
+// Converts an error of the CUDA runtime to a status. It also clears the thread's last error, which
+// a library's next check would take for its own. A sticky error, which has corrupted the context,
+// cannot be cleared, and comes back from every later call.
 absl::Status Check(cudaError_t error, std::string_view function);
 
 // Owns a handle, which a creating function writes through `out()`.
@@ -51,7 +53,8 @@ void DestroyBetweenCaptures(Handle handle) {
   kDestroy(handle);
 }
 
-// Binds a GPU's context to the thread, and then gives back the one that it had, or none.
+// Makes a GPU's context the thread's current one for a scope. The destructor restores the context
+// that the thread had before, or none.
 class CurrentDevice {
  public:
   explicit CurrentDevice(int number);

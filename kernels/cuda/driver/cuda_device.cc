@@ -1,4 +1,4 @@
-// The library's entry, and the device that it opens.
+// The entry point of libmemfit_cuda.so, which open.h loads at run time, and the real GPU's Device.
 #include "memfit/kernels/cuda/driver/calls.h"
 #include "memfit/kernels/cuda/driver/cuda_memory.h"
 #include "memfit/kernels/cuda/driver/cuda_stream.h"
@@ -45,7 +45,7 @@ class CudaDevice final : public GpuDevice {
 };
 
 template <typename... Parts>
-absl::Status Missing(const Parts&... parts) {
+absl::Status Unavailable(const Parts&... parts) {
   return absl::UnavailableError(absl::StrCat(parts...));
 }
 
@@ -55,9 +55,9 @@ absl::StatusOr<std::shared_ptr<Device>> Open(int number) {
   MEMFIT_RETURN_IF_ERROR(CheckDriver(driver, CUDART_VERSION));
   if (const absl::Status status = Check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
       !status.ok()) {
-    return Missing(status.message());
+    return Unavailable(status.message());
   }
-  if (number < 0 || number >= count) return Missing("this machine has ", count, " GPU(s)");
+  if (number < 0 || number >= count) return Unavailable("this machine has ", count, " GPU(s)");
   MEMFIT_CALL(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, number);
   MEMFIT_RETURN_IF_ERROR(CheckGpu(major, driver, CUDART_VERSION));
   MEMFIT_CALL(cudaInitDevice, number, /*deviceFlags=*/0, /*flags=*/0);

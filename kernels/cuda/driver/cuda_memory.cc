@@ -10,10 +10,10 @@ namespace memfit::cuda {
 absl::StatusOr<std::byte*> CudaMemory::Allocate(int64_t bytes, int64_t alignment) {
   const CurrentDevice current(number_);
   MEMFIT_RETURN_IF_ERROR(current.status());
-  MEMFIT_ASSIGN_OR_RETURN(std::byte * start, Request(bytes));
+  MEMFIT_ASSIGN_OR_RETURN(std::byte * start, DriverAllocate(bytes));
   if (PaddingBefore(start, alignment) == 0) return start;
-  GiveBack(start);
-  MEMFIT_ASSIGN_OR_RETURN(start, Request(bytes + alignment));
+  DriverFree(start);
+  MEMFIT_ASSIGN_OR_RETURN(start, DriverAllocate(bytes + alignment));
   std::byte* const data = start + PaddingBefore(start, alignment);
   const std::lock_guard lock(mutex_);
   starts_[data] = start;
@@ -25,13 +25,13 @@ void CudaMemory::Free(std::byte* data, int64_t /*bytes*/, int64_t /*alignment*/)
   if (const auto padded = starts_.extract(data)) data = padded.mapped();
   lock.unlock();
   const CurrentDevice current(number_);
-  GiveBack(data);
+  DriverFree(data);
 }
 
-absl::StatusOr<std::byte*> CudaMemory::Request(int64_t bytes) const {
+absl::StatusOr<std::byte*> CudaMemory::DriverAllocate(int64_t bytes) const {
   void* start = nullptr;
   if (pinned_) {
-    // For more than there is, the driver's error depends on the system, and may be slow to come.
+    // If asked for more than is installed, the driver may be slow to fail, and its error varies.
     const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     if (bytes > installed) return OutOfMemory(bytes, installed);
     MEMFIT_CALL(cudaHostAlloc, &start, bytes, cudaHostAllocPortable | cudaHostAllocMapped);
@@ -44,8 +44,8 @@ absl::StatusOr<std::byte*> CudaMemory::Request(int64_t bytes) const {
   return static_cast<std::byte*>(start);
 }
 
-// This fails only once the context is ruined, which its streams report, or as the process ends.
-void CudaMemory::GiveBack(std::byte* start) const {
+// Freeing fails only after a sticky error, which the streams report, or as the process ends.
+void CudaMemory::DriverFree(std::byte* start) const {
   const auto lock = LockCaptures();
   Check(pinned_ ? cudaFreeHost(start) : cudaFree(start), "cudaFree").IgnoreError();
 }

@@ -1,4 +1,4 @@
-// A GPU's own memory, and pinned host memory, straight from the driver.
+// The Allocator for GPU memory (cudaMalloc) and for pinned host memory (cudaHostAlloc).
 #ifndef MEMFIT_KERNELS_CUDA_DRIVER_CUDA_MEMORY_H_
 #define MEMFIT_KERNELS_CUDA_DRIVER_CUDA_MEMORY_H_
 
@@ -9,7 +9,7 @@
 
 namespace memfit::cuda {
 
-// Both calls may stall every stream, so runs reach them only through an arena or a pool.
+// Allocate and Free may stall every stream, so runs reach them only through an arena or a pool.
 class CudaMemory final : public Allocator {
  public:
   CudaMemory(int number, bool pinned) : number_(number), pinned_(pinned) {}
@@ -18,13 +18,14 @@ class CudaMemory final : public Allocator {
   void Free(std::byte* data, int64_t bytes, int64_t alignment) override;
 
  private:
-  absl::StatusOr<std::byte*> Request(int64_t bytes) const;
-  void GiveBack(std::byte* start) const;
+  absl::StatusOr<std::byte*> DriverAllocate(int64_t bytes) const;
+  void DriverFree(std::byte* start) const;
 
   const int number_;
   const bool pinned_;
   std::mutex mutex_;
-  absl::flat_hash_map<std::byte*, std::byte*> starts_;  // Of the blocks that were padded.
+  // For each block that was padded for alignment, the address that the driver returned.
+  absl::flat_hash_map<std::byte*, std::byte*> starts_;
 };
 
 }  // namespace memfit::cuda

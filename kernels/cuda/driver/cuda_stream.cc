@@ -12,8 +12,9 @@
 namespace memfit::cuda {
 namespace {
 
-// A call on a thread with no context makes one on GPU 0. So each class here has its own GPU current
-// for every call, and, through its `closing` member, while its handles are destroyed.
+// A CUDA call on a thread with no context creates one on GPU 0. So each class here makes its own
+// GPU current for every call. Its `closing` member does so while its handles are destroyed, and
+// must be declared before them.
 struct CudaEvent final : Event {
   explicit CudaEvent(int device_number) : number(device_number) {}
   ~CudaEvent() override { closing.emplace(number); }
@@ -50,7 +51,7 @@ class CudaStream final : public GpuStream {
  public:
   explicit CudaStream(GpuDevice& device) : device_(device) {}
 
-  // Kernels that are still queued may write to the fault.
+  // Kernels that are still queued may write to the Fault record, so this waits for them.
   ~CudaStream() override {
     closing_.emplace(device_.place().number);
     if (has_kernels_) Synchronize().IgnoreError();
@@ -59,7 +60,7 @@ class CudaStream final : public GpuStream {
   absl::Status Open() {
     MEMFIT_CALL(cudaDeviceGetAttribute, &architecture_, cudaDevAttrComputeCapabilityMajor,
                 device_.place().number);
-    // It does not wait for the null stream, nor that for it.
+    // A non-blocking stream does not synchronise with the legacy default stream.
     MEMFIT_CALL(cudaStreamCreateWithFlags, stream_.out(), cudaStreamNonBlocking);
     // Under unified addressing, mapped host memory has the same address on the device.
     MEMFIT_ASSIGN_OR_RETURN(fault_, Block::Allocate(device_.pinned_memory(), sizeof(Fault)));
@@ -98,7 +99,7 @@ class CudaStream final : public GpuStream {
     const CurrentDevice current(device_.place().number);
     MEMFIT_RETURN_IF_ERROR(current.status());
     const auto lock = LockCaptures();
-    // In this mode other threads may go on allocating.
+    // In thread-local mode, other threads may go on allocating.
     MEMFIT_CALL(cudaStreamBeginCapture, stream_, cudaStreamCaptureModeThreadLocal);
     absl::Status status = enqueue();
     Owned<cudaGraph_t, cudaGraphDestroy> graph;
@@ -121,8 +122,8 @@ class CudaStream final : public GpuStream {
               [&] { return LaunchGrid(grid, at, stream_, /*early=*/architecture_ >= 9); });
   }
 
-  absl::Status Enqueue(const Product& product, Addresses at) override {
-    return WhileCurrent([&] { return blas_.Enqueue(product, at, stream_); });
+  absl::Status Enqueue(const Gemm& gemm, Addresses at) override {
+    return WhileCurrent([&] { return blas_.Enqueue(gemm, at, stream_); });
   }
 
   absl::Status Enqueue(const Convolution& convolution, Addresses at) override {

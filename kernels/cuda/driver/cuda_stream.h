@@ -1,4 +1,5 @@
-// Streams and events of the CUDA runtime. The device must be the thread's current one.
+// Implements Stream and Event on the CUDA runtime. When either function is called, the GPU must be
+// the thread's current device.
 #ifndef MEMFIT_KERNELS_CUDA_DRIVER_CUDA_STREAM_H_
 #define MEMFIT_KERNELS_CUDA_DRIVER_CUDA_STREAM_H_
 

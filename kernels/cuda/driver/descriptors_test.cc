@@ -1,4 +1,4 @@
-// What the real cuBLASLt and cuDNN make of our descriptors, which they can say without a GPU.
+// Tests that the real cuBLASLt and cuDNN read our descriptors as intended. This needs no GPU.
 #include "memfit/base/internal/testing.h"
 #include "memfit/kernels/cuda/driver/blas.h"
 #include "memfit/kernels/cuda/driver/dnn.h"
@@ -17,7 +17,7 @@ T Get(auto getter, const auto& descriptor, auto name) {
   return value;
 }
 
-std::vector<int64_t> RowsColumnsAndStrides(const ProductDescriptors::MatrixLayout& layout) {
+std::vector<int64_t> RowsColumnsAndStrides(const GemmDescriptors::MatrixLayout& layout) {
   std::vector<int64_t> numbers;
   for (const auto name : {CUBLASLT_MATRIX_LAYOUT_ROWS, CUBLASLT_MATRIX_LAYOUT_COLS,
                           CUBLASLT_MATRIX_LAYOUT_LD, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET}) {
@@ -32,7 +32,7 @@ TEST(Descriptors, CublasTakesAProductWithItsRealAlignments) {
   for (const auto& [precision, compute] :
        {std::pair(Precision::kFloat32, CUBLAS_COMPUTE_32F),
         std::pair(Precision::kTf32, CUBLAS_COMPUTE_32F_FAST_TF32)}) {
-    ProductDescriptors made;
+    GemmDescriptors made;
     ASSERT_OK(made.Describe({.precision = precision,
                              .m = 4,
                              .n = 5,
@@ -50,7 +50,7 @@ TEST(Descriptors, CublasTakesAProductWithItsRealAlignments) {
                            CUBLASLT_MATMUL_DESC_COMPUTE_TYPE),
               compute);
     const auto wished = [&](auto name) {
-      return Get<uint32_t>(cublasLtMatmulPreferenceGetAttribute, made.wish, name);
+      return Get<uint32_t>(cublasLtMatmulPreferenceGetAttribute, made.preference, name);
     };
     EXPECT_EQ(wished(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES), 8);
     EXPECT_EQ(wished(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES), 4);

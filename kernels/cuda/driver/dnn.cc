@@ -6,10 +6,10 @@
 namespace memfit::cuda {
 namespace {
 
-// What the tensor cores' kernels need of each address.
+// The alignment that cuDNN's tensor core kernels need of each address.
 constexpr uint32_t kVectorBytes = 16;
 
-// These are in the category "not supported", but speak of the machine and not of the convolution.
+// Whether a status in the category "not supported" is about the machine and not the convolution.
 bool IsBrokenInstall(cudnnStatus_t status) {
   return status >= CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER &&
          status <= CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE;
@@ -27,15 +27,16 @@ absl::Status Check(cudnnStatus_t status, std::string_view function) {
   return absl::InternalError(message);
 }
 
-// The default would let float32 be rounded to TF32.
+// Float32 needs CUDNN_FMA_MATH, because cuDNN's default would round it to TF32.
 cudnnMathType_t MathOf(Precision precision) {
   if (precision == Precision::kFloat32) return CUDNN_FMA_MATH;
   return precision == Precision::kTf32 ? CUDNN_DEFAULT_MATH : CUDNN_TENSOR_OP_MATH;
 }
 
-// The first of the ranked algorithms that will do. An algorithm goes with its kind of arithmetic,
-// which is left set in `operation`. Float32 keeps its own, so the workspace is asked for again.
-// If none will do, and a broken install is among the reasons, that is an error.
+// Sets `chosen` to the first algorithm of `ranking` that is acceptable and fits the workspace, and
+// leaves its math type set in `operation`. Float32 overrides the ranking's math type, so `measure`
+// asks for the workspace's size again. Finding none is an error only if a broken install is among
+// the reasons.
 template <typename Ranked, typename Measure>
 absl::Status TakeFirstThatFits(std::span<Ranked> ranking, const Convolution& convolution,
                                cudnnConvolutionDescriptor_t operation,

@@ -1,4 +1,4 @@
-// Convolutions on cuDNN.
+// Runs a Convolution (gpu_stream.h) on cuDNN.
 #ifndef MEMFIT_KERNELS_CUDA_DRIVER_DNN_H_
 #define MEMFIT_KERNELS_CUDA_DRIVER_DNN_H_
 
@@ -25,9 +25,9 @@ struct ConvolutionDescriptors {
 bool SumsDirectly(cudnnConvolutionFwdAlgo_t algorithm);
 bool SumsDirectly(cudnnConvolutionBwdDataAlgo_t algorithm);
 
-// For one stream. It asks for an algorithm the first time that it meets a convolution, and times
-// nothing. It takes only deterministic ones, so that every memory mode gives the same bits, and
-// only those that sum directly.
+// The cuDNN state of one stream. It takes an algorithm from the library's heuristics the first time
+// that it meets a convolution, and caches it. It never benchmarks. The algorithm must sum directly,
+// and be deterministic, so that every memory mode gives the same bits.
 class Dnn {
  public:
   absl::Status Enqueue(const Convolution& convolution, Addresses at, cudaStream_t stream);

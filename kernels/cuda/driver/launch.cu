@@ -4,8 +4,7 @@ namespace memfit::cuda {
 namespace {
 
 constexpr int kFlatThreads = 256;
-constexpr int64_t kMaxBlocks =
-    1 << 20;  // With more work than that, each block takes several turns.
+constexpr int64_t kMaxBlocks = 1 << 20;  // Beyond this, the kernels use a grid-stride loop.
 constexpr int kMaxParameterBytes = 32764;
 constexpr int kMaxSharedBytes = 99 << 10;  // The least of any GPU from compute capability 8 on.
 
@@ -20,24 +19,24 @@ template <typename G>
 struct Block {
   template <typename Phase>
   __device__ __forceinline__ void Each(Phase phase) {
-    phase(static_cast<int>(threadIdx.x), own);
+    phase(static_cast<int>(threadIdx.x), state);
     __syncthreads();
   }
 
   template <typename T, typename Visit>
-  __device__ __forceinline__ void Exchange(int distance, T G::Own::* member, Visit visit) {
+  __device__ __forceinline__ void Exchange(int distance, T G::ThreadState::* member, Visit visit) {
     uint32_t words[sizeof(T) / sizeof(uint32_t)];
-    memcpy(words, &(own.*member), sizeof(T));
+    memcpy(words, &(state.*member), sizeof(T));
     Unrolled<sizeof(T) / sizeof(uint32_t)>(
         [&](int i) { words[i] = __shfl_xor_sync(~0u, words[i], distance); });
     T theirs;
     memcpy(&theirs, words, sizeof(T));
-    visit(own, theirs);
+    visit(state, theirs);
   }
 
   int64_t index;
   typename G::Shared& shared;
-  typename G::Own& own;
+  typename G::ThreadState& state;
 };
 
 // Under programmatic dependent launch, waits until the previous kernel has finished. No kernel
@@ -62,9 +61,9 @@ template <typename G>
 __global__ void __launch_bounds__(G::kThreads, G::kResident)
     RunBlocks(const __grid_constant__ Parameters<G> p) {
   extern __shared__ Quad shared[];
-  typename G::Own own;
+  typename G::ThreadState state;
   AwaitPreviousKernel();
-  for (Block<G> block{blockIdx.x, reinterpret_cast<typename G::Shared&>(shared), own};
+  for (Block<G> block{blockIdx.x, reinterpret_cast<typename G::Shared&>(shared), state};
        p.grid.blocks > block.index; block.index += gridDim.x) {
     p.grid(p.at, block);
   }

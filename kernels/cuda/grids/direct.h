@@ -1,5 +1,5 @@
-// The grids in which one thread works out one element alone: pools, and the convolutions and matrix
-// products that do not go to a library.
+// The kernels (see grid.h) in which each thread computes one output element on its own: pools, and
+// the convolutions and matrix products that go neither to a library nor to gemm.h.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_DIRECT_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_DIRECT_H_
 
@@ -7,7 +7,8 @@
 
 namespace memfit::cuda {
 
-// A window that slides over three spatial axes, of which the first may have one element.
+// A window that slides over three spatial axes. An image with fewer has leading axes of one
+// element. A tap is one position of the filter.
 struct Window {
   struct Axis {
     Divisor outputs;
@@ -19,19 +20,20 @@ struct Window {
     int spatial[3] = {};
   };
 
-  // The walk is channels-last or row-major.
-  MEMFIT_SHARED Point Locate(int64_t position) const {
+  // Returns the coordinates of the output element at `position`, in channels-last or row-major
+  // order.
+  MEMFIT_DEVICE Point Locate(int64_t position) const {
     Point point;
-    if (channels_last) point.channel = channels.TakeFrom(position);
+    if (channels_last) point.channel = channels.DivMod(position);
     MEMFIT_UNROLL
-    for (int i = 2; i >= 0; --i) point.spatial[i] = axes[i].outputs.TakeFrom(position);
-    if (!channels_last) point.channel = channels.TakeFrom(position);
+    for (int i = 2; i >= 0; --i) point.spatial[i] = axes[i].outputs.DivMod(position);
+    if (!channels_last) point.channel = channels.DivMod(position);
     point.image = position;
     return point;
   }
 
-  // The input coordinate that `tap` meets, which may lie outside.
-  MEMFIT_SHARED int Meets(const Axis& axis, int output, int tap) const {
+  // Returns the input coordinate under `tap` of an output's window. It may be out of bounds.
+  MEMFIT_DEVICE int InputCoordinate(const Axis& axis, int output, int tap) const {
     if (!transposed) return output * axis.stride + tap * axis.dilation - axis.before;
     const int distance = output + axis.before - tap * axis.dilation;
     return distance % axis.stride == 0 ? distance / axis.stride : -1;
@@ -39,31 +41,31 @@ struct Window {
 
   // Calls `visit` for each tap inside the image, with its coordinates and its offset in channel 0.
   template <typename Visit>
-  MEMFIT_SHARED void ForEachTap(const Point& point, Visit visit) const {
+  MEMFIT_DEVICE void ForEachTap(const Point& point, Visit visit) const {
     MEMFIT_NO_UNROLL
     for (int i = 0; i < axes[0].taps; ++i) {
-      const int z = Meets(axes[0], point.spatial[0], i);
+      const int z = InputCoordinate(axes[0], point.spatial[0], i);
       if (z < 0 || z >= axes[0].inputs) continue;
       MEMFIT_NO_UNROLL
       for (int j = 0; j < axes[1].taps; ++j) {
-        const int y = Meets(axes[1], point.spatial[1], j);
+        const int y = InputCoordinate(axes[1], point.spatial[1], j);
         if (y < 0 || y >= axes[1].inputs) continue;
         const int64_t row =
             point.image * image_stride + z * axes[0].input_stride + y * axes[1].input_stride;
         MEMFIT_NO_UNROLL
         for (int k = 0; k < axes[2].taps; ++k) {
-          const int x = Meets(axes[2], point.spatial[2], k);
+          const int x = InputCoordinate(axes[2], point.spatial[2], k);
           if (x >= 0 && x < axes[2].inputs) visit(i, j, k, row + x * axes[2].input_stride);
         }
       }
     }
   }
 
-  // For a small square window, calls `visit` for each tap with its row and column, whether it is
-  // inside, and then the element in `channel`, and returns true. These loops are unrolled, so that
-  // no load waits for the one before it.
+  // The fast path for a square window of 2, 3 or 5 taps a side; it returns false for any other.
+  // Calls `visit` for each tap with its row, its column, whether it is inside the image, and its
+  // element of `channel`. The loops are unrolled, so that no load waits for the one before it.
   template <typename Real, typename Visit>
-  MEMFIT_SHARED bool ForSquare(const Point& point, const Real* channel, Visit visit) const {
+  MEMFIT_DEVICE bool ForSquare(const Point& point, const Real* channel, Visit visit) const {
     const Axis &down = axes[1], &across = axes[2];
     const int top = point.spatial[1] * down.stride - down.before,
               left = point.spatial[2] * across.stride - across.before;
@@ -86,19 +88,19 @@ struct Window {
   }
 
   DType dtype = DType::kFloat32;
-  int square = 0;  // The taps on each side, if it is one and slides forward over two axes.
+  int square = 0;  // The taps a side of a square 2-D window that is not transposed, or else 0.
   bool channels_last = false;
   bool transposed = false;
-  Divisor channels;  // Of the output.
+  Divisor channels;  // The number of output channels.
   int64_t image_stride = 0, channel_stride = 0;
   Axis axes[3];
 };
 
-// Addresses: the output and the input.
+// MaxPool and AveragePool. Addresses: the output and the input.
 struct Pooling {
   static constexpr int kAddresses = 2;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     const Window::Point point = window.Locate(position);
     float result = averages ? 0 : -INFINITY;
     int64_t seen = 0;
@@ -117,14 +119,16 @@ struct Pooling {
     StoreReal(window.dtype, at[0], to(position), averages && seen > 0 ? result / seen : result);
   }
 
-  // A window starts inside the pads, but rounding the output up can take its end past them.
-  MEMFIT_SHARED int64_t TapsWithinPads(const Window::Point& point) const {
+  // Counts the taps within the padded image, for count_include_pad. A window starts within it, but
+  // with ceil_mode may end beyond it.
+  MEMFIT_DEVICE int64_t TapsWithinPads(const Window::Point& point) const {
     int64_t product = 1;
     MEMFIT_UNROLL
     for (int i = 0; i < 3; ++i) {
       const Window::Axis& axis = window.axes[i];
       int taps = axis.taps;
-      while (taps > 0 && window.Meets(axis, point.spatial[i], taps - 1) >= axis.inputs + axis.after)
+      while (taps > 0 &&
+             window.InputCoordinate(axis, point.spatial[i], taps - 1) >= axis.inputs + axis.after)
         --taps;
       product *= taps;
     }
@@ -138,14 +142,15 @@ struct Pooling {
   View to;
 };
 
-// Addresses: the input and the weights, then the formula's.
+// Conv and ConvTranspose with an epilogue. Addresses: the input and the weights, then the
+// formula's.
 struct Convolve {
   static constexpr int kAddresses = 2 + Formula::kAddresses;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     const Window::Point point = window.Locate(position);
     int64_t group = point.channel;
-    const int64_t member = group_outputs.TakeFrom(group);
+    const int64_t member = group_outputs.DivMod(group);
     float sum = 0;
     WithReals(window.dtype, at[0], [&]<typename Real>(const Real* input) {
       input += group * group_inputs * window.channel_stride;
@@ -172,16 +177,16 @@ struct Convolve {
   Window window;
   Divisor group_outputs;
   int64_t group_inputs = 0;
-  // Of the weights.
+  // The weights' strides.
   int64_t group_stride = 0, output_stride = 0, input_stride = 0, tap_strides[3] = {};
   Formula formula;
 };
 
-// Addresses: the output, and the left and right matrices.
+// A naive matrix product. Addresses: the output, and the left and right matrices.
 struct Multiply {
   static constexpr int kAddresses = 3;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     const int64_t row = left(position), column = right(position);
     float sum = 0;
     for (int64_t k = 0; k < inner; ++k) {

@@ -27,15 +27,15 @@ struct Im2Col {
   };
   static constexpr uint32_t kPastTheEnd = 1u << kMaxTaps;
 
-  MEMFIT_SHARED Line Row(int row) const {
-    const int x = taps[1].TakeFrom(row), y = taps[0].TakeFrom(row);
+  MEMFIT_DEVICE Line Row(int row) const {
+    const int x = taps[1].DivMod(row), y = taps[0].DivMod(row);
     return {row * channel_stride + y * axes[0].dilation * static_cast<int>(axes[0].input_stride) +
                 x * axes[1].dilation * static_cast<int>(axes[1].input_stride),
             1u << y | 1u << (axes[0].taps + x)};
   }
 
-  MEMFIT_SHARED Line Column(int column) const {
-    const int x = axes[1].outputs.TakeFrom(column);
+  MEMFIT_DEVICE Line Column(int column) const {
+    const int x = axes[1].outputs.DivMod(column);
     Line line{0, kPastTheEnd};
     Unrolled<2>([&](int i) {
       const Window::Axis& axis = axes[i];
@@ -82,7 +82,7 @@ struct Tiled : TiledProduct {
   static constexpr int kSlices = 4;
   static constexpr int kStages = 4;  // The depth of the pipeline of fetches.
 
-  using Sums = Patch<8, 8, kRows, kColumns>;
+  using Sums = RegisterTile<8, 8, kRows, kColumns>;
   struct Stage {
     Tile<kRows, kDepth> left;
     Tile<kDepth, kColumns> right;
@@ -94,8 +94,8 @@ struct Tiled : TiledProduct {
     };
     Im2Col::Line rows[kStages][kDepth];
   };
-  struct Own {
-    Sums patch;
+  struct ThreadState {
+    Sums accumulator;
     Fetcher<kThreads, kRows, kDepth> left;
     Fetcher<kThreads, kDepth, kColumns> right;
     const float* image;  // With im2col: the start of the thread's column.
@@ -111,34 +111,34 @@ struct Tiled : TiledProduct {
   };
 
   template <typename Block>
-  MEMFIT_SHARED void operator()(Addresses at, Block& block) const {
+  MEMFIT_DEVICE void operator()(Addresses at, Block& block) const {
     Shared& shared = block.shared;
     const Part part = PartOf(at, block.index);
-    block.Each([&](int thread, Own& own) {
-      own.patch = {};
-      own.left = own.left.At(thread, left, part.left);
-      own.right = own.right.At(thread, right, part.right);
+    block.Each([&](int thread, ThreadState& state) {
+      state.accumulator = {};
+      state.left = state.left.At(thread, left, part.left);
+      state.right = state.right.At(thread, right, part.right);
       if (!uses_im2col) return;
       const int column = thread % kColumns;
       const Im2Col::Line line = column < part.columns ? image.Column(part.column + column)
                                                       : Im2Col::Line{0, ~uint32_t{0}};
-      own.image = part.right + line.offset;
-      own.pads = line.taps;
+      state.image = part.right + line.offset;
+      state.pads = line.taps;
       if (thread < kDepth) CacheIm2ColRow(shared, part, thread);
     });
     // The first kStages - 1 iterations only fill the pipeline.
     MEMFIT_NO_UNROLL
     for (int fetched = 0; fetched < part.terms + (kStages - 1) * kDepth; fetched += kDepth) {
-      block.Each([&](int thread, Own& own) {
-        if (fetched < part.terms) FetchStage(thread, shared, own, part, fetched);
+      block.Each([&](int thread, ThreadState& state) {
+        if (fetched < part.terms) FetchStage(thread, shared, state, part, fetched);
         GroupCopies();
         if (uses_im2col && thread < kDepth) CacheIm2ColRow(shared, part, fetched + kDepth + thread);
         if (const int ready = fetched - (kStages - 1) * kDepth; ready >= 0) {
           const Stage& stage = shared.stages[StageOf(ready)];
           constexpr int kTerms = kDepth / kSlices;
           Unrolled<kTerms / kQuad>([&](int i) {
-            own.patch.AddProduct(thread, stage.left, stage.right,
-                                 SliceOf(thread) * kTerms + i * kQuad);
+            state.accumulator.AddProduct(thread, stage.left, stage.right,
+                                         SliceOf(thread) * kTerms + i * kQuad);
           });
         }
         if (fetched >= (kStages - 2) * kDepth) AwaitCopies<kStages - 2>();
@@ -147,13 +147,13 @@ struct Tiled : TiledProduct {
     RunEpilogue(at, block, part);
   }
 
-  static MEMFIT_SHARED int StageOf(unsigned term) { return term / kDepth % kStages; }
-  static MEMFIT_SHARED int SliceOf(unsigned thread) { return thread / (kThreads / kSlices); }
+  static MEMFIT_DEVICE int StageOf(unsigned term) { return term / kDepth % kStages; }
+  static MEMFIT_DEVICE int SliceOf(unsigned thread) { return thread / (kThreads / kSlices); }
 
-  MEMFIT_SHARED Part PartOf(Addresses at, int64_t index) const {
-    const int64_t row = row_tiles.TakeFrom(index) * kRows;
-    const int64_t column = column_tiles.TakeFrom(index) * kColumns;
-    const int64_t batch = batches.TakeFrom(index), term = index * terms;
+  MEMFIT_DEVICE Part PartOf(Addresses at, int64_t index) const {
+    const int64_t row = row_tiles.DivMod(index) * kRows;
+    const int64_t column = column_tiles.DivMod(index) * kColumns;
+    const int64_t batch = batches.DivMod(index), term = index * terms;
     return {index * split_stride + (batch * rows + row) * columns + column,
             &ElementAt<float>(at[0], left.batch(batch) + left.Offset(row, term)),
             &ElementAt<float>(at[1], right.batch(batch) + right.Offset(term, column)),
@@ -164,44 +164,44 @@ struct Tiled : TiledProduct {
             AtMost(terms, inner - term)};
   }
 
-  MEMFIT_SHARED void CacheIm2ColRow(Shared& shared, const Part& part, int term) const {
+  MEMFIT_DEVICE void CacheIm2ColRow(Shared& shared, const Part& part, int term) const {
     shared.rows[StageOf(term)][term % kDepth] = term < part.terms
                                                     ? image.Row(part.first_term + term)
                                                     : Im2Col::Line{0, Im2Col::kPastTheEnd};
   }
 
-  MEMFIT_SHARED void FetchStage(unsigned thread, Shared& shared, Own& own, const Part& part,
-                                int term) const {
+  MEMFIT_DEVICE void FetchStage(unsigned thread, Shared& shared, ThreadState& state,
+                                const Part& part, int term) const {
     Stage& stage = shared.stages[StageOf(term)];
-    own.left.Start(thread, left, part.rows, part.terms - term, stage.left);
-    own.left.Advance(kDepth * left.column_stride);
+    state.left.Start(thread, left, part.rows, part.terms - term, stage.left);
+    state.left.Advance(kDepth * left.column_stride);
     if (!uses_im2col) {
-      own.right.Start(thread, right, part.terms - term, part.columns, stage.right);
-      return own.right.Advance(kDepth * right.row_stride);
+      state.right.Start(thread, right, part.terms - term, part.columns, stage.right);
+      return state.right.Advance(kDepth * right.row_stride);
     }
     constexpr int kTurns = kDepth * kColumns / kThreads;
     const int first = thread / kColumns * kTurns;
     Im2Col::Line lines[kTurns];
     Unrolled<kTurns>([&](int i) { lines[i] = shared.rows[StageOf(term)][first + i]; });
     Unrolled<kTurns>([&](int i) {
-      StartCopy<1>(stage.right[first + i][thread % kColumns], own.image + lines[i].offset,
-                   (lines[i].taps & own.pads) == 0);
+      StartCopy<1>(stage.right[first + i][thread % kColumns], state.image + lines[i].offset,
+                   (lines[i].taps & state.pads) == 0);
     });
   }
 
   // Adds up the slices, always in the same order, and hands the sums to the formula.
   template <typename Block>
-  MEMFIT_SHARED void RunEpilogue(Addresses at, Block& block, const Part& part) const {
+  MEMFIT_DEVICE void RunEpilogue(Addresses at, Block& block, const Part& part) const {
     auto& slices = block.shared.slices;
-    block.Each([&](int thread, const Own& own) {
+    block.Each([&](int thread, const ThreadState& state) {
       Unrolled<Sums::kHeight>([&](int i) {
         Unrolled<Sums::kQuads>([&](int j) {
           QuadAt(slices[SliceOf(thread)][Sums::RowOf(thread, i)][Sums::ColumnOf(thread, j)]) =
-              own.patch.sums[i][j];
+              state.accumulator.sums[i][j];
         });
       });
     });
-    block.Each([&](unsigned thread, const Own& /*own*/) {
+    block.Each([&](unsigned thread, const ThreadState& /*state*/) {
       constexpr int kAcross = kColumns / kQuad;
       const int column = thread % kAcross * kQuad;
       if (column >= part.columns) return;
@@ -221,7 +221,7 @@ struct Tiled : TiledProduct {
 struct AddSplits {
   static constexpr int kAddresses = 1 + Formula::kAddresses;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t quad) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t quad) const {
     const int64_t position = quad * kQuad;
     constexpr int kAtOnce = 8;
     Quad sum = {};

@@ -8,17 +8,18 @@
 //
 // In a cooperative grid, `operator()(addresses, block)` runs for each of `blocks` thread blocks of
 // kThreads threads. Their registers are limited so that kResident blocks fit on a multiprocessor.
-// The grid's type `Shared` is a block's shared memory, and `Own` holds one thread's variables.
-// `block` offers:
+// The grid's type `Shared` is a block's shared memory, and `ThreadState` holds one thread's
+// variables. `block` offers:
 //
 // - `block.index` and `block.shared`;
-// - `block.Each(phase)`, which calls `phase(thread, own)` on every thread and ends in a barrier;
-// - `block.Exchange(distance, member, visit)`, a warp shuffle, which calls `visit(own, theirs)` on
+// - `block.Each(phase)`, which calls `phase(thread, state)` on every thread and ends in a barrier;
+// - `block.Exchange(distance, member, visit)`, a warp shuffle, which calls `visit(state, theirs)`
+// on
 //   every thread with that member of the thread `thread ^ distance`. The distance is less than
 //   kWarp.
 //
-// Neither `Shared` nor `Own` starts initialised, and code outside those calls must not depend on
-// their contents.
+// Neither `Shared` nor `ThreadState` starts initialised, and code outside those calls must not
+// depend on their contents.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_GRID_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_GRID_H_
 
@@ -33,15 +34,15 @@
 
 namespace memfit::cuda {
 
-using Grid = std::variant<Map<float>, Map<int64_t>, Copy, Join, Gather, Resample, Pooling, Convolve,
-                          Multiply, Rows, Attend<DType::kFloat32, 16>, Attend<DType::kFloat32, 32>,
-                          Attend<DType::kFloat16, 32>, Tiled<32, 32>, Tiled<32, 64>, Tiled<64, 64>,
-                          AddSplits>;
+using Grid = std::variant<Map<float>, Map<int64_t>, Copy, Concat, Gather, Resample, Pooling,
+                          Convolve, Multiply, Rows, Attend<DType::kFloat32, 16>,
+                          Attend<DType::kFloat32, 32>, Attend<DType::kFloat16, 32>, Tiled<32, 32>,
+                          Tiled<32, 64>, Tiled<64, 64>, AddSplits>;
 
 template <typename G>
 concept Cooperative = requires { typename G::Shared; };
 
-inline constexpr int kMaxAddresses = Join::kAddresses;
+inline constexpr int kMaxAddresses = Concat::kAddresses;
 
 }  // namespace memfit::cuda
 

@@ -10,12 +10,12 @@ namespace memfit::cuda {
 
 template <typename T, int kWidth>
 struct alignas(kWidth * sizeof(T)) Lanes {
-  MEMFIT_SHARED T& operator[](int lane) { return values[lane]; }
-  MEMFIT_SHARED const T& operator[](int lane) const { return values[lane]; }
+  MEMFIT_DEVICE T& operator[](int lane) { return values[lane]; }
+  MEMFIT_DEVICE const T& operator[](int lane) const { return values[lane]; }
 
   // Drops the first lane and appends `last`. A loop that is not unrolled uses this to visit the
   // lanes, because indexing them with a variable would move them from registers to local memory.
-  MEMFIT_SHARED void Rotate(T last) {
+  MEMFIT_DEVICE void Rotate(T last) {
     MEMFIT_UNROLL
     for (int i = 1; i < kWidth; ++i) values[i - 1] = values[i];
     values[kWidth - 1] = last;
@@ -29,32 +29,32 @@ inline constexpr int kQuad = 4;
 using Quad = Lanes<float, kQuad>;
 
 template <int kCount, typename Visit>
-MEMFIT_SHARED void Unrolled(Visit visit) {
+MEMFIT_DEVICE void Unrolled(Visit visit) {
   MEMFIT_UNROLL
   for (int i = 0; i < kCount; ++i) visit(i);
 }
 
 // `first` must be aligned as a Quad is.
-MEMFIT_SHARED Quad& QuadAt(float& first) { return reinterpret_cast<Quad&>(first); }
-MEMFIT_SHARED const Quad& QuadAt(const float& first) {
+MEMFIT_DEVICE Quad& QuadAt(float& first) { return reinterpret_cast<Quad&>(first); }
+MEMFIT_DEVICE const Quad& QuadAt(const float& first) {
   return reinterpret_cast<const Quad&>(first);
 }
 
-MEMFIT_SHARED void AddTo(Quad& sum, Quad term) {
+MEMFIT_DEVICE void AddTo(Quad& sum, Quad term) {
   Unrolled<kQuad>([&](int lane) { sum[lane] += term[lane]; });
 }
 
 template <typename T>
-MEMFIT_SHARED bool IsAlignedFor(const void* address) {
+MEMFIT_DEVICE bool IsAlignedFor(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % alignof(T) == 0;
 }
 
 // The smaller of `room` and `left`, as an int.
-MEMFIT_SHARED int AtMost(int room, int64_t left) { return left < room ? left : room; }
+MEMFIT_DEVICE int AtMost(int room, int64_t left) { return left < room ? left : room; }
 
 // Loads `count` elements, starting at `position`. The other lanes are zero.
 template <typename T, int kWidth>
-MEMFIT_SHARED Lanes<T, kWidth> Load(const Elements& from, std::byte* base, int64_t position,
+MEMFIT_DEVICE Lanes<T, kWidth> Load(const Elements& from, std::byte* base, int64_t position,
                                     int count) {
   Lanes<T, kWidth> lanes;
   const View::Run run = from.view.RunAt(position);
@@ -83,7 +83,7 @@ MEMFIT_SHARED Lanes<T, kWidth> Load(const Elements& from, std::byte* base, int64
 
 // Stores the first `count` lanes.
 template <typename T, int kWidth>
-MEMFIT_SHARED void Store(const Elements& to, std::byte* base, int64_t position, int count,
+MEMFIT_DEVICE void Store(const Elements& to, std::byte* base, int64_t position, int count,
                          Lanes<T, kWidth> lanes) {
   const View::Run run = to.view.RunAt(position);
   if (kWidth > 1 && IsFloat(to.dtype) && run.length >= count) [[likely]] {

@@ -1,5 +1,7 @@
-// A chain of element-wise ops in one launch, as a program for a small stack machine. Every thread
-// takes the same branches, and the stack stays in registers because it is shifted, never indexed.
+// The kernel for element-wise ops (see grid.h), and the epilogue of the other kernels. It runs a
+// chain of ops in one launch, as a program for a small stack machine, which formula.h compiles.
+// Every thread takes the same branches, and the stack stays in registers because it is shifted,
+// never indexed.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_MAP_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_MAP_H_
 
@@ -11,8 +13,8 @@ namespace memfit::cuda {
 
 // clang-format off
 enum class Code : uint8_t {
-  // These push: the result of the step's first op, an operand, `alpha`, and the top again.
-  kHead, kLoad, kNumber, kAgain,
+  // These push a value: the head's result (see formula.h), an operand, `alpha`, or a copy of the top.
+  kHead, kLoad, kNumber, kDup,
   // These replace the top.
   kAbs, kAtan, kCeil, kCos, kElu, kErf, kExp, kFloor, kGelu, kGeluTanh, kHardSigmoid, kHardSwish,
   kIsInf, kIsNaN, kLeakyRelu, kLog, kMish, kNeg, kNonZero, kNot, kReciprocal, kRelu, kRound, kSame,
@@ -33,22 +35,22 @@ struct Instruction {
   Code code = Code::kSame;
   uint8_t operand = 0;
   bool narrows = false;  // The result is rounded to float16, or wrapped to int32.
-  float alpha = 0;       // The op's attributes, in the order of its definition.
+  float alpha = 0;       // The op's Coefficients (kernels/elementwise_ops.h).
   float beta = 0;
 };
 
-MEMFIT_SHARED float Sigmoid(float x) { return 1 / (1 + expf(-x)); }
-MEMFIT_SHARED float Softplus(float x) { return (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x))); }
+MEMFIT_DEVICE float Sigmoid(float x) { return 1 / (1 + expf(-x)); }
+MEMFIT_DEVICE float Softplus(float x) { return (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x))); }
 // CUDA's powf may be a few units in the last place off. Through float64, a result that float32 can
 // hold is exact.
-MEMFIT_SHARED float Power(float x, float y) {
+MEMFIT_DEVICE float Power(float x, float y) {
   return y == 2 ? x * x : static_cast<float>(pow(static_cast<double>(x), static_cast<double>(y)));
 }
-MEMFIT_SHARED float Saturate(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
+MEMFIT_DEVICE float Saturate(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 
-// The ops that mean the same for floats and integers. One that is unary has its operand in `y`.
+// Applies an op that means the same for floats and integers. A unary op has its operand in `y`.
 template <typename T>
-MEMFIT_SHARED T ApplyToAny(Code code, T x, T y) {
+MEMFIT_DEVICE T ApplyToAny(Code code, T x, T y) {
   // clang-format off
   switch (code) {
     case Code::kNonZero: return y != 0;
@@ -72,8 +74,8 @@ MEMFIT_SHARED T ApplyToAny(Code code, T x, T y) {
   // clang-format on
 }
 
-MEMFIT_SHARED int64_t Apply(const Instruction& op, int64_t x, int64_t y) {
-  const uint64_t a = x, b = y;  // These wrap.
+MEMFIT_DEVICE int64_t Apply(const Instruction& op, int64_t x, int64_t y) {
+  const uint64_t a = x, b = y;  // Unsigned, so that overflow wraps.
   // clang-format off
   switch (op.code) {
     case Code::kAbs: return y < 0 ? 0 - b : b;
@@ -86,7 +88,7 @@ MEMFIT_SHARED int64_t Apply(const Instruction& op, int64_t x, int64_t y) {
   // clang-format on
 }
 
-MEMFIT_SHARED float Apply(const Instruction& op, float x, float y) {
+MEMFIT_DEVICE float Apply(const Instruction& op, float x, float y) {
   // clang-format off
   switch (op.code) {
     case Code::kAbs: return fabsf(y);
@@ -120,7 +122,8 @@ MEMFIT_SHARED float Apply(const Instruction& op, float x, float y) {
     case Code::kDiv: return x / y;
     case Code::kMod: {
       const float rest = fmodf(x, y);
-      return op.alpha == 0 && rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+      if (op.alpha != 0) return rest;
+      return copysignf(rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest, y);
     }
     case Code::kMul: return x * y;
     case Code::kPRelu: return x < 0 ? x * y : x;
@@ -131,12 +134,13 @@ MEMFIT_SHARED float Apply(const Instruction& op, float x, float y) {
   // clang-format on
 }
 
-MEMFIT_SHARED float Narrow(float value) { return static_cast<float>(static_cast<Half>(value)); }
-MEMFIT_SHARED int64_t Narrow(int64_t value) { return static_cast<int32_t>(value); }
+MEMFIT_DEVICE float Narrow(float value) { return static_cast<float>(static_cast<Half>(value)); }
+MEMFIT_DEVICE int64_t Narrow(int64_t value) { return static_cast<int32_t>(value); }
 
-// The common ops are written out for each lane. The others take a loop, to keep the code small.
+// Applies `op` to each lane, and leaves the result in `y`. The ops in kCommon are unrolled over the
+// lanes. The others run in a loop, to keep the code small.
 template <Code... kCommon, typename T, int kWidth>
-MEMFIT_SHARED void ApplyToLanes(const Instruction& op, Lanes<T, kWidth> x, Lanes<T, kWidth>& y) {
+MEMFIT_DEVICE void ApplyToLanes(const Instruction& op, Lanes<T, kWidth> x, Lanes<T, kWidth>& y) {
   const auto apply = [&](Code code) {
     Unrolled<kWidth>([&](int i) { y[i] = Apply({code, 0, false, op.alpha, op.beta}, x[i], y[i]); });
     return true;
@@ -149,17 +153,18 @@ MEMFIT_SHARED void ApplyToLanes(const Instruction& op, Lanes<T, kWidth> x, Lanes
   }
 }
 
-// Addresses: the output, then the operands.
+// A program for the stack machine, with its operands' layouts. Addresses: the output, then the
+// operands.
 struct Formula {
   static constexpr int kOperands = 6;
   static constexpr int kInstructions = 40;
   static constexpr int kDepth = 5;
   static constexpr int kAddresses = 1 + kOperands;
 
-  // Computes in T, which is float or int64_t, and stores `count` of the output's elements from
-  // `position` on. With no instructions, those are the head's.
+  // Runs the program in T, which is float or int64_t, and stores `count` of the output's elements
+  // from `position` on. An empty program stores `head`.
   template <typename T, int kWidth>
-  MEMFIT_SHARED void Finish(Addresses at, int64_t position, int count,
+  MEMFIT_DEVICE void Finish(Addresses at, int64_t position, int count,
                             Lanes<T, kWidth> head) const {
     Lanes<T, kWidth> stack[kDepth] = {head};  // The top comes first.
     MEMFIT_NO_UNROLL
@@ -170,7 +175,7 @@ struct Formula {
         Unrolled<kDepth - 1>([&](int j) { stack[kDepth - 1 - j] = stack[kDepth - 2 - j]; });
         if (op.code == Code::kLoad) {
           top = Load<T, kWidth>(operands[op.operand], at[1 + op.operand], position, count);
-        } else if (op.code != Code::kAgain) {
+        } else if (op.code != Code::kDup) {
           Unrolled<kWidth>(
               [&](int j) { top[j] = op.code == Code::kHead ? head[j] : static_cast<T>(op.alpha); });
         }
@@ -188,9 +193,9 @@ struct Formula {
     Store(output, at[0], position, count, stack[0]);
   }
 
-  // Removes what lies just under the top.
+  // Removes the kCount entries just under the top of the stack.
   template <int kCount, typename T>
-  static MEMFIT_SHARED void Drop(T (&stack)[kDepth]) {
+  static MEMFIT_DEVICE void Drop(T (&stack)[kDepth]) {
     Unrolled<kDepth - 1 - kCount>([&](int j) { stack[1 + j] = stack[1 + j + kCount]; });
   }
 
@@ -200,17 +205,18 @@ struct Formula {
   Elements operands[kOperands];
 };
 
-// A formula on its own, or behind a library's kernel, whose result it then finds in the output.
+// The grid that runs a formula. With `has_head` it is the epilogue of an earlier launch, and reads
+// that launch's result from the output.
 template <typename T>
 struct Map {
   static constexpr int kAddresses = Formula::kAddresses;
-  static constexpr int kWidth = std::is_same_v<T, float> ? kQuad : 1;  // The elements of a thread.
+  static constexpr int kWidth = std::is_same_v<T, float> ? kQuad : 1;  // Elements per thread.
 
   static constexpr Map Of(int64_t elements, bool has_head, const Formula& formula) {
     return {(elements + kWidth - 1) / kWidth, elements, has_head, formula};
   }
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t thread) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t thread) const {
     const int64_t position = thread * kWidth;
     const int present = AtMost(kWidth, elements - position);
     formula.Finish(

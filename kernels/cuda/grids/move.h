@@ -8,7 +8,7 @@
 namespace memfit::cuda {
 
 // Copies one element of `width` bytes. A null source gives zero.
-MEMFIT_SHARED void Move(int width, std::byte* to, int64_t at, std::byte* from, int64_t offset) {
+MEMFIT_DEVICE void Move(int width, std::byte* to, int64_t at, std::byte* from, int64_t offset) {
   const auto move = [&](auto zero) {
     using Word = decltype(zero);
     ElementAt<Word>(to, at) = from == nullptr ? zero : ElementAt<Word>(from, offset);
@@ -22,7 +22,7 @@ MEMFIT_SHARED void Move(int width, std::byte* to, int64_t at, std::byte* from, i
 struct Copy {
   static constexpr int kAddresses = 2;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     Move(width, at[0], to(position), at[1], from(position));
   }
 
@@ -35,13 +35,13 @@ struct Copy {
 // treated as rows, and each part gives every row one contiguous run of elements. The whole
 // description is in the kernel's parameters, so there is no table in device memory to keep alive.
 // Addresses: the output's slice, then the parts.
-struct Join {
+struct Concat {
   static constexpr int kParts = 128;
   static constexpr int kAddresses = 1 + kParts;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     int64_t row = position;
-    const int64_t column = row_length.TakeFrom(row);
+    const int64_t column = row_length.DivMod(row);
     int part = 0;
     for (int step = kParts / 2; step > 0; step /= 2) {
       if (part + step < parts && starts[part + step] <= column) part += step;
@@ -68,7 +68,7 @@ struct Fault {
 
 // Makes a negative `index` count from the end. If it is out of range, records a Fault and returns
 // false. Threads that fail at the same time may each write the record.
-MEMFIT_SHARED bool WrapOrFault(int64_t& index, int64_t extent, std::byte* fault_address) {
+MEMFIT_DEVICE bool WrapOrFault(int64_t& index, int64_t extent, std::byte* fault_address) {
   if (index >= -extent && index < extent) {
     if (index < 0) index += extent;
     return true;
@@ -90,7 +90,7 @@ struct Selection {
 struct Gather {
   static constexpr int kAddresses = 4;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     int64_t index = LoadInteger(pick.indices.dtype, at[2], pick.indices.view(position));
     if (!WrapOrFault(index, pick.extent, at[3]))
       return Move(width, at[0], pick.to(position), nullptr, 0);
@@ -107,7 +107,7 @@ struct Gather {
 struct Resample {
   static constexpr int kAddresses = 5;
 
-  MEMFIT_SHARED void operator()(Addresses at, int64_t position) const {
+  MEMFIT_DEVICE void operator()(Addresses at, int64_t position) const {
     const int64_t first = pick.indices.view(position), base = pick.data(position);
     float sum = 0;
     for (int64_t tap = first; tap < first + taps; ++tap) {

@@ -27,7 +27,7 @@ struct Rows {
   enum Role { kInput, kScale, kShift, kOperands };
 
   struct Operand {
-    MEMFIT_SHARED std::byte* RowAt(std::byte* base, int64_t index) const {
+    MEMFIT_DEVICE std::byte* RowAt(std::byte* base, int64_t index) const {
       return base + row(index) * (columns.dtype == DType::kFloat16 ? 2 : 4);
     }
 
@@ -44,7 +44,7 @@ struct Rows {
   struct Shared {
     Partial partials[kThreads];
   };
-  struct Own {
+  struct ThreadState {
     int lane;
     int64_t row;  // A thread whose row is past the last only takes part in the barriers.
     // The thread's first Quad of each operand, all loaded at the start. In a short row it has no
@@ -55,43 +55,43 @@ struct Rows {
   };
 
   template <typename Block>
-  MEMFIT_SHARED void operator()(Addresses at, Block& block) const {
-    block.Each([&](int thread, Own& own) {
-      const int beside = lane_step.TakeFrom(thread);
-      own.lane = lanes.TakeFrom(thread);
-      own.row = block.index * rows_in_block + beside + thread;
-      own.centre = 0;
-      if (own.row >= rows || own.lane * kQuad >= length) return;
+  MEMFIT_DEVICE void operator()(Addresses at, Block& block) const {
+    block.Each([&](int thread, ThreadState& state) {
+      const int beside = lane_step.DivMod(thread);
+      state.lane = lanes.DivMod(thread);
+      state.row = block.index * rows_in_block + beside + thread;
+      state.centre = 0;
+      if (state.row >= rows || state.lane * kQuad >= length) return;
       Unrolled<kOperands>(
-          [&](int role) { own.first[role] = Read(at, role, own, own.lane * kQuad); });
+          [&](int role) { state.first[role] = Read(at, role, state, state.lane * kQuad); });
     });
     if (kind < Kind::kSoftmax) return Reduce(at, block);
     kind < Kind::kLayerNorm ? Softmax(at, block) : Normalize(at, block);
   }
 
   template <typename Block>
-  MEMFIT_SHARED void Reduce(Addresses at, Block& block) const {
+  MEMFIT_DEVICE void Reduce(Addresses at, Block& block) const {
     const auto same = [](double x) { return x; };
     kind <= Kind::kMean ? AllReduce(at, block, Kind::kSum, same) : AllReduce(at, block, kind, same);
-    block.Each([&](int /*thread*/, const Own& own) {
-      if (own.lane != 0 || own.row >= rows) return;
+    block.Each([&](int /*thread*/, const ThreadState& state) {
+      if (state.lane != 0 || state.row >= rows) return;
       if (kind == Kind::kArgMax || kind == Kind::kArgMin) {
-        ElementAt<int64_t>(at[0], output.row(own.row)) = own.total.column;
+        ElementAt<int64_t>(at[0], output.row(state.row)) = state.total.column;
       } else {
-        StoreReal(output.columns.dtype, at[0], output.row(own.row),
-                  kind == Kind::kMean ? own.total.value / length : own.total.value);
+        StoreReal(output.columns.dtype, at[0], output.row(state.row),
+                  kind == Kind::kMean ? state.total.value / length : state.total.value);
       }
     });
   }
 
   template <typename Block>
-  MEMFIT_SHARED void Softmax(Addresses at, Block& block) const {
+  MEMFIT_DEVICE void Softmax(Addresses at, Block& block) const {
     AllReduce(at, block, Kind::kMax, [](double x) { return x; });
-    block.Each([&](int /*thread*/, Own& own) { own.centre = own.total.value; });
+    block.Each([&](int /*thread*/, ThreadState& state) { state.centre = state.total.value; });
     AllReduce(at, block, Kind::kSum, [](double x) -> double { return expf(x); });
-    block.Each([&](int /*thread*/, const Own& own) {
-      const float sum = own.total.value, logarithm = logf(sum);
-      Write(at, own, [&](Quad& x, int64_t /*column*/) {
+    block.Each([&](int /*thread*/, const ThreadState& state) {
+      const float sum = state.total.value, logarithm = logf(sum);
+      Write(at, state, [&](Quad& x, int64_t /*column*/) {
         Unrolled<kQuad>(
             [&](int i) { x[i] = kind == Kind::kSoftmax ? expf(x[i]) / sum : x[i] - logarithm; });
       });
@@ -99,54 +99,56 @@ struct Rows {
   }
 
   template <typename Block>
-  MEMFIT_SHARED void Normalize(Addresses at, Block& block) const {
+  MEMFIT_DEVICE void Normalize(Addresses at, Block& block) const {
     if (kind == Kind::kLayerNorm) {
       AllReduce(at, block, Kind::kSum, [](double x) { return x; });
-      block.Each([&](int /*thread*/, Own& own) { own.centre = own.total.value / length; });
+      block.Each(
+          [&](int /*thread*/, ThreadState& state) { state.centre = state.total.value / length; });
     }
     AllReduce(at, block, Kind::kSum, [](double x) { return x * x; });
-    block.Each([&](int /*thread*/, const Own& own) {
-      const float inverse = 1 / sqrt(own.total.value / length + epsilon);
-      Write(at, own, [&](Quad& x, int64_t column) {
-        const Quad factors = QuadOf(at, kScale, own, column),
-                   terms = QuadOf(at, kShift, own, column);
+    block.Each([&](int /*thread*/, const ThreadState& state) {
+      const float inverse = 1 / sqrt(state.total.value / length + epsilon);
+      Write(at, state, [&](Quad& x, int64_t column) {
+        const Quad factors = QuadOf(at, kScale, state, column),
+                   terms = QuadOf(at, kShift, state, column);
         Unrolled<kQuad>([&](int i) { x[i] = x[i] * inverse * factors[i] + terms[i]; });
       });
     });
   }
 
   // Loads a Quad of an operand, or zeros if the operand is absent.
-  MEMFIT_SHARED Quad Read(Addresses at, int role, const Own& own, int64_t column) const {
+  MEMFIT_DEVICE Quad Read(Addresses at, int role, const ThreadState& state, int64_t column) const {
     if (at[1 + role] == nullptr) return {};
     const Operand& from = operands[role];
-    return Load<float, kQuad>(from.columns, from.RowAt(at[1 + role], own.row), column,
+    return Load<float, kQuad>(from.columns, from.RowAt(at[1 + role], state.row), column,
                               AtMost(kQuad, length - column));
   }
 
-  MEMFIT_SHARED Quad QuadOf(Addresses at, Role role, const Own& own, int64_t column) const {
+  MEMFIT_DEVICE Quad QuadOf(Addresses at, Role role, const ThreadState& state,
+                            int64_t column) const {
     if (column < lanes.value * kQuad) [[likely]]
-      return own.first[role];
-    return Read(at, role, own, column);
+      return state.first[role];
+    return Read(at, role, state, column);
   }
 
   // Calls `visit` with each Quad of the input that the thread has, and its first column.
   template <typename Visit>
-  MEMFIT_SHARED void ForQuads(Addresses at, const Own& own, Visit visit) const {
-    if (own.row >= rows) return;
+  MEMFIT_DEVICE void ForQuads(Addresses at, const ThreadState& state, Visit visit) const {
+    if (state.row >= rows) return;
     MEMFIT_NO_UNROLL
-    for (int64_t column = own.lane * kQuad; column < length; column += lanes.value * kQuad) {
-      visit(QuadOf(at, kInput, own, column), column);
+    for (int64_t column = state.lane * kQuad; column < length; column += lanes.value * kQuad) {
+      visit(QuadOf(at, kInput, state, column), column);
     }
   }
 
   // Writes the thread's part of the output row. `finish` turns a Quad of inputs, less `centre`,
   // into results.
   template <typename Finish>
-  MEMFIT_SHARED void Write(Addresses at, const Own& own, Finish finish) const {
-    ForQuads(at, own, [&](Quad x, int64_t column) {
-      Unrolled<kQuad>([&](int i) { x[i] -= own.centre; });
+  MEMFIT_DEVICE void Write(Addresses at, const ThreadState& state, Finish finish) const {
+    ForQuads(at, state, [&](Quad x, int64_t column) {
+      Unrolled<kQuad>([&](int i) { x[i] -= state.centre; });
       finish(x, column);
-      Store(output.columns, output.RowAt(at[0], own.row), column, AtMost(kQuad, length - column),
+      Store(output.columns, output.RowAt(at[0], state.row), column, AtMost(kQuad, length - column),
             x);
     });
   }
@@ -154,15 +156,15 @@ struct Rows {
   // Reduces term(x - centre) over the whole row, and leaves the result in every thread's `total`.
   // It uses shuffles within a warp, and shared memory between warps.
   template <typename Block, typename Term>
-  MEMFIT_SHARED void AllReduce(Addresses at, Block& block, Kind how, Term term) const {
+  MEMFIT_DEVICE void AllReduce(Addresses at, Block& block, Kind how, Term term) const {
     const Partial nothing{IdentityOf(how), -1};
-    block.Each([&](int /*thread*/, Own& own) {
-      own.total = nothing;
-      ForQuads(at, own, [&](Quad x, int64_t column) {
+    block.Each([&](int /*thread*/, ThreadState& state) {
+      state.total = nothing;
+      ForQuads(at, state, [&](Quad x, int64_t column) {
         const int count = AtMost(kQuad, length - column);
         Unrolled<kQuad>([&](int i) {
-          const Partial next{term(x[i] - own.centre), column + i};
-          own.total = Combine(how, own.total, i < count ? next : nothing);
+          const Partial next{term(x[i] - state.centre), column + i};
+          state.total = Combine(how, state.total, i < count ? next : nothing);
         });
       });
     });
@@ -170,30 +172,30 @@ struct Rows {
     int gap = lane_step.value;
     MEMFIT_NO_UNROLL
     for (; gap < span && gap < kWarp; gap *= 2) {
-      block.Exchange(gap, &Own::total, [&](Own& own, Partial theirs) {
-        own.total = Combine(how, own.total, theirs);
+      block.Exchange(gap, &ThreadState::total, [&](ThreadState& state, Partial theirs) {
+        state.total = Combine(how, state.total, theirs);
       });
     }
     if (gap == span) return;
     Partial* const partials = block.shared.partials;
-    block.Each([&](int thread, const Own& own) { partials[thread] = own.total; });
-    block.Each([&](int thread, Own& own) {
+    block.Each([&](int thread, const ThreadState& state) { partials[thread] = state.total; });
+    block.Each([&](int thread, ThreadState& state) {
       const Partial* const first = &partials[thread & ~(span - gap)];
-      own.total = first[0];
+      state.total = first[0];
       Unrolled<kThreads / kWarp - 1>([&](int i) {
         const int distance = (i + 1) * gap;
-        own.total = Combine(how, own.total, distance < span ? first[distance] : nothing);
+        state.total = Combine(how, state.total, distance < span ? first[distance] : nothing);
       });
     });
   }
 
-  static MEMFIT_SHARED double IdentityOf(Kind how) {
+  static MEMFIT_DEVICE double IdentityOf(Kind how) {
     if (how == Kind::kSum || how == Kind::kProduct) return how == Kind::kProduct;
     return how == Kind::kMax ? -INFINITY : INFINITY;
   }
 
   // NaN beats every number, as in NumPy.
-  MEMFIT_SHARED Partial Combine(Kind how, Partial a, Partial b) const {
+  MEMFIT_DEVICE Partial Combine(Kind how, Partial a, Partial b) const {
     if (how == Kind::kSum) return {a.value + b.value, 0};
     if (how == Kind::kProduct) return {a.value * b.value, 0};
     if (a.column < 0 || b.column < 0) return a.column < 0 ? b : a;

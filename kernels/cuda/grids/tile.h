@@ -10,7 +10,7 @@ namespace memfit::cuda {
 // Starts an asynchronous copy (cp.async) of kCount floats into shared memory. The first `present`
 // come from `from`, and the others are zero. On the host it completes at once.
 template <int kCount>
-MEMFIT_SHARED void StartCopy(float& to, const float* from, int present) {
+MEMFIT_DEVICE void StartCopy(float& to, const float* from, int present) {
 #ifdef __CUDACC__
   const auto shared = static_cast<uint32_t>(__cvta_generic_to_shared(&to));
   if constexpr (kCount == kQuad) {
@@ -26,7 +26,7 @@ MEMFIT_SHARED void StartCopy(float& to, const float* from, int present) {
 }
 
 // Commits, as one group, the copies that the thread has started since its last group.
-MEMFIT_SHARED void GroupCopies() {
+MEMFIT_DEVICE void GroupCopies() {
 #ifdef __CUDACC__
   asm volatile("cp.async.commit_group;");
 #endif
@@ -34,7 +34,7 @@ MEMFIT_SHARED void GroupCopies() {
 
 // Waits for all of the thread's groups but the latest kPending.
 template <int kPending = 0>
-MEMFIT_SHARED void AwaitCopies() {
+MEMFIT_DEVICE void AwaitCopies() {
 #ifdef __CUDACC__
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 #endif
@@ -43,15 +43,15 @@ MEMFIT_SHARED void AwaitCopies() {
 // A matrix in shared memory. Each row is padded by one Quad, to avoid bank conflicts down a column.
 template <int kRows, int kColumns>
 struct alignas(Quad) Tile {
-  MEMFIT_SHARED float* operator[](int row) { return values[row]; }
-  MEMFIT_SHARED const float* operator[](int row) const { return values[row]; }
+  MEMFIT_DEVICE float* operator[](int row) { return values[row]; }
+  MEMFIT_DEVICE const float* operator[](int row) const { return values[row]; }
 
   float values[kRows][kColumns + kQuad];
 };
 
 // The strides of a batch of matrices in global memory. `batch` gives the offset of each matrix.
 struct Matrices {
-  MEMFIT_SHARED int64_t Offset(int64_t row, int64_t column) const {
+  MEMFIT_DEVICE int64_t Offset(int64_t row, int64_t column) const {
     return row * row_stride + column * column_stride;
   }
 
@@ -65,7 +65,7 @@ template <int kThreads, int kRows, int kColumns, typename Real = float>
 class Fetcher {
  public:
   // Makes a fetcher for the tile whose first element is at `first`.
-  static MEMFIT_SHARED Fetcher At(unsigned thread, const Matrices& from, const Real* first) {
+  static MEMFIT_DEVICE Fetcher At(unsigned thread, const Matrices& from, const Real* first) {
     Fetcher fetcher;
     fetcher.quads_ = !kConverts && from.column_stride == 1 && from.row_stride % kQuad == 0 &&
                      IsAlignedFor<Quad>(first);
@@ -75,11 +75,11 @@ class Fetcher {
   }
 
   // Moves on to another tile. `elements` must amount to a whole number of tiles.
-  MEMFIT_SHARED void Advance(int64_t elements) { source_ += elements; }
+  MEMFIT_DEVICE void Advance(int64_t elements) { source_ += elements; }
 
   // Starts loading the tile. The matrix has `rows` and `columns` left from the tile's first
   // element, and the tile gets zeros beyond them.
-  MEMFIT_SHARED void Start(unsigned thread, const Matrices& from, int rows, int columns,
+  MEMFIT_DEVICE void Start(unsigned thread, const Matrices& from, int rows, int columns,
                            Tile<kRows, kColumns>& tile) const {
     if constexpr (!kConverts) {
       if (quads_) [[likely]]
@@ -113,18 +113,18 @@ class Fetcher {
     int row, column;
   };
 
-  static MEMFIT_SHARED bool ByColumns(const Matrices& from) {
+  static MEMFIT_DEVICE bool ByColumns(const Matrices& from) {
     return from.row_stride == 1 && from.column_stride != 1;
   }
-  static MEMFIT_SHARED Point FirstQuad(unsigned thread) {
+  static MEMFIT_DEVICE Point FirstQuad(unsigned thread) {
     return {int(thread / kAcross), int(thread % kAcross * kQuad)};
   }
-  static MEMFIT_SHARED Point FirstElement(unsigned thread, const Matrices& from) {
+  static MEMFIT_DEVICE Point FirstElement(unsigned thread, const Matrices& from) {
     return ByColumns(from) ? Point{int(thread % kRows), int(thread / kRows)}
                            : Point{int(thread / kColumns), int(thread % kColumns)};
   }
 
-  MEMFIT_SHARED void StartQuads(unsigned thread, const Matrices& from, int rows, int columns,
+  MEMFIT_DEVICE void StartQuads(unsigned thread, const Matrices& from, int rows, int columns,
                                 Tile<kRows, kColumns>& tile) const {
     constexpr int kDown = kThreads / kAcross;
     const Point at = FirstQuad(thread);
@@ -151,20 +151,20 @@ class Fetcher {
 // as fast if threads one apart, or else two apart, read the same address. So threads one apart
 // share their columns, and threads two apart share their rows.
 template <int kDown, int kAcross, int kRows, int kColumns>
-struct Patch {
+struct RegisterTile {
   static constexpr int kHeight = kRows / kDown, kQuads = kColumns / kQuad / kAcross;
 
-  static MEMFIT_SHARED int RowOf(unsigned thread, int i) {
+  static MEMFIT_DEVICE int RowOf(unsigned thread, int i) {
     return (thread / (2 * kAcross) * 2 + thread % 2) % kDown + i * kDown;
   }
-  static MEMFIT_SHARED int PlaceInRow(unsigned thread) { return thread / 2 % kAcross; }
-  static MEMFIT_SHARED int ColumnOf(unsigned thread, int j) {
+  static MEMFIT_DEVICE int PlaceInRow(unsigned thread) { return thread / 2 % kAcross; }
+  static MEMFIT_DEVICE int ColumnOf(unsigned thread, int j) {
     return (PlaceInRow(thread) + j * kAcross) * kQuad;
   }
 
   // Adds the terms k to k + 3 of the product.
   template <int kInner>
-  MEMFIT_SHARED void AddProduct(int thread, const Tile<kRows, kInner>& left,
+  MEMFIT_DEVICE void AddProduct(int thread, const Tile<kRows, kInner>& left,
                                 const Tile<kInner, kColumns>& right, int k) {
     Quad factors[kHeight];
     Unrolled<kHeight>([&](int i) { factors[i] = QuadAt(left[RowOf(thread, i)][k]); });

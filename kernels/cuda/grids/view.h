@@ -1,10 +1,9 @@
 // Indexing and element access for all of memfit's CUDA kernels (see grid.h): the mapping from a
 // linear position to an offset in a strided operand, and loads and stores by element type.
 //
-// MEMFIT_SHARED marks a function that nvcc compiles for the GPU, and the host's compiler for the
-// simulated GPU of the tests; it has nothing to do with shared memory. So nothing in this folder
-// may need Abseil, or the CUDA Toolkit outside of nvcc. MEMFIT_SELDOM is the same, for a function
-// that is rarely called and so is not inlined.
+// MEMFIT_DEVICE marks a function that nvcc compiles for the GPU, and the host's compiler for the
+// simulated GPU of the tests. So nothing in this folder may need Abseil, or the CUDA Toolkit
+// outside of nvcc. MEMFIT_DEVICE_NOINLINE is the same, for a function that is rarely called.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_VIEW_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_VIEW_H_
 
@@ -16,13 +15,13 @@
 
 #ifdef __CUDACC__
 #include "cuda_fp16.h"
-#define MEMFIT_SHARED __device__ __forceinline__
-#define MEMFIT_SELDOM __device__ __noinline__
+#define MEMFIT_DEVICE __device__ __forceinline__
+#define MEMFIT_DEVICE_NOINLINE __device__ __noinline__
 #define MEMFIT_UNROLL _Pragma("unroll")
 #define MEMFIT_NO_UNROLL _Pragma("unroll 1")
 #else
-#define MEMFIT_SHARED inline
-#define MEMFIT_SELDOM inline
+#define MEMFIT_DEVICE inline
+#define MEMFIT_DEVICE_NOINLINE inline
 #define MEMFIT_UNROLL
 #define MEMFIT_NO_UNROLL
 #endif
@@ -57,10 +56,10 @@ struct Divisor {
   }
 
   // Replaces `number`, which must not be negative, with the quotient, and returns the remainder.
-  MEMFIT_SHARED int64_t TakeFrom(int64_t& number) const {
+  MEMFIT_DEVICE int64_t DivMod(int64_t& number) const {
     if (number < kQuickBelow) [[likely]] {
       int low = number;
-      const int remainder = TakeFrom(low);
+      const int remainder = DivMod(low);
       number = low;
       return remainder;
     }
@@ -69,13 +68,13 @@ struct Divisor {
     return whole - number * value;
   }
 
-  MEMFIT_SHARED int TakeFrom(int& number) const {
+  MEMFIT_DEVICE int DivMod(int& number) const {
     const uint32_t whole = number;
     number = (static_cast<uint32_t>(uint64_t{whole} * multiplier >> 32) + whole) >> shift;
     return whole - number * static_cast<uint32_t>(value);
   }
 
-  static MEMFIT_SELDOM int64_t Quotient(int64_t a, int64_t b) { return a / b; }
+  static MEMFIT_DEVICE_NOINLINE int64_t Quotient(int64_t a, int64_t b) { return a / b; }
 
   int64_t value = 1;
   uint32_t multiplier = 0;
@@ -96,43 +95,43 @@ struct View {
     int64_t offset, stride, length;
   };
 
-  MEMFIT_SHARED Run RunAt(int64_t position) const {
-    const int64_t inner = outermost == 0 ? position : axes[0].extent.TakeFrom(position);
+  MEMFIT_DEVICE Run RunAt(int64_t position) const {
+    const int64_t inner = outermost == 0 ? position : axes[0].extent.DivMod(position);
     Run run{inner * axes[0].stride, axes[0].stride, axes[0].extent.value - inner};
     if (outermost == 0) return run;
     MEMFIT_NO_UNROLL
     for (int i = 1; i < outermost; ++i)
-      run.offset += axes[i].extent.TakeFrom(position) * axes[i].stride;
+      run.offset += axes[i].extent.DivMod(position) * axes[i].stride;
     run.offset += position * axes[outermost].stride;
     return run;
   }
 
-  MEMFIT_SHARED int64_t operator()(int64_t position) const { return RunAt(position).offset; }
+  MEMFIT_DEVICE int64_t operator()(int64_t position) const { return RunAt(position).offset; }
 
   int outermost = 0;
   Axis axes[kMaxAxes];  // The innermost comes first.
 };
 
 template <typename T>
-MEMFIT_SHARED T& ElementAt(std::byte* base, int64_t offset) {
+MEMFIT_DEVICE T& ElementAt(std::byte* base, int64_t offset) {
   return reinterpret_cast<T*>(base)[offset];
 }
 
 // Calls `visit` with `base` as a pointer to float32 or float16, according to `dtype`. Testing the
 // type outside `visit` lets all the loads of a loop in it be in flight at once.
 template <typename Visit>
-MEMFIT_SHARED void WithReals(DType dtype, std::byte* base, Visit visit) {
+MEMFIT_DEVICE void WithReals(DType dtype, std::byte* base, Visit visit) {
   dtype == DType::kFloat16 ? visit(reinterpret_cast<Half*>(base))
                            : visit(reinterpret_cast<float*>(base));
 }
 
 // Loads a float32 or a float16. Both are computed in float32.
-MEMFIT_SHARED float LoadReal(DType dtype, std::byte* base, int64_t offset) {
+MEMFIT_DEVICE float LoadReal(DType dtype, std::byte* base, int64_t offset) {
   return dtype == DType::kFloat16 ? static_cast<float>(ElementAt<Half>(base, offset))
                                   : ElementAt<float>(base, offset);
 }
 
-MEMFIT_SHARED void StoreReal(DType dtype, std::byte* base, int64_t offset, float value) {
+MEMFIT_DEVICE void StoreReal(DType dtype, std::byte* base, int64_t offset, float value) {
   if (dtype == DType::kFloat16) {
     ElementAt<Half>(base, offset) = static_cast<Half>(value);
   } else {
@@ -141,7 +140,7 @@ MEMFIT_SHARED void StoreReal(DType dtype, std::byte* base, int64_t offset, float
 }
 
 // Loads a bool, or any integer type but uint64.
-MEMFIT_SHARED int64_t LoadInteger(DType dtype, std::byte* base, int64_t offset) {
+MEMFIT_DEVICE int64_t LoadInteger(DType dtype, std::byte* base, int64_t offset) {
   switch (dtype) {
     case DType::kBool:
       return ElementAt<uint8_t>(base, offset) != 0;
@@ -163,14 +162,14 @@ MEMFIT_SHARED int64_t LoadInteger(DType dtype, std::byte* base, int64_t offset) 
 }
 
 template <typename T>
-MEMFIT_SHARED T LoadAs(DType dtype, std::byte* base, int64_t offset) {
+MEMFIT_DEVICE T LoadAs(DType dtype, std::byte* base, int64_t offset) {
   return IsFloat(dtype) ? static_cast<T>(LoadReal(dtype, base, offset))
                         : static_cast<T>(LoadInteger(dtype, base, offset));
 }
 
 // Stores `value` as `dtype`, which must be bool, int32, int64, float32 or float16.
 template <typename T>
-MEMFIT_SHARED void StoreAs(DType dtype, std::byte* base, int64_t offset, T value) {
+MEMFIT_DEVICE void StoreAs(DType dtype, std::byte* base, int64_t offset, T value) {
   if (dtype == DType::kBool) {
     ElementAt<uint8_t>(base, offset) = value != 0;
   } else if (dtype == DType::kInt32) {

@@ -1,0 +1,38 @@
+#include "memfit/graph/specialize/value_reader.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+
+#include "absl/strings/str_cat.h"
+#include "memfit/graph/specialize/limits.h"
+
+namespace memfit {
+namespace {
+
+constexpr int64_t kMaxReadBytes = int64_t{256} << 20;
+
+}  // namespace
+
+ValueReader::ValueReader(const PartialGraph& partial, EvaluateNode evaluate)
+    : partial_(partial),
+      evaluator_(partial.graph, WithWorkLimit(std::move(evaluate)), kMaxReadBytes) {}
+
+absl::StatusOr<Literal> ValueReader::Read(ValueId value) {
+  if (partial_.IsKnown(value)) return evaluator_.Get(value);
+  if (supplied_.empty()) {
+    requests_.push_back(value);
+    return absl::UnavailableError(
+        absl::StrCat("'", partial_.graph.values[value].name, "' depends on the data"));
+  }
+  const ValueId supplied = supplied_.back();
+  supplied_.pop_back();
+  return evaluator_.Get(supplied);
+}
+
+void ValueReader::Supply(std::span<const ValueId> values) {
+  std::ranges::copy_if(values | std::views::reverse, std::back_inserter(supplied_),
+                       [&](ValueId value) { return partial_.IsKnown(value); });
+}
+
+}  // namespace memfit
