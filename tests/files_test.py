@@ -169,7 +169,8 @@ def as_json(path):
 
 
 def test_each_format_version_is_frozen():
-    versions = range(1, as_json("graph.txtpb")["format_version"] + 1)
+    report("plan", "graph.txtpb", "-o", "plan.binpb")
+    versions = range(1, as_json("plan.binpb")["format_version"] + 1)
     assert {folder.name for folder in FROZEN.iterdir()} == {f"v{each}" for each in versions}
 
 

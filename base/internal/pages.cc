@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <limits>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -21,15 +22,17 @@ absl::Status Refused(int64_t bytes) {
 }  // namespace
 
 absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file) {
-  if (bytes > kMaxAllocation) return OutOfMemory(bytes, kMaxAllocation);
   const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t most = std::numeric_limits<int64_t>::max() - page - alignment;
+  if (bytes > most) return OutOfMemory(bytes, most);
   const int64_t length = AlignUp(bytes, page);
   const int64_t slack = alignment > page ? alignment - page : 0;
   // Reserve an oversized address range, which counts against no memory limit, and then map the
   // pages at an aligned address inside it.
   void* const range = mmap(nullptr, length + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (range == MAP_FAILED) return Refused(bytes);
-  const int64_t before = PaddingBefore(range, alignment);
+  const auto address = reinterpret_cast<intptr_t>(range);
+  const int64_t before = AlignUp(address, alignment) - address;
   std::byte* const data = static_cast<std::byte*>(range) + before;
   constexpr int kAccess = PROT_READ | PROT_WRITE;
   const bool mapped = file == kNoFile

@@ -203,7 +203,8 @@ absl::StatusOr<proto::Document> ReadDocument(const std::shared_ptr<const InputFi
 
 absl::StatusOr<std::vector<FileContents>> EncodeDocument(proto::Document document,
                                                          const std::string& path) {
-  document.set_format_version(kFormatVersion);
+  // Version 2 added fields only to plans, so a release that knows only version 1 can read a graph.
+  document.set_format_version(document.has_plan() ? kFormatVersion : 1);
   const GraphFormat encoding = FormatByName(path).value_or(GraphFormat::kBinary);
   // Text takes up to four characters for a byte, and every encoding must stay under 2 GiB.
   const size_t limit = encoding == GraphFormat::kBinary ? 2'000'000'000 : 500'000'000;

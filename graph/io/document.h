@@ -16,7 +16,7 @@
 
 namespace memfit {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 // Parses a file whose `format` is not ONNX. The large tensors of a binary file are not read;
 // `side_files` records where they are. Errors start with the path.

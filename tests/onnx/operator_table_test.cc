@@ -8,6 +8,7 @@
 #include "memfit/base/internal/testing.h"
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/cpu_target.h"
+#include "memfit/kernels/reference/reference_target.h"
 
 namespace memfit {
 namespace {

@@ -115,7 +115,7 @@ int PlansKept(const TestGraph& g, int64_t max_plan_bytes) {
 }
 
 TEST(PlanCache, IsBoundedByBytes) {
-  EXPECT_EQ(PlansKept(Product(true), kDefaultMaxPlanBytes), 16);
+  EXPECT_EQ(PlansKept(Product(true), ModelOptions().max_plan_bytes), 16);
   EXPECT_EQ(PlansKept(Product(true), 0), 2);
 }
 
