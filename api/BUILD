@@ -7,7 +7,7 @@ memfit_library(
     srcs = ["graph_file.cc"],
     hdrs = ["graph_file.h"],
     deps = [
-        "//graph/io:npy",
+        "//api/internal:file_kind",
         "//graph/io:onnx",
         "//planner/embed",
     ],

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "memfit/api/internal/file_kind.h"
 #include "memfit/base/file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/document.h"
@@ -75,10 +76,12 @@ absl::StatusOr<std::vector<FileContents>> FilesOf(const Plan& plan, const std::s
 }
 
 absl::Status WriteGraph(const Graph& graph, const std::string& path) {
+  MEMFIT_RETURN_IF_ERROR(CheckMayReplace(path, {FileKind::kGraph, FileKind::kPlan}));
   return Write(FilesOf(graph, path));
 }
 
 absl::Status WritePlan(const Plan& plan, const std::string& path) {
+  MEMFIT_RETURN_IF_ERROR(CheckMayReplace(path, {FileKind::kPlan, FileKind::kGraph}));
   return Write(FilesOf(plan, path));
 }
 

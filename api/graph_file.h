@@ -25,6 +25,7 @@ struct GraphFile {
 absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path);
 
 // These functions write the file completely or not at all. It includes the graph's constants.
+// They refuse to replace an ONNX model, a tensor, a table or an unknown binary file.
 absl::Status WriteGraph(const Graph& graph, const std::string& path);
 absl::Status WritePlan(const Plan& plan, const std::string& path);
 

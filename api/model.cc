@@ -1,7 +1,5 @@
 #include "memfit/api/model.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
@@ -92,8 +90,6 @@ absl::StatusOr<std::unique_ptr<Model>> Model::CreateFromValid(GraphFile file,
   return model;
 }
 
-Model::HeapTrimmer::~HeapTrimmer() { malloc_trim(0); }
-
 Model::Model(GraphPtr source, ModelOptions options, const PlanSettings& settings)
     : source_(std::move(source)),
       options_(std::move(options)),
@@ -131,12 +127,14 @@ absl::Status Model::LoadSavedPlan(Plan saved) {
 absl::Status Model::PrepareAtLoad() {
   if (const auto inputs = InputTypes(); inputs.ok() && options_.bounds.empty()) {
     if (plan_options_.budget) MEMFIT_RETURN_IF_ERROR(PlanFor(*inputs).status());
-    Prepare(*inputs).IgnoreError();
+    if (const auto plan = PlanFor(*inputs); plan.ok() && Prepare(*inputs).ok())
+      PreloadLaterStages(*plans_, **plan, plan_options_.optimize);
   } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
     // The planner refuses any budget for a graph with shapes that depend on data.
     if (plan_options_.budget && trial->deferred_graph)
       return MakeWithinBounds(InputTypesOf(trial->graph)).status();
-    plans_->PreloadWeights(*trial).IgnoreError();
+    if (plans_->PreloadWeights(*trial).ok())
+      PreloadLaterStages(*plans_, *trial, plan_options_.optimize);
   }
   return absl::OkStatus();
 }

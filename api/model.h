@@ -146,11 +146,6 @@ class Model {
                                 State& state, const RunOptions& options = {}) const;
 
  private:
-  // Returns the heap's free pages to the system when it is destroyed.
-  struct HeapTrimmer {
-    ~HeapTrimmer();
-  };
-
   // Like Create, for a graph that has already passed Validate, as every graph from a reader has.
   static absl::StatusOr<std::unique_ptr<Model>> CreateFromValid(GraphFile file,
                                                                 ModelOptions options);
@@ -166,7 +161,6 @@ class Model {
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     const RunOptions& options) const;
 
-  HeapTrimmer heap_trimmer_;  // It comes first, so that it is destroyed last.
   const GraphPtr source_;
   const ModelOptions options_;
   const std::unique_ptr<const Target> target_;

@@ -14,16 +14,18 @@ memfit_library(
 
 memfit_library(
     name = "file_types",
+    srcs = ["file.cc"],
     hdrs = [
         "file.h",
         "file_range.h",
     ],
+    deps = [":base"],
 )
 
 memfit_library(
     name = "file",
     srcs = [
-        "file.cc",
+        "file_reader.cc",
         "file_writer.cc",
     ],
     deps = ["//base/internal:input_file"],

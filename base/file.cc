@@ -2,7 +2,6 @@
 
 #include <cerrno>
 
-#include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 
 namespace memfit {
@@ -18,12 +17,6 @@ absl::Status CheckPath(const std::string& path) {
   const size_t nul = path.find('\0');
   return nul == std::string::npos ? absl::OkStatus()
                                   : Invalid(path.substr(0, nul), ": the path goes on after a NUL");
-}
-
-absl::StatusOr<absl::Cord> ReadFile(const std::string& path) {
-  MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> file, InputFile::Open(path));
-  MEMFIT_ASSIGN_OR_RETURN(std::string contents, file->ReadString(0, file->size()));
-  return absl::Cord(std::move(contents));
 }
 
 }  // namespace memfit

@@ -9,22 +9,18 @@ memfit_library(
 memfit_library(
     name = "output",
     srcs = [
-        "file_kind.cc",
         "held_signals.cc",
         "notice.cc",
         "output_files.cc",
     ],
     hdrs = [
-        "file_kind.h",
         "held_signals.h",
         "notice.h",
         "output_files.h",
     ],
     copts = ["-O1"],
     deps = [
-        "//base:file",
-        "//graph/io:npy",
-        "//graph/io:proto",
+        "//api/internal:file_kind",
         "//report",
     ],
 )

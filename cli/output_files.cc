@@ -22,21 +22,6 @@ bool Replaces(const std::string& output, const std::string& input) {
   return fs::is_regular_file(output, ignored) && fs::equivalent(output, input, ignored);
 }
 
-// Like KindOf, but a stream or a missing file counts as text, which may always be overwritten.
-absl::StatusOr<FileKind> KindAt(const std::string& path) {
-  std::error_code ignored;
-  if (IsStream(path) || !fs::exists(path, ignored)) return FileKind::kText;
-  MEMFIT_RETURN_IF_ERROR(CheckWritable(path));
-  return KindOf(path);
-}
-
-absl::Status CheckMayReplace(const std::string& path, FileKind kind) {
-  MEMFIT_ASSIGN_OR_RETURN(const FileKind old, KindAt(path));
-  if (old == FileKind::kText || old == kind) return absl::OkStatus();
-  return Invalid(path, ": this would replace ", Describe(old), " with ", Describe(kind),
-                 "; choose another name, or delete the file first");
-}
-
 // Whether a graph is written in the format that it was read in, and that format has no comments.
 bool KeepsAllOfGraph(const std::string& output, const std::string& input) {
   const std::optional<GraphFormat> format = FormatByName(output);
@@ -93,7 +78,7 @@ absl::Status CheckDestinations(std::span<const std::string> files, const std::st
 absl::Status OutputFiles::Reserve(const std::string& path, FileKind kind) {
   if (path.empty()) return absl::OkStatus();
   MEMFIT_RETURN_IF_ERROR(CheckNotInput(path));
-  MEMFIT_RETURN_IF_ERROR(CheckMayReplace(path, kind));
+  MEMFIT_RETURN_IF_ERROR(CheckMayReplace(path, {kind}));
   return AddTarget(path);
 }
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "memfit/api/internal/file_kind.h"
 #include "memfit/base/file.h"
-#include "memfit/cli/file_kind.h"
 #include "memfit/report/report.h"
 
 namespace memfit {

@@ -148,7 +148,7 @@ absl::Status RunPack(const PackFlags& flags) {
                           At(BufferTable::Parse(text.Flatten()), flags.input));
   OutputFiles files(flags.input);
   MEMFIT_RETURN_IF_ERROR(files.Reserve(flags.report, FileKind::kText));
-  MEMFIT_RETURN_IF_ERROR(files.ReserveResult(flags.output, FileKind::kText));
+  MEMFIT_RETURN_IF_ERROR(files.ReserveResult(flags.output, FileKind::kTable));
   const absl::Time start = absl::Now();
   MEMFIT_ASSIGN_OR_RETURN(const Packing packing, At(PackInterruptibly(table, flags), flags.input));
   const absl::Duration elapsed = absl::Now() - start;

@@ -1,4 +1,6 @@
 // Tests a loaded model whose file is then modified, replaced or deleted.
+#include <sys/resource.h>
+
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -62,7 +64,7 @@ class ChangedFileTest : public testing::Test {
   const std::string path = testing::TempDir() + "/loaded.binpb",
                     newer = testing::TempDir() + "/newer.binpb";
   const std::unique_ptr<Model> in_memory = Must(Model::Create({Lookup(1)}, {.threads = 1}));
-  const Tensor few = Indices({4000, 4001, -1, 0}), many = Indices(Numbers(500, 7));
+  const Tensor few = Indices({4000, 4001, -1, 0}), many = Indices(Numbers(kRows / 3, 7));
 };
 
 TEST_F(ChangedFileTest, ATableStaysInItsFileOnlyIfFewRowsAreGathered) {
@@ -75,6 +77,44 @@ TEST_F(ChangedFileTest, ATableStaysInItsFileOnlyIfFewRowsAreGathered) {
     EXPECT_EQ(model->weight_bytes(), in_memory->weight_bytes());
     EXPECT_THAT(model->Run({Indices({kRows})}), FailsWith("out of range"));
   }
+}
+
+TEST_F(ChangedFileTest, RowsThatARunCannotAffordToReadAgainAreKept) {
+  TestGraph g;
+  g.Output(g("Gather", {AddTable(g, kRows, 1), g.Input({2}, DType::kInt64)}));
+  ASSERT_OK(WriteGraph(g.graph(), path));
+  const auto model = Must(Model::Load(path, {.threads = 1}));
+  const auto first_elements = [&](const Numbers& rows) {
+    const Numbers all = NumbersOf(Must(model->Run({Indices(rows)}))[0]);
+    return Numbers{all.front(), all.back()};
+  };
+  EXPECT_EQ(first_elements({5, -1}), (Numbers{6, kRows}));
+  fs::resize_file(path, 0);
+  EXPECT_EQ(first_elements({kRows - 1, 5}), (Numbers{kRows, 6}));
+  for (int i = 0; i < 2; ++i) EXPECT_THAT(model->Run({Indices({5, 6})}), FailsWith(path));
+}
+
+TEST_F(ChangedFileTest, ASavedPlanDoesNotReplaceAnotherKindOfFile) {
+  const std::string weights(100, '\0');
+  std::ofstream(newer) << weights;
+  const auto plan = Must(in_memory->PlanFor({{few.type()}}));
+  EXPECT_THAT(WritePlan(*plan, newer), FailsWith("would replace a binary file"));
+  EXPECT_EQ(Must(ReadFile(newer)), weights);
+  fs::remove(newer);
+}
+
+TEST_F(ChangedFileTest, MoreModelsThanFileDescriptors) {
+  TestGraph g;
+  g.Output(g("Add", {g.Input({kColumns}), AddTable(g, 100, 1)}));
+  ASSERT_OK(WriteGraph(g.graph(), path));
+  rlimit before = {};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+  const rlimit low = {40, before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
+  std::vector<absl::StatusOr<std::unique_ptr<Model>>> models(50);
+  for (auto& model : models) model = Model::Load(path, {.threads = 1});
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+  for (const auto& model : models) EXPECT_OK(model.status());
 }
 
 TEST_F(ChangedFileTest, ARewriteGivesTheOldResultsOrAnError) {

@@ -169,7 +169,7 @@ def as_json(path):
 
 
 def test_each_format_version_is_frozen():
-    report("plan", "graph.txtpb", "-o", "plan.binpb")
+    report("plan", "graph.txtpb", "--dim=rows=1", "-o", "plan.binpb")
     versions = range(1, as_json("plan.binpb")["format_version"] + 1)
     assert {folder.name for folder in FROZEN.iterdir()} == {f"v{each}" for each in versions}
 
@@ -343,6 +343,12 @@ def test_no_output_replaces_a_model_that_is_not_read(output):
             report(*WRITERS[kind].split(), kept[-1])
     for path in kept:
         assert f"{path}: this would replace" in refusal(*WRITERS[output].split(), path)
+
+
+def test_a_report_does_not_replace_a_table():
+    for name in "a.csv", "b.csv":
+        Path(name).write_text("id,lower,upper,size\na,0,1,8\n")
+    assert "would replace a table" in refusal("pack", "--report", "a.csv", "b.csv")
 
 
 @pytest.mark.parametrize("name", ["out", "out.json", "out.txtpb"])

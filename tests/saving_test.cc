@@ -79,7 +79,10 @@ TEST_P(SavingTest, ASavedPlanIsRestoredWithoutPlanning) {
     if (family == 1) AddRandomImageNetwork(g);
     if (family == 2) AddRandomTransformer(g);
     const PlanOptions options{.memory = kMemoryModes[g.Between(0, 3)], .goal = Goal::kMemory};
-    const Plan made = Must(MakePlan(g.Share(), target, options));
+    // Reading a graph merges its equal constants, so the plan is made of a graph that has been
+    // read.
+    ASSERT_OK(WriteGraph(g.graph(), path));
+    const Plan made = Must(MakePlan(Must(ReadGraphFile(path)).graph, target, options));
     ASSERT_OK(WritePlan(made, path));
     const GraphFile file = Must(ReadGraphFile(path));
     const RestoredPlan restored = Must(RestorePlan(*file.plan, file.graph, target, options));

@@ -23,6 +23,16 @@ memfit_library(
 )
 
 memfit_library(
+    name = "file_kind",
+    srcs = ["file_kind.cc"],
+    hdrs = ["file_kind.h"],
+    deps = [
+        "//graph/io:npy",
+        "//graph/io:proto",
+    ],
+)
+
+memfit_library(
     name = "internal",
     srcs = [
         "plan_bytes.cc",

@@ -40,6 +40,14 @@ PlanCache::PlanCache(const Target& target, ExecutorOptions options, int capacity
       max_bytes_(max_bytes),
       heap_trimmer_(TrimHeap) {}
 
+// Trimming walks the whole process's heap, so a small model does without.
+PlanCache::~PlanCache() {
+  const bool frees_much = weights_.bytes() + BytesOf(cached_) > kRetainedBytes;
+  cached_.clear();
+  preloaded_.clear();
+  if (frees_much) TrimHeap();
+}
+
 absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
     const Key& key, bool prepared,
     absl::FunctionRef<absl::StatusOr<Plan>(std::vector<TensorType>)> make) {
@@ -60,7 +68,7 @@ absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
     // Folded constants that no earlier plan has are taken to be for these shapes alone.
     bytes +=
         std::clamp<int64_t>(weights_.bytes() - shared_bytes, 0, FoldedConstantBytes(*entry.plan));
-    preloaded_.reset();
+    if (!entry.plan->deferred_graph) preloaded_.clear();
   }
   Insert(key, entry, bytes);
   return entry;
@@ -72,10 +80,18 @@ absl::Status PlanCache::PreloadWeights(const Plan& plan) {
   for (const Step& step : plan.steps) {
     if (!step.recipe) return Build(step).status();
   }
-  Uploader uploader(options_);
-  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, weights_.Supply(plan, target_, uploader, {}));
-  preloaded_ = constants.owner;
+  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, SupplyWeights(plan, {}));
+  preloaded_.push_back(constants.owner);
   return absl::OkStatus();
+}
+
+// The heap would keep the pages of the temporaries from which large weights were computed.
+absl::StatusOr<Constants> PlanCache::SupplyWeights(const Plan& plan, std::span<Kernel> kernels) {
+  Uploader uploader(options_);
+  const int64_t before = weights_.bytes();
+  absl::StatusOr<Constants> constants = weights_.Supply(plan, target_, uploader, kernels);
+  if (weights_.bytes() - before > kRetainedBytes) TrimHeap();
+  return constants;
 }
 
 int64_t PlanCache::weight_bytes() {
@@ -135,8 +151,7 @@ absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
     }
     kernels.push_back(kernel);
   }
-  Uploader uploader(options_);
-  MEMFIT_ASSIGN_OR_RETURN(Constants constants, weights_.Supply(*plan, target_, uploader, kernels));
+  MEMFIT_ASSIGN_OR_RETURN(Constants constants, SupplyWeights(*plan, kernels));
   return Executor::Prepare(plan, std::move(kernels), std::move(constants), options_);
 }
 

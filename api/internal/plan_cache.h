@@ -49,6 +49,7 @@ class PlanCache {
   // `max_bytes`. Both counts are multiplied by the most stages that a run has had. `target` must
   // outlive this.
   PlanCache(const Target& target, ExecutorOptions options, int capacity, int64_t max_bytes);
+  ~PlanCache();
 
   // Returns the entry for `key`, calling `make` with the input types if there is no plan yet. With
   // `prepared`, it also builds the executor.
@@ -56,8 +57,9 @@ class PlanCache {
       const Key& key, bool prepared,
       absl::FunctionRef<absl::StatusOr<Plan>(std::vector<TensorType>)> make);
 
-  // Computes and packs the constants of a trial plan, and holds them until another plan is
-  // prepared. Later plans share the constants that they have in common with the trial plan.
+  // Computes and packs the constants of a trial plan, and holds them until the plan of a run's
+  // last stage is prepared. Later plans share the constants that they have in common with the trial
+  // plan.
   absl::Status PreloadWeights(const Plan& plan);
 
   int64_t weight_bytes();
@@ -75,6 +77,7 @@ class PlanCache {
   void Insert(const Key& key, const Entry& entry, int64_t bytes);
   static int64_t BytesOf(const std::list<CachedPlan>& plans);
   absl::StatusOr<std::shared_ptr<const Executor>> Prepare(const std::shared_ptr<const Plan>& plan);
+  absl::StatusOr<Constants> SupplyWeights(const Plan& plan, std::span<Kernel> kernels);
 
   const Target& target_;
   const ExecutorOptions options_;
@@ -83,7 +86,7 @@ class PlanCache {
 
   std::mutex planning_mutex_;  // Serialises planning, and guards the weights. Needs a ForkGuard.
   Weights weights_;
-  std::shared_ptr<const void> preloaded_;
+  std::vector<std::shared_ptr<const void>> preloaded_;
 
   ForkSafeMutex mutex_;
   std::list<CachedPlan> cached_;  // The most recently used comes first.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "memfit/api/internal/trial_plan.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/specialize/bindings.h"
 #include "memfit/planner/planner.h"
 
 namespace memfit {
@@ -12,6 +14,9 @@ namespace {
 // Each stage binds the whole rest of the graph, so time and memory are quadratic in the number of
 // stages.
 constexpr int kMaxStages = 256;
+
+// A while loop has a further stage for each iteration, so preloading needs a limit.
+constexpr int kMaxTrialStages = 16;
 
 std::string_view BytesOf(const Tensor& tensor) {
   return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes().size()};
@@ -62,6 +67,32 @@ absl::StatusOr<PlanCache::Entry> PlanDeferredGraph(PlanCache& plans, const Plan&
   });
 }
 
+// Plans the deferred graph of `current` as if every element of its shape inputs were `guess`.
+absl::StatusOr<Plan> PlanTrialStage(const Target& target, const Plan& current, int64_t guess,
+                                    bool optimize) {
+  const DeferredGraph& deferred_graph = *current.deferred_graph;
+  std::vector<TensorType> slots = InputTypesOf(current.graph);
+  for (const Output& output : current.graph.outputs)
+    slots.push_back(current.graph.values[output.value].type);
+  std::vector<ConstantPtr> constants;
+  for (const int slot : deferred_graph.shape_input_slots)
+    constants.push_back(MakeInts(slots[slot], std::vector(slots[slot].elements(), guess)));
+  PlanOptions options = WithoutSearch(OptionsForDeferredGraph(current, optimize));
+  options.inputs.emplace();
+  for (const int slot : deferred_graph.tensor_slots) options.inputs->push_back(slots[slot]);
+  return MakePlan(std::make_shared<Graph>(deferred_graph.WithShapeInputs(constants)), target,
+                  options);
+}
+
+void PreloadLaterStages(PlanCache& plans, const Plan& current, bool optimize, int& trials_left) {
+  for (const int64_t guess : {1, 0}) {
+    if (!current.deferred_graph || --trials_left < 0) return;
+    const absl::StatusOr<Plan> next = PlanTrialStage(plans.target(), current, guess, optimize);
+    if (next.ok() && plans.PreloadWeights(*next).ok())
+      PreloadLaterStages(plans, *next, optimize, trials_left);
+  }
+}
+
 // Checks that no output overlaps another tensor. An executor checks only the tensors of its own
 // stage, and a later stage must not overwrite those of an earlier one.
 absl::Status CheckNoOverlap(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
@@ -81,6 +112,11 @@ absl::Status CheckNoOverlap(std::span<const Tensor> inputs, std::span<const Tens
 }
 
 }  // namespace
+
+void PreloadLaterStages(PlanCache& plans, const Plan& first, bool optimize) {
+  int trials_left = kMaxTrialStages;
+  PreloadLaterStages(plans, first, optimize, trials_left);
+}
 
 absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& current,
                                       bool optimize, std::span<const Tensor> inputs,

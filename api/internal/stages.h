@@ -20,6 +20,11 @@ absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& 
                                       std::span<Tensor> outputs, const RunOptions& options,
                                       int stage = 0);
 
+// Packs the weights of the stages after `first` ahead of any run, so that forked workers share
+// them. It plans those stages with every shape input set to 1, and again to 0, which takes both
+// branches of an If. Weights that it cannot reach so are packed by the first run that needs them.
+void PreloadLaterStages(PlanCache& plans, const Plan& first, bool optimize);
+
 }  // namespace memfit
 
 #endif  // MEMFIT_API_INTERNAL_STAGES_H_

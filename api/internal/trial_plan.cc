@@ -49,11 +49,16 @@ std::vector<Bindings> Candidates(const Graph& source, const Bindings& fixed, Bin
 
 }  // namespace
 
-std::optional<Plan> MakeTrialPlan(const GraphPtr& source, const Target& target, PlanOptions options,
-                                  const Bindings& bounds) {
+PlanOptions WithoutSearch(PlanOptions options) {
   options.budget.reset();
   options.goal = Goal::kSpeed;
-  options.without.insert({Pass::kOrdering, Pass::kTiling});  // They take time and pack nothing.
+  options.without.insert({Pass::kOrdering, Pass::kTiling});
+  return options;
+}
+
+std::optional<Plan> MakeTrialPlan(const GraphPtr& source, const Target& target, PlanOptions options,
+                                  const Bindings& bounds) {
+  options = WithoutSearch(std::move(options));
   for (Bindings& bindings : Candidates(*source, options.bindings, bounds)) {
     options.bindings = std::move(bindings);
     if (absl::StatusOr<Plan> plan = PlanValidGraph(source, target, options); plan.ok())

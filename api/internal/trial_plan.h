@@ -9,6 +9,10 @@
 
 namespace memfit {
 
+// Returns the options for a trial plan: no budget, and none of the passes that take time and have
+// no effect on how weights are packed.
+PlanOptions WithoutSearch(PlanOptions options);
+
 // Tries a few small extents for the symbols that `options` leaves open, and then `bounds`. Returns
 // nothing if the graph accepts none of those shapes. The plan ignores the budget, and is not meant
 // to be run. `source` must be valid.

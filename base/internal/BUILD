@@ -7,7 +7,6 @@ memfit_library(
     srcs = ["input_file.cc"],
     hdrs = ["input_file.h"],
     deps = [
-        "//base",
         "//base:file_types",
         "//base:fork",
     ],

@@ -1,6 +1,7 @@
 #include "memfit/base/internal/input_file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,9 @@ namespace memfit {
 namespace {
 
 constexpr int64_t kSmallFileBytes = 64 << 10;
+// Files up to this size are read into memory too if descriptors are scarce. A process may load many
+// models, and some exporters write a side file for each tensor.
+constexpr int64_t kMediumFileBytes = 64 << 20;
 constexpr int64_t kMaxStreamBytes = 1 << 30;
 // A chunk has one checksum, which is taken while the chunk is still in the cache.
 constexpr int64_t kChunkBytes = 256 << 10;
@@ -47,6 +51,12 @@ void WaitForNextTick(int64_t ctime) {
   }
 }
 
+// The system gives out the lowest free descriptor, so all those below `fd` are in use.
+bool UsesHalfOfTheDescriptors(int fd) {
+  rlimit limit = {};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(fd) >= limit.rlim_cur / 2;
+}
+
 size_t ChecksumOf(std::span<const char> bytes) {
   return absl::HashOf(std::string_view(bytes.data(), bytes.size()));
 }
@@ -68,6 +78,8 @@ absl::StatusOr<std::shared_ptr<InputFile>> InputFile::Open(const std::string& pa
   file->mtime_ = Nanoseconds(info.st_mtim);
   file->ctime_ = Nanoseconds(info.st_ctim);
   WaitForNextTick(file->ctime_);
+  if (file->size_ <= kMediumFileBytes && UsesHalfOfTheDescriptors(fd))
+    MEMFIT_RETURN_IF_ERROR(file->MoveToMemory());
   return file;
 }
 

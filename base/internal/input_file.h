@@ -43,9 +43,6 @@ class InputFile {
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
 
-  // The file descriptor, or a negative number if the contents are in memory.
-  int descriptor() const { return fd_; }
-
   // Reads the contents into memory and closes the descriptor. Call it before sharing the file.
   absl::Status MoveToMemory();
 

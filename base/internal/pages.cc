@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <limits>
 #include <system_error>
@@ -35,9 +36,11 @@ absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file) 
   const int64_t before = AlignUp(address, alignment) - address;
   std::byte* const data = static_cast<std::byte*>(range) + before;
   constexpr int kAccess = PROT_READ | PROT_WRITE;
+  const int flags =
+      MAP_SHARED | MAP_FIXED | (file == kSharedZeros ? MAP_ANONYMOUS | MAP_NORESERVE : 0);
   const bool mapped = file == kNoFile
                           ? mprotect(data, length, kAccess) == 0
-                          : mmap(data, length, kAccess, MAP_SHARED | MAP_FIXED, file, 0) == data;
+                          : mmap(data, length, kAccess, flags, std::max(file, -1), 0) == data;
   if (!mapped) {
     absl::Status status = Refused(bytes);
     munmap(range, length + slack);

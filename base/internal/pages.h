@@ -9,10 +9,10 @@
 
 namespace memfit {
 
-inline constexpr int kNoFile = -1;
+inline constexpr int kNoFile = -1, kSharedZeros = -2;
 
-// Maps readable and writable pages: the start of the descriptor `file`, or private zeros for
-// kNoFile.
+// Maps readable and writable pages: the start of the descriptor `file`, private zeros for
+// kNoFile, or zeros that forked processes share for kSharedZeros.
 absl::StatusOr<std::byte*> MapPages(int64_t bytes, int64_t alignment, int file);
 
 void UnmapPages(std::byte* data, int64_t bytes);

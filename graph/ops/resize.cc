@@ -196,13 +196,13 @@ bool IsAmbiguous(const Attributes& attributes, const Axis& axis) {
 }
 
 // Whether PyTorch copies an axis that keeps its extent, such as 16 at a scale of 1.05, where ONNX's
-// formula would stretch it. Both PyTorch and ONNX Runtime copy a tensor that keeps its whole shape.
-// If another axis changes, PyTorch's behaviour depends on the kernel that it picks.
+// formula would stretch it. Its plain bicubic kernel never does. For the nearest pixel, if another
+// axis changes, it depends on the kernel that PyTorch picks.
 bool PyTorchCopies(const Attributes& attributes, Shape shape, std::span<const Axis> axes) {
   constexpr int64_t kMaxSmallHeightPlusWidth = 128;
-  if (std::ranges::all_of(axes, [](const Axis& axis) { return axis.to == axis.from; })) return true;
   if (attributes.String("mode") != "nearest")
     return attributes.String("mode") == "linear" || attributes.Int("antialias") != 0;
+  if (std::ranges::all_of(axes, [](const Axis& axis) { return axis.to == axis.from; })) return true;
   for (const Axis& axis : axes) shape[axis.index] = axis.to;
   return attributes.String("coordinate_transformation_mode") == "asymmetric" && shape.size() == 4 &&
          shape[2] <= kMaxSmallHeightPlusWidth - shape[3];

@@ -75,11 +75,16 @@ def resize(nodes, settings, scales, producer):
     return nodes(text, producer=producer, scales=np.float32([1, 1, *scales]))
 
 
-@pytest.mark.parametrize("settings", [NEAREST, LINEAR, CUBIC, f"{CUBIC}, antialias = 1"])
+@pytest.mark.parametrize("settings", [NEAREST, LINEAR, f"{CUBIC}, antialias = 1"])
 def test_only_pytorch_copies_an_image_that_keeps_its_size(nodes, settings):
     x = RANDOM.random((1, 2, 16, 16), np.float32)
     resize(nodes, settings, [1.05, 1.05], "pytorch").check(x=x, expected=[x], tolerance=0)
     resize(nodes, settings, [1.05, 1.05], "").check(x=x)
+
+
+def test_pytorch_never_copies_with_its_bicubic_kernel(nodes):
+    x = RANDOM.random((1, 2, 16, 16), np.float32)
+    resize(nodes, CUBIC, [1.05, 1.05], "pytorch").check(x=x)
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,20 @@ TEST(Loading, PacksTheWeightsThatRunsWillUse) {
   }
 }
 
+TEST(Loading, PacksTheWeightsBehindShapesThatDependOnData) {
+  for (const bool symbolic : {false, true}) {
+    TestGraph g;
+    const ValueId x = g.Input({30, 64});
+    const ValueId found = g("NonZero", {g.Input({30}, DType::kBool)});
+    g.Output(g("MatMul", {g("Gather", {x, found}), g.Constant({64, 256})}));
+    if (symbolic) Open(g, x, 0, "rows");
+    const auto model = ModelOf(g);
+    EXPECT_GE(model->weight_bytes(), kWeightBytes);
+    ExpectClose(Must(model->Run(g.inputs())), ReferenceOutputs(g));
+    EXPECT_LT(model->weight_bytes(), 2 * kWeightBytes);
+  }
+}
+
 TEST(Loading, FindsAShapeThatTheGraphTakes) {
   TestGraph patches;
   const ValueId image = patches.Input({2, 4, 56, 56});

@@ -1,5 +1,7 @@
 #include "memfit/api/internal/weights/file_tables.h"
 
+#include <atomic>
+#include <cstring>
 #include <functional>
 #include <span>
 
@@ -15,49 +17,47 @@ namespace {
 
 constexpr int64_t kLeastTableBytes = 1 << 20;
 
-// A table stays in its file if reading the rows takes no more than a small share of the run's
-// arithmetic, plus an allowance for each MiB of memory that is saved.
+// A table is loaded whole if one run gathers more than this share of its rows.
+constexpr double kMaxShareOfRows = 0.25;
+
+// Rows are cached unless reading them in every run takes no more than a small share of the run's
+// arithmetic.
 constexpr double kNanosecondsPerRow = 400;
 constexpr double kFlopsPerThreadNanosecond = 100;
 constexpr double kShareOfRun = 0.02;
-constexpr double kNanosecondsPerMiB = 2000;
+
+enum RowState : uint8_t { kAbsent, kBeingCached, kCached };
 
 bool IsDense(const Plan& plan, ValueId value) {
   return IsRowMajor(plan.graph.values[value].type.shape, plan.placements[value].layout.strides);
 }
 
-// Whether the step copies whole rows of its first input, which is all of a storage.
+// Whether the step copies whole rows of its first input, which is a constant as it is stored.
 bool GathersRows(const Plan& plan, const Step& step) {
   if (!step.recipe->gathers_on_host || step.nodes.size() != 1) return false;
   const ValueId table = step.inputs[0];
   const TensorType& type = plan.graph.values[table].type;
   return plan.graph.nodes[step.nodes[0]].attributes.Int("axis") == 0 &&
-         type.dtype != DType::kBool &&
-         type.bytes() == plan.storages[plan.placements[table].storage].bytes &&
-         IsDense(plan, table) && IsDense(plan, step.inputs[1]) && IsDense(plan, step.outputs[0]);
+         type.dtype != DType::kBool && plan.graph.values[table].constant && IsDense(plan, table) &&
+         IsDense(plan, step.inputs[1]) && IsDense(plan, step.outputs[0]);
 }
 
-bool IsWorthLeaving(const Plan& plan, const FileTable& table) {
-  double rows = 0, flops = 0;
+double RowsGathered(const Plan& plan, const FileTable& table) {
+  double rows = 0;
   for (const StepId id : table.gathers)
     rows += plan.graph.values[plan.steps[id].inputs[1]].type.elements();
-  for (const Step& step : plan.steps) flops += FlopsOf(plan.graph, plan.graph.nodes[step.nodes[0]]);
-  const double run_nanoseconds = flops / (kFlopsPerThreadNanosecond * plan.threads);
-  return rows * kNanosecondsPerRow <=
-         kShareOfRun * run_nanoseconds + kNanosecondsPerMiB * table.range.size / (1 << 20);
+  return rows;
 }
 
-template <typename Index>
-absl::Status ReadRows(const FileRange& table, int64_t rows, int64_t count, const Launch& launch) {
-  const std::span indices(reinterpret_cast<const Index*>(launch.inputs[1]), count);
-  for (int64_t index : indices) MEMFIT_RETURN_IF_ERROR(NormalizeIndex(index, rows));
-  const int64_t row_bytes = table.size / rows;
-  char* const output = reinterpret_cast<char*>(launch.outputs[0]);
-  return table.file->ReadParts(count, [&](int64_t i) {
-    const int64_t row = indices[i] < 0 ? indices[i] + rows : indices[i];
-    return InputFile::Part{table.offset + row * row_bytes,
-                           std::span(output + i * row_bytes, row_bytes)};
-  });
+double EstimateRunNanoseconds(const Plan& plan) {
+  double flops = 0;
+  for (const Step& step : plan.steps) flops += FlopsOf(plan.graph, plan.graph.nodes[step.nodes[0]]);
+  return flops / (kFlopsPerThreadNanosecond * plan.threads);
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> MapZeros(int64_t size, int kind) {
+  MEMFIT_ASSIGN_OR_RETURN(std::byte* const start, At(MapPages(size, 1, kind), "the weights"));
+  return std::shared_ptr<std::byte>(start, [size](std::byte* data) { UnmapPages(data, size); });
 }
 
 }  // namespace
@@ -68,7 +68,8 @@ std::map<StorageId, FileTable> FindFileTables(const Plan& plan) {
     const ConstantPtr& constant = plan.graph.values[id].constant;
     const StorageId storage = plan.placements[id].storage;
     const auto* range = constant && storage ? std::get_if<FileRange>(&constant->elements) : nullptr;
-    if (range != nullptr && range->size >= kLeastTableBytes) tables[storage].range = *range;
+    if (range != nullptr && range->size >= kLeastTableBytes && constant->type.rank() > 0)
+      tables[storage] = {*range, constant->type.shape[0]};
   }
   for (const StepId id : plan.steps.ids()) {
     const Step& step = plan.steps[id];
@@ -84,26 +85,68 @@ std::map<StorageId, FileTable> FindFileTables(const Plan& plan) {
     }
   }
   std::erase_if(tables, [&](const auto& each) {
-    return each.second.gathers.empty() || !IsWorthLeaving(plan, each.second);
+    const FileTable& table = each.second;
+    return table.gathers.empty() || RowsGathered(plan, table) > kMaxShareOfRows * table.rows;
   });
+  for (auto& [storage, table] : tables) {
+    table.caches_rows =
+        RowsGathered(plan, table) * kNanosecondsPerRow > kShareOfRun * EstimateRunNanoseconds(plan);
+  }
   return tables;
 }
 
-absl::StatusOr<Block> OpenTable(const FileTable& table) {
+absl::StatusOr<std::shared_ptr<const TableReader>> TableReader::Open(const FileTable& table) {
   const int64_t size = table.range.size;
   MEMFIT_RETURN_IF_ERROR(table.range.file->Checksum(table.range.offset, size));
-  MEMFIT_ASSIGN_OR_RETURN(std::byte* const start, At(MapPages(size, 1, kNoFile), "the weights"));
-  const std::shared_ptr<std::byte> pages(start,
-                                         [size](std::byte* data) { UnmapPages(data, size); });
-  return Block(std::span<const std::byte>(start, size), {}, pages);
+  const auto reader = std::make_shared<TableReader>();
+  reader->range_ = table.range;
+  reader->rows_ = table.rows;
+  reader->row_bytes_ = size / table.rows;
+  MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> zeros, MapZeros(size, kNoFile));
+  reader->placeholder_ = Block(std::span<const std::byte>(zeros.get(), size), {}, zeros);
+  MEMFIT_ASSIGN_OR_RETURN(reader->cache_, MapZeros(size + table.rows, kSharedZeros));
+  return reader;
 }
 
-Kernel GatherFromFile(const Plan& plan, StepId gather, const FileTable& table) {
-  const Step& step = plan.steps[gather];
-  const TensorType& indices = plan.graph.values[step.inputs[1]].type;
-  return std::bind_front(indices.dtype == DType::kInt32 ? ReadRows<int32_t> : ReadRows<int64_t>,
-                         table.range, plan.graph.values[step.inputs[0]].type.shape[0],
-                         indices.elements());
+// A row enters the cache only after it has been read and checked, and only one thread writes it.
+absl::Status TableReader::ReadThroughCache(int64_t row, std::span<char> to) const {
+  std::byte* const cached = cache_.get() + row * row_bytes_;
+  const std::atomic_ref state(reinterpret_cast<RowState*>(cache_.get() + range_.size)[row]);
+  if (state.load(std::memory_order_acquire) == kCached) {
+    std::memcpy(to.data(), cached, to.size());
+    return absl::OkStatus();
+  }
+  MEMFIT_RETURN_IF_ERROR(range_.file->ReadParts(
+      1, [&](int64_t) { return InputFile::Part{range_.offset + row * row_bytes_, to}; }));
+  if (RowState absent = kAbsent; state.compare_exchange_strong(absent, kBeingCached)) {
+    std::memcpy(cached, to.data(), to.size());
+    state.store(kCached, std::memory_order_release);
+  }
+  return absl::OkStatus();
+}
+
+template <typename Index>
+absl::Status TableReader::Gather(int64_t count, bool caches_rows, const Launch& launch) const {
+  const std::span indices(reinterpret_cast<const Index*>(launch.inputs[1]), count);
+  for (int64_t index : indices) MEMFIT_RETURN_IF_ERROR(NormalizeIndex(index, rows_));
+  const auto row = [&](int64_t i) { return indices[i] < 0 ? indices[i] + rows_ : indices[i]; };
+  const auto output = [&](int64_t i) {
+    return std::span(reinterpret_cast<char*>(launch.outputs[0]) + i * row_bytes_, row_bytes_);
+  };
+  if (!caches_rows) {
+    return range_.file->ReadParts(count, [&](int64_t i) {
+      return InputFile::Part{range_.offset + row(i) * row_bytes_, output(i)};
+    });
+  }
+  for (int64_t i = 0; i < count; ++i) MEMFIT_RETURN_IF_ERROR(ReadThroughCache(row(i), output(i)));
+  return absl::OkStatus();
+}
+
+Kernel TableReader::GatherKernel(const Plan& plan, StepId gather, bool caches_rows) const {
+  const TensorType& indices = plan.graph.values[plan.steps[gather].inputs[1]].type;
+  return std::bind_front(indices.dtype == DType::kInt32 ? &TableReader::Gather<int32_t>
+                                                        : &TableReader::Gather<int64_t>,
+                         shared_from_this(), indices.elements(), caches_rows);
 }
 
 }  // namespace memfit

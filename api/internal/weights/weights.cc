@@ -4,7 +4,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "memfit/api/internal/weights/file_tables.h"
 #include "memfit/api/internal/weights/weight_buffer.h"
 #include "memfit/api/internal/weights/weight_packer.h"
 #include "memfit/base/status.h"
@@ -72,13 +71,13 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
     const StorageId id = plan.placements[value].storage;
     const Space& space = plan.graph.spaces[plan.storages[id].space];
     if (const auto table = tables.find(id); table != tables.end() && !entry->bytes) {
-      if (!entry->placeholder) {
-        MEMFIT_ASSIGN_OR_RETURN(entry->placeholder, OpenTable(table->second));
+      if (!entry->reader) {
+        MEMFIT_ASSIGN_OR_RETURN(entry->reader, TableReader::Open(table->second));
       }
-      constants.addresses[id] = entry->placeholder->data();
+      constants.addresses[id] = entry->reader->placeholder().data();
       if (kernels.empty()) continue;
       for (const StepId step : table->second.gathers)
-        kernels[step.index()] = GatherFromFile(plan, step, table->second);
+        kernels[step.index()] = entry->reader->GatherKernel(plan, step, table->second.caches_rows);
       continue;
     }
     if (!entry->bytes) {
@@ -97,7 +96,8 @@ int64_t Weights::bytes() const {
   int64_t total = 0;
   for (const auto& [key, known] : entries_) {
     const std::shared_ptr<Entry> entry = known.lock();
-    if (entry) total += entry->bytes.value_or(entry->placeholder.value_or(Block())).size();
+    if (entry)
+      total += entry->bytes.value_or(entry->reader ? entry->reader->placeholder() : Block()).size();
   }
   return total;
 }

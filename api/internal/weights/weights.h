@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "memfit/api/internal/devices.h"
+#include "memfit/api/internal/weights/file_tables.h"
 #include "memfit/planner/plan.h"
 #include "memfit/planner/target.h"
 #include "memfit/runtime/executor.h"
@@ -51,7 +52,7 @@ class Weights {
     uint64_t number = 0;  // Unique for all time, so that other keys can refer to the entry by it.
     ConstantPtr source;   // Kept alive, because the key may contain its address.
     std::optional<Block> bytes;
-    std::optional<Block> placeholder;  // From OpenTable, for the plans that read it from its file.
+    std::shared_ptr<const TableReader> reader;  // For the plans that leave it in its file.
   };
   using Entries = std::vector<std::shared_ptr<Entry>>;
 

@@ -1,6 +1,11 @@
-#include "memfit/cli/file_kind.h"
+#include "memfit/api/internal/file_kind.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
 
 #include "absl/strings/match.h"
+#include "memfit/base/file.h"
 #include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/document.h"
@@ -18,7 +23,10 @@ bool IsPackedTable(std::string_view head) {
 
 }  // namespace
 
-absl::StatusOr<FileKind> KindOf(const std::string& path) {
+absl::StatusOr<FileKind> KindAt(const std::string& path) {
+  std::error_code ignored;
+  if (IsStream(path) || !std::filesystem::exists(path, ignored)) return FileKind::kText;
+  MEMFIT_RETURN_IF_ERROR(CheckWritable(path));
   MEMFIT_ASSIGN_OR_RETURN(const std::shared_ptr<const InputFile> file, InputFile::Open(path));
   MEMFIT_ASSIGN_OR_RETURN(const std::string head, HeadOf(*file));
   if (head.empty()) return FileKind::kText;
@@ -34,11 +42,20 @@ absl::StatusOr<FileKind> KindOf(const std::string& path) {
   }
   // Such as a Git LFS pointer, or a download that broke off.
   if (FormatByName(path) == GraphFormat::kOnnx) return FileKind::kOnnx;
-  return IsText(head) || IsPackedTable(head) ? FileKind::kText : FileKind::kOtherBinary;
+  if (IsPackedTable(head) || ExtensionOf(path) == ".csv" || ExtensionOf(path) == ".tsv")
+    return FileKind::kTable;
+  return IsText(head) ? FileKind::kText : FileKind::kOtherBinary;
+}
+
+absl::Status CheckMayReplace(const std::string& path, std::initializer_list<FileKind> replaceable) {
+  MEMFIT_ASSIGN_OR_RETURN(const FileKind old, KindAt(path));
+  if (old == FileKind::kText || std::ranges::count(replaceable, old) > 0) return absl::OkStatus();
+  return Invalid(path, ": this would replace ", Describe(old), " with ",
+                 Describe(*replaceable.begin()), "; choose another name, or delete the file first");
 }
 
 std::string_view Describe(FileKind kind) {
-  constexpr std::string_view kNames[] = {"text",   "a tensor",      "a graph",
+  constexpr std::string_view kNames[] = {"text",   "a table",       "a tensor",     "a graph",
                                          "a plan", "an ONNX model", "a binary file"};
   return kNames[static_cast<int>(kind)];
 }
