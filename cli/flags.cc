@@ -152,7 +152,8 @@ void AddPack(CLI::App& app, PackFlags& flags) {
   AddReport(pack, flags.report);
   AddSize(pack, "--capacity", flags.capacity,
           "Stop at the first fit within this, such as 1MiB. Default: minimise the height");
-  pack.add_flag("--minimize,--minimize_capacity", flags.minimize, "Go on below the capacity");
+  pack.add_flag("--minimize,--minimize_capacity", flags.minimize,
+                "Keep lowering the height after it fits");
   AddTimeout(pack, flags.timeout);
   AddEffort(pack, flags.effort);
   flags.threads = UsableCores();
@@ -234,7 +235,7 @@ void AddGraphFlags(CLI::App& command, GraphFlags& flags) {
   AddPath(command, "GRAPH", "", flags.path, kGraphHelp)->required();
   AddExtents(command, "--dim", flags.dimensions, "Bind a symbolic dimension, as in batch=8");
   AddExtents(command, "--max-dim", flags.bounds,
-             "Bound one instead, for a figure that holds for every shape");
+             "Give a symbolic dimension an upper bound, for sizes that hold for every shape");
   AddPlanSettings(command, flags);
   AddThreads(command, flags.threads);
   AddDevice(command, flags);

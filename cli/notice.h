@@ -6,8 +6,9 @@
 
 namespace memfit {
 
-// Prints one line. Names come from files, so control characters are escaped, and a very long text
-// loses its middle: the file's name is at its start, and the cause at its end.
+// Prints one line. The text may quote names from untrusted files, so control characters are
+// escaped, and a very long text loses its middle: the file's name is at its start, and the cause at
+// its end.
 void Notice(std::string_view text);
 
 }  // namespace memfit

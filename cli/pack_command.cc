@@ -102,7 +102,7 @@ std::string ExplainNoFit(const BufferTable& table, const Packing& packing, int64
   const std::string best = absl::StrCat("; the lowest found has height ", packing.height);
   if (packing.status == PackStatus::kInfeasible) {
     return absl::StrCat("infeasible: no packing fits the capacity ", capacity,
-                        ", although the greatest load is only ", packing.max_load, best);
+                        ", although the peak of live bytes is only ", packing.max_load, best);
   }
   return absl::StrCat("gave up before finding a packing within the capacity ", capacity, best,
                       " and the lower bound is ", packing.lower_bound,

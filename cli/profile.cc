@@ -3,7 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "memfit/graph/op.h"
-#include "memfit/kernels/cpu/common/peak.h"
+#include "memfit/kernels/cpu/common/peak_flops.h"
 #include "memfit/report/internal/stored_values.h"
 
 namespace memfit {

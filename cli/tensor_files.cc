@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxStemBytes = 200;
 
-// Names and paths may both hold '=', so the longest name that fits wins.
+// Returns the input with the longest name for which `argument` starts with NAME=. Names and paths
+// may both hold '='.
 std::optional<size_t> FindInput(const std::vector<std::string>& names, std::string_view argument) {
   std::optional<size_t> found;
   for (size_t i = 0; i < names.size(); ++i) {

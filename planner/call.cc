@@ -53,11 +53,11 @@ Call CallFor(const Graph& graph, std::span<const Node* const> nodes, std::vector
   return call;
 }
 
-Call Pinned(Call call) {
+Call WithFixedStrides(Call call) {
   for (std::optional<Operand>& input : call.inputs) {
-    if (input) input->pinned = !input->constant;
+    if (input) input->fixed_strides = !input->constant;
   }
-  for (Operand& output : call.outputs) output.pinned = true;
+  for (Operand& output : call.outputs) output.fixed_strides = true;
   return call;
 }
 

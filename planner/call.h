@@ -25,7 +25,7 @@ struct Operand {
 
   // Whether the planner needs these strides kept, though they may leave gaps, as in a slice of a
   // larger tensor. If the kernel sets other strides, the planner discards that choice and copies.
-  bool pinned = false;
+  bool fixed_strides = false;
 
   bool on_device = false;  // Whether it is in GPU memory.
 };
@@ -79,8 +79,8 @@ struct CallHash {
 Call CallFor(const Graph& graph, std::span<const Node* const> nodes,
              std::vector<ValueId>* inputs = nullptr);
 
-// Returns `call` with the strides of its outputs, and of its inputs that are not constant, pinned.
-Call Pinned(Call call);
+// Returns `call` with the strides of its outputs, and of its inputs that are not constant, fixed.
+Call WithFixedStrides(Call call);
 
 }  // namespace memfit
 

@@ -42,7 +42,7 @@ enum class Goal : uint8_t {
   kMemory,  // Takes the least memory within about 1.3 times the time of kSpeed.
 };
 
-// The optional passes that lower peak memory, in the order in which they run.
+// The optional passes that lower peak memory. They are numbered as in plan.proto.
 enum class Pass : uint8_t { kFusion, kAliasing, kOrdering, kTiling };
 inline constexpr std::string_view kPassNames[] = {"fusion", "aliasing", "ordering", "tiling"};
 
@@ -90,7 +90,7 @@ struct KernelRequest {
 
   // The strides that each input was offered with. Empty if the kernel took all of them.
   std::vector<Strides> input_strides;
-  bool pinned = false;  // Whether the kernel had to keep the operands' strides.
+  bool fixed_strides = false;  // Whether the kernel had to keep the operands' strides.
   int64_t workspace_limit = kMaxTensorBytes;
 };
 

@@ -2,11 +2,11 @@
 //
 //   absl::StatusOr<Plan> plan = MakePlan(graph, target, {.bindings = {{"batch", 8}}});
 //
-// The stages are:
+// The phases are:
 // 1. Bind the shapes, partition between the host and a GPU, fold constants and fuse. The result is
 //    a Schedule.
 // 2. Select kernels and layouts, and let values share storages. The result is a BufferAssignment.
-// 3. Reorder and tile the schedule to lower the peak, repeating stage 2 for each candidate.
+// 3. Reorder and tile the schedule to lower the peak, repeating phase 2 for each candidate.
 // 4. Add waits between streams, assign offsets, and verify.
 #ifndef MEMFIT_PLANNER_PLANNER_H_
 #define MEMFIT_PLANNER_PLANNER_H_
@@ -43,10 +43,10 @@ struct RestoredPlan {
 // Returns a plan for `source` that can be run, reusing `saved` where possible. `source` must be
 // valid, and `saved` must have passed Verify.
 //
-// Only stage 1 runs at first, since binding is what shows whether `saved` is a plan of `source`.
+// Only phase 1 runs at first, since binding is what shows whether `saved` is a plan of `source`.
 // `saved` is used as it is if its digest says that this version of the planner made it from that
 // same schedule, with the same options and threads, and if the target still chooses the saved
-// kernel for every step. Otherwise the remaining stages run.
+// kernel for every step. Otherwise the remaining phases run.
 absl::StatusOr<RestoredPlan> RestorePlan(Plan saved, const GraphPtr& source, const Target& target,
                                          const PlanOptions& options);
 

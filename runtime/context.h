@@ -16,11 +16,12 @@
 
 namespace memfit {
 
-// The stack of allocators for one place. Each allocator's upstream is the one listed before it.
+// The stack of allocators for one Place: a device's own memory, or its pinned memory. Each
+// allocator's upstream is the one listed before it.
 struct Memory {
   Place place;
   std::shared_ptr<Device> device;
-  std::shared_ptr<DirectAllocator> direct;  // Serves arenas, counts every byte, and has the limit.
+  std::shared_ptr<DirectAllocator> direct;  // Serves arenas, counts bytes, and enforces the limit.
   std::shared_ptr<Pool> pool;               // Serves outputs and dynamic storages.
   std::shared_ptr<StreamCache> cache;       // Serves blocks that asynchronous device work uses.
 

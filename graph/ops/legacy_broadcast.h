@@ -6,14 +6,15 @@
 
 namespace memfit {
 
-// For `upgrade`: replaces the attributes `broadcast` and `axis` of a binary op.
+// An Op::upgrade hook that replaces the attributes `broadcast` and `axis` of a binary op.
 absl::Status UpgradeBroadcast(const OnnxOrigin& origin, Node& node, Graph& graph);
 
-// For PRelu's `upgrade`: before opset 7 the slope's first axis lines up with the channels.
+// PRelu's Op::upgrade hook. Before opset 7 the slope's first axis lines up with the channels.
 absl::Status UpgradeSlope(const OnnxOrigin& origin, Node& node, Graph& graph);
 
-// The op that those two insert, because ranks are not known while a file is read. It appends axes
-// of extent 1 to X, until NumPy's rules line its first axis up with `axis` of `like`.
+// The op that both hooks insert, because ranks are not known while a file is read.
+// AlignAxes(X, like) appends axes of extent 1 to X, until NumPy's rules line its first axis up with
+// `axis` of `like`.
 Op AlignAxesOp();
 
 }  // namespace memfit

@@ -6,26 +6,26 @@
 namespace memfit {
 namespace {
 
-// How many nodes deep a matcher looks. No pattern is deeper, and the limit keeps a long chain from
-// being walked again from each of its nodes.
+// About how many nodes deep a matcher looks. No pattern is deeper, and the limit keeps a long chain
+// from being walked again from each of its nodes.
 constexpr int kMaxDepth = 5;
 
-void Multiply(Builder& builder, ValueId value, int depth, Product& product);
+void CollectFactors(Builder& builder, ValueId value, int depth, Product& product);
 
-bool MultiplyBy(Builder& builder, const Node& node, int depth, Product& product) {
+bool CollectFactorsOfNode(Builder& builder, const Node& node, int depth, Product& product) {
   if (node.op->name == "Mul") {
-    for (const ValueId input : node.inputs) Multiply(builder, input, depth + 1, product);
+    for (const ValueId input : node.inputs) CollectFactors(builder, input, depth + 1, product);
     return true;
   }
   const std::optional<double> divisor =
       node.op->name == "Div" ? builder.NumberIn(node.inputs[1]) : std::nullopt;
   if (!divisor) return false;
   product.factor /= *divisor;
-  Multiply(builder, node.inputs[0], depth + 1, product);
+  CollectFactors(builder, node.inputs[0], depth + 1, product);
   return true;
 }
 
-void Multiply(Builder& builder, ValueId value, int depth, Product& product) {
+void CollectFactors(Builder& builder, ValueId value, int depth, Product& product) {
   if (const std::optional<double> number = builder.NumberIn(value)) {
     product.factor *= *number;
     return;
@@ -33,7 +33,7 @@ void Multiply(Builder& builder, ValueId value, int depth, Product& product) {
   for (const std::string_view op : {"Mul", "Div"}) {
     const std::optional<Node> node =
         depth < kMaxDepth ? builder.SoleProducer(value, op) : std::nullopt;
-    if (node && MultiplyBy(builder, *node, depth, product)) return;
+    if (node && CollectFactorsOfNode(builder, *node, depth, product)) return;
   }
   product.terms.push_back(value);
 }
@@ -50,6 +50,7 @@ std::optional<Cubic> Times(const Cubic& a, const Cubic& b) {
   return product;
 }
 
+// Applies Mul, Add, Div by a number, or Pow with an exponent of 2 or 3.
 std::optional<Cubic> Combine(std::string_view op, Cubic a, const Cubic& b) {
   if (op == "Mul") return Times(a, b);
   if (op == "Add") {
@@ -72,8 +73,8 @@ bool IsFloat16(const Builder& builder, ValueId number) {
 
 // Returns `value` as a polynomial of `x`, if it is one. Adds to `tolerance` the relative error of
 // each fractional constant that was rounded to float16.
-std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int depth,
-                            double& tolerance) {
+std::optional<Cubic> AsCubic(Builder& builder, ValueId value, ValueId x, int depth,
+                             double& tolerance) {
   if (value == x) return Cubic{0, 1};
   if (const std::optional<double> number = builder.NumberIn(value)) {
     if (*number != std::round(*number) && IsFloat16(builder, value)) tolerance += 0x1p-11;
@@ -83,9 +84,9 @@ std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int dept
   for (const std::string_view op : {"Add", "Mul", "Div", "Pow"}) {
     const std::optional<Node> node = builder.Producer(value, op);
     if (!node) continue;
-    const std::optional<Cubic> a = Expand(builder, node->inputs[0], x, depth + 1, tolerance);
+    const std::optional<Cubic> a = AsCubic(builder, node->inputs[0], x, depth + 1, tolerance);
     const std::optional<Cubic> b =
-        a ? Expand(builder, node->inputs[1], x, depth + 1, tolerance) : a;
+        a ? AsCubic(builder, node->inputs[1], x, depth + 1, tolerance) : a;
     return b ? Combine(op, *a, *b) : b;
   }
   return std::nullopt;
@@ -95,13 +96,13 @@ std::optional<Cubic> Expand(Builder& builder, ValueId value, ValueId x, int dept
 
 Product FactorsOf(Builder& builder, const Node& node) {
   Product product;
-  MultiplyBy(builder, node, 0, product);
+  CollectFactorsOfNode(builder, node, 0, product);
   return product;
 }
 
 Product FactorsOf(Builder& builder, ValueId value) {
   Product product;
-  Multiply(builder, value, 0, product);
+  CollectFactors(builder, value, 0, product);
   return product;
 }
 
@@ -114,8 +115,8 @@ Product WithoutScale(Builder& builder, ValueId value) {
 }
 
 bool IsPolynomial(Builder& builder, ValueId value, ValueId x, const Cubic& expected) {
-  double tolerance = 5e-6;
-  const std::optional<Cubic> found = Expand(builder, value, x, 0, tolerance);
+  double tolerance = 5e-6;  // Exporters write constants such as 0.797885 with six digits.
+  const std::optional<Cubic> found = AsCubic(builder, value, x, 0, tolerance);
   return found && std::ranges::equal(*found, expected, [&](double a, double b) {
            return std::abs(a - b) <= tolerance * std::abs(b);
          });

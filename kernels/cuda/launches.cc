@@ -88,7 +88,7 @@ View ViewOf(const Shape& shape, const Strides& strides, const AxisOrder& order) 
 
 AxisOrder LayOutput(Call& call, const AxisOrder& order) {
   Operand& output = call.outputs[0];
-  if (output.pinned) return OrderOf(output.shape(), output.strides);
+  if (output.fixed_strides) return OrderOf(output.shape(), output.strides);
   output.strides = DenseStrides(output.shape(), order);
   return order;
 }

@@ -61,7 +61,7 @@ KernelChoice ChoiceOf(GpuStep step, const Call& call);
 // first. The index of any other axis stays at zero.
 View ViewOf(const Shape& shape, const Strides& strides, const AxisOrder& order);
 
-// Gives the call's output dense strides in `order`, unless its strides are pinned. Returns the
+// Gives the call's output dense strides in `order`, unless its strides are fixed. Returns the
 // order of the axes that it then has, which is the one to iterate in.
 AxisOrder LayOutput(Call& call, const AxisOrder& order);
 

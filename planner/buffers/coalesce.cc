@@ -143,7 +143,8 @@ class CopyElision {
     double gain = step_info[copy_].kernel->nanoseconds;
     for (auto& [step, call] : calls) {
       const SelectedKernel& old = *step_info[step].kernel;
-      const SelectedKernelPtr kernel = kernel_cache.ChooseReplacement(old, Pinned(std::move(call)));
+      const SelectedKernelPtr kernel =
+          kernel_cache.ChooseReplacement(old, WithFixedStrides(std::move(call)));
       if (!kernel || kernel->workspace_bytes() > old.workspace_bytes()) return false;
       gain += old.nanoseconds - kernel->nanoseconds;
       kernels_[step] = kernel;

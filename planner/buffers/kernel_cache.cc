@@ -30,7 +30,8 @@ bool HaveSameStrides(const Operand& a, const Operand& b) {
 
 // `chosen` is `call` with the strides that the kernel wants.
 KernelRequest RequestOf(const Call& call, const Call& chosen) {
-  KernelRequest request{.pinned = call.outputs[0].pinned, .workspace_limit = call.workspace_limit};
+  KernelRequest request{.fixed_strides = call.outputs[0].fixed_strides,
+                        .workspace_limit = call.workspace_limit};
   if (chosen.inputs == call.inputs) return request;
   for (const std::optional<Operand>& input : call.inputs)
     request.input_strides.push_back(input ? input->strides : Strides());

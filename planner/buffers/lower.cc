@@ -219,7 +219,7 @@ class StepBuilder {
     Call call = CallFor(graph_, {&pointer, 1});
     call.inputs[0]->strides = PlacementOf(node.inputs[0]).layout.strides;
     call.outputs[0].strides = plan_.placements[node.outputs[0]].layout.strides;
-    call.outputs[0].pinned = true;
+    call.outputs[0].fixed_strides = true;
     MEMFIT_ASSIGN_OR_RETURN(SelectedKernelPtr kernel, kernel_cache_.Choose(call));
     AppendStep({&node, 1}, node.inputs, std::move(kernel));
     return absl::OkStatus();

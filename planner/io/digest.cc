@@ -61,7 +61,7 @@ Digest& Digest::AddPlan(const Plan& plan) {
   for (const Step& step : plan.steps) {
     Add(step.nodes, step.kernel, step.inputs, step.outputs, step.workspaces, step.stream,
         step.waits);
-    Add(step.request.input_strides, step.request.pinned, step.request.workspace_limit);
+    Add(step.request.input_strides, step.request.fixed_strides, step.request.workspace_limit);
   }
   return *this;
 }

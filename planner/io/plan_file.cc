@@ -25,13 +25,13 @@ void WriteStorage(const Storage& storage, proto::Storage& message) {
 void WriteRequest(const KernelRequest& request, proto::KernelRequest& message) {
   for (const Strides& strides : request.input_strides)
     message.add_input_strides()->mutable_strides()->Assign(strides.begin(), strides.end());
-  message.set_pinned(request.pinned);
+  message.set_fixed_strides(request.fixed_strides);
   if (request.workspace_limit != KernelRequest().workspace_limit)
     message.set_workspace_limit(request.workspace_limit);
 }
 
 KernelRequest ReadRequest(const proto::KernelRequest& message) {
-  KernelRequest request{.pinned = message.pinned()};
+  KernelRequest request{.fixed_strides = message.fixed_strides()};
   for (const proto::KernelRequest::Strides& input : message.input_strides())
     request.input_strides.emplace_back(input.strides().begin(), input.strides().end());
   if (message.has_workspace_limit()) request.workspace_limit = message.workspace_limit();

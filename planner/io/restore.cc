@@ -49,10 +49,10 @@ std::optional<Call> CallOf(const Plan& plan, const Step& step, const Folding& fo
     if (!BytesSpanned(input.type, {input.strides})) return std::nullopt;
   }
   call.workspace_limit = step.request.workspace_limit;
-  if (!step.request.pinned) return call;
+  if (!step.request.fixed_strides) return call;
   for (size_t i = 0; i < step.outputs.size(); ++i)
     call.outputs[i].strides = plan.placements[step.outputs[i]].layout.strides;
-  return Pinned(std::move(call));
+  return WithFixedStrides(std::move(call));
 }
 
 // Whether `value` is stored unpacked, with the strides that a kernel wants for it.

@@ -18,8 +18,8 @@ namespace memfit {
 namespace packing {
 namespace {
 
-// The work, in the units of Budget, at an effort of 1. Giving up before anything fits the capacity
-// is a failure, so the limit is kPatienceWithoutFit times higher until something does.
+// The work, in the units of WorkLimit, at an effort of 1. Giving up before anything fits the
+// capacity is a failure, so the limit is kPatienceWithoutFit times higher until something does.
 constexpr int64_t kDefaultWork = 2'500'000'000;
 constexpr int64_t kPatienceWithoutFit = 5;
 
@@ -71,8 +71,8 @@ class Packer {
     for (const Item& item : problem_.items()) sizes.push_back(item.size);
     FirstFit fit(problem_);
     fit.Start(sizes, hints);
-    Budget budget(std::max(WorkLimit(kInfinity), kDefaultWork), interrupted_);
-    return fit.Continue(budget) ? fit.offsets() : Offsets();
+    WorkLimit work_limit(std::max(MaxWork(kInfinity), kDefaultWork), interrupted_);
+    return fit.Continue(work_limit) ? fit.offsets() : Offsets();
   }
 
   void StartPart(Part part, const Offsets& hinted) {
@@ -85,9 +85,9 @@ class Packer {
       state.Offer(job->problem, own);
     }
     if (state.height > state.goal() || state.offsets.empty()) {
-      Budget budget(0, interrupted_);
-      MakeSkylineStrategy(job->problem, 0)->Advance(state, budget);
-      work_ += budget.spent();
+      WorkLimit work_limit(0, interrupted_);
+      MakeSkylineStrategy(job->problem, 0)->Advance(state, work_limit);
+      work_ += work_limit.spent();
     }
     Record(*job);
     if (state.done()) return;
@@ -100,10 +100,10 @@ class Packer {
     const auto [height, index] = unfinished_.top();
     Job& job = *jobs_[index];
     if (options_.progress) options_.progress({whole_.lower_bound, height});
-    if (UpdateBounds(job).done() || interrupted_() || work_ >= WorkLimit(height)) return false;
+    if (UpdateBounds(job).done() || interrupted_() || work_ >= MaxWork(height)) return false;
     if (!job.portfolio) job.portfolio.emplace(job.problem);
-    work_ += job.portfolio->RunRound(job.state, WorkLimit(height) - work_, options_.threads,
-                                     interrupted_);
+    work_ +=
+        job.portfolio->RunRound(job.state, MaxWork(height) - work_, options_.threads, interrupted_);
     if (job.top() < height) Record(job);
     whole_.lower_bound =
         std::max(whole_.lower_bound, SaturatingAdd(job.part.base, job.state.lower_bound));
@@ -132,7 +132,7 @@ class Packer {
   }
 
   // The limit on the total work while the best packing has this height.
-  int64_t WorkLimit(int64_t height) const {
+  int64_t MaxWork(int64_t height) const {
     constexpr double kEndless = 1e18;
     const int64_t work = kDefaultWork * (height > whole_.capacity ? kPatienceWithoutFit : 1);
     return options_.timeout ? kEndless : std::min(options_.effort * work, kEndless);

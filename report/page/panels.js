@@ -79,7 +79,7 @@ function showPeak(chart, listed = HOLDERS_AT_FIRST) {
   const shown = holders.slice(0, listed);
   const rest = shown.reduce((rest, {bytes}) => rest - bytes, peak);
   const without = element('th.number', 'Peak without it');
-  without.title = 'The greatest load at any time, if this and all its tiles took no bytes';
+  without.title = 'The peak of live bytes, if this and all its tiles took no bytes';
   fill(byId('peak'), peakSummary(chart.area),
        element('table',
                element('tr', element('th', report.isTable ? 'Buffer' : 'Value'),

@@ -1,4 +1,4 @@
-// Tests the promises that the CPU's kernels make to the planner: they keep pinned strides and leave
+// Tests the promises that the CPU's kernels make to the planner: they keep fixed strides and leave
 // the gaps between elements untouched, stay within the workspace limit, and pack weights in one
 // format whatever that limit is.
 #include <cstring>
@@ -105,30 +105,30 @@ class OneCall {
 };
 
 // Makes the operand a slice of a tensor that is wider along `axis`, its innermost.
-void Pin(Operand& operand, int axis, int64_t more) {
+void FixStrides(Operand& operand, int axis, int64_t more) {
   Shape wider = operand.shape();
   wider[axis] += more;
   const int rank = wider.size();
   operand.strides = DenseStrides(wider, axis == rank - 1 ? RowMajor(rank) : ChannelsLast(rank));
-  operand.pinned = true;
+  operand.fixed_strides = true;
 }
 
-// Pins the output, and the inputs of its rank that are not constant.
+// Fixes the strides of the output, and the inputs of its rank that are not constant.
 void ExpectGapsKept(TestGraph& g, const OneCall& one, int axis, const std::string& kernel) {
   ForEachInstructionSet([&] {
     std::vector<Tensor> results;
     for (const int64_t more : {int64_t{0}, g.Between(1, 20)}) {
       Call call = one.call;
-      Pin(call.outputs[0], axis, more);
+      FixStrides(call.outputs[0], axis, more);
       for (std::optional<Operand>& input : call.inputs) {
         if (input && !input->constant && input->type.rank() == call.outputs[0].type.rank())
-          Pin(*input, axis, 2 * more);
+          FixStrides(*input, axis, 2 * more);
       }
       const Call asked = call;
       KernelChoice choice;
       results.push_back(one.Run(call, choice));
       EXPECT_THAT(choice.name, StartsWith(kernel));
-      EXPECT_TRUE(call == asked) << "a pinned operand lost its strides";
+      EXPECT_TRUE(call == asked) << "an operand lost its fixed strides";
     }
     ExpectSameBits({results[1]}, {results[0]});
   });
@@ -198,7 +198,7 @@ bool RunUnderWorkspaceLimits(TestGraph& g, const Shape& image, const Shape& weig
     for (const int64_t room : {0, 90'000, 2'000'000}) {
       Call call = one.call;
       call.workspace_limit = room;
-      Pin(call.outputs[0], 1, 3);
+      FixStrides(call.outputs[0], 1, 3);
       KernelChoice choice;
       one.Run(call, choice, room > 90'000 && !kernel.empty() ? 1 : g.OneOf({1, 3}));
       EXPECT_LE(choice.workspaces.empty() ? 0 : choice.workspaces[0].bytes, room);

@@ -1,6 +1,6 @@
 // The choosers of the CPU's optimised kernels, which CpuTarget calls during planning. A chooser
 // sets the layouts that it needs in the call and returns a kernel, or declines with nullopt and
-// leaves the call unchanged. If it cannot keep a pinned output's strides, it sets dense ones.
+// leaves the call unchanged. If it cannot keep an output's fixed strides, it sets dense ones.
 #ifndef MEMFIT_KERNELS_CPU_COMMON_KERNELS_H_
 #define MEMFIT_KERNELS_CPU_COMMON_KERNELS_H_
 

@@ -94,7 +94,7 @@ void Window::Locate(int64_t first, std::span<RowStart> starts) const {
 
 void WantChannelsLast(Operand& operand, bool is_output) {
   const bool has_it = operand.shape()[1] == 1 || operand.strides[1] == 1;
-  if (has_it && (operand.pinned || !is_output)) return;
+  if (has_it && (operand.fixed_strides || !is_output)) return;
   operand.strides = DenseStrides(operand.shape(), ChannelsLast(operand.type.rank()));
 }
 

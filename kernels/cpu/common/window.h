@@ -52,7 +52,7 @@ struct Window {
 };
 
 // Gives the operand a channels-last layout, unless its channels are contiguous already. An output
-// keeps such a layout of its own only if it is pinned.
+// keeps such a layout of its own only if its strides are fixed.
 void WantChannelsLast(Operand& operand, bool is_output);
 
 }  // namespace memfit::cpu

@@ -18,7 +18,7 @@ class PlanarMax {
     const WindowAxis x = Window(call).x;
     return call.stages.size() == 1 && input.strides[1] != 1 && x.input_stride == 1 &&
            x.start <= 0 && x.inputs >= 2 * kMaxLanes && Reach(x) <= kMaxLine &&
-           (!output.pinned || output.strides.back() == 1);
+           (!output.fixed_strides || output.strides.back() == 1);
   }
 
   PlanarMax(const Call& call, ThreadPoolPtr pool)

@@ -92,7 +92,7 @@ bool CanFuseElementwise(const Call& call) { return FusedElementwise::Supports(ca
 Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool) {
   if (!CanFuseElementwise(call)) return std::nullopt;
   Operand& output = call.outputs[0];
-  if (!output.pinned || !HasContiguousRuns(output))
+  if (!output.fixed_strides || !HasContiguousRuns(output))
     output.strides = DenseStrides(output.shape(), OrderOfInputs(call));
   std::vector<Strides> strides = {output.strides};
   std::vector<int> given;

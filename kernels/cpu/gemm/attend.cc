@@ -349,7 +349,7 @@ class Attention {
 
 Choice ChooseAttend(Call& call, const ThreadPoolPtr& pool) {
   Operand& output = call.outputs[0];
-  if (!output.pinned || (output.shape().back() > 1 && output.strides.back() != 1)) {
+  if (!output.fixed_strides || (output.shape().back() > 1 && output.strides.back() != 1)) {
     AxisOrder order = OrderOf(call.inputs[kQ]->shape(), call.inputs[kQ]->strides);
     std::ranges::stable_partition(order, [&](int axis) { return axis + 1 < output.type.rank(); });
     output.strides = DenseStrides(output.shape(), order);

@@ -10,9 +10,9 @@ namespace memfit::cpu {
 namespace {
 
 // Maps each index of `rows`, the leading axes of the output, to an offset in the operand. The
-// operand's last `kept` axes are left out, and `added` axes follow along which it is broadcast.
-RowMap RowsOf(const Operand& operand, const Shape& rows, int kept, int added) {
-  const int rank = operand.type.rank() - kept;
+// operand's last `dropped` axes are left out, and `added` axes follow along which it is broadcast.
+RowMap RowsOf(const Operand& operand, const Shape& rows, int dropped, int added) {
+  const int rank = operand.type.rank() - dropped;
   Shape shape(operand.shape().begin(), operand.shape().begin() + rank);
   Strides strides(operand.strides.begin(), operand.strides.begin() + rank);
   shape.resize(rank + added, 1);
@@ -34,8 +34,8 @@ class MatrixTimesVector {
       : operands_(std::move(operands)), epilogue_(std::move(epilogue)), pool_(std::move(pool)) {
     split_ = BestWorkSplit(
         pool_->threads(), epilogue_.rows(), CeilDiv(operands_.matrix.rows, kMaxLanes),
-        [&](int64_t batch, int64_t bands, int) {
-          const double elements = 1.0 * bands * kMaxLanes * operands_.matrix.columns;
+        [&](int64_t batch, int64_t vectors, int) {
+          const double elements = 1.0 * vectors * kMaxLanes * operands_.matrix.columns;
           return batch * WeightStreamingTime(VectorTime(elements, 2), elements * kFloatBytes);
         });
   }
@@ -105,7 +105,7 @@ Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool) {
   Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
   const bool has_rows = a.type.rank() > 1, has_columns = b.type.rank() > 1;
   const int64_t depth = a.shape().back(), columns = has_columns ? b.shape().back() : 1;
-  if (!output.pinned || (columns > 1 && output.strides.back() != 1))
+  if (!output.fixed_strides || (columns > 1 && output.strides.back() != 1))
     output.strides = DenseStrides(output.shape());
   if (Choice choice = ChooseForVector(call, columns, pool)) return choice;
   const Shape rows(output.shape().begin(), output.shape().end() - has_columns);

@@ -106,7 +106,7 @@ Choice ChooseViewCopy(Call& call, const ThreadPoolPtr& pool) {
 
 Choice ChooseConcat(Call& call, const ThreadPoolPtr& pool) {
   Operand& output = call.outputs[0];
-  if (!output.pinned) output.strides = DenseStrides(output.shape(), OrderOfInputs(call));
+  if (!output.fixed_strides) output.strides = DenseStrides(output.shape(), OrderOfInputs(call));
   const int64_t axis = call.attributes().Int("axis");
   std::vector<Copy> copies;
   Layout slice{output.strides};
@@ -124,7 +124,7 @@ Choice ChoosePad(Call& call, const ThreadPoolPtr& pool) {
   if (call.attributes().String("mode") != "constant") return std::nullopt;
   const Operand& input = *call.inputs[0];
   Operand& output = call.outputs[0];
-  if (!output.pinned) output.strides = DenseStrides(output.shape(), OrderOfInputs(call));
+  if (!output.fixed_strides) output.strides = DenseStrides(output.shape(), OrderOfInputs(call));
   const Ints& pads = call.attributes().List("pads");
   const int rank = input.type.rank(), filler = call.inputs[2] ? 2 : kZero;
   const Layout everywhere{Strides(rank, 0)};

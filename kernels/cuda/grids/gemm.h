@@ -2,7 +2,7 @@
 // whose right operand is gathered as it is read. It serves problems that are too small to fill a
 // GPU with the tiles of cuBLASLt or cuDNN. The inner dimension is divided between the threads of a
 // block (sliced-K) and between blocks (split-K). The fused element-wise epilogue, a Formula, runs
-// in the launch that completes the sums. ../tiles.cc picks the tile size and the splits.
+// in the launch that completes the sums. ../tiled_gemm.cc picks the tile size and the splits.
 #ifndef MEMFIT_KERNELS_CUDA_GRIDS_GEMM_H_
 #define MEMFIT_KERNELS_CUDA_GRIDS_GEMM_H_
 

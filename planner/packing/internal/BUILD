@@ -19,11 +19,11 @@ memfit_library(
     ],
     hdrs = [
         "bounds.h",
-        "budget.h",
         "occupancy.h",
         "partition.h",
         "problem.h",
         "rng.h",
+        "work_limit.h",
     ],
     deps = ["//planner/packing:pack_types"],
 )

@@ -9,13 +9,15 @@
 namespace memfit::packing {
 namespace {
 
-// Perfect packings are cut on a grid of this many bytes. Their offsets are kept as hints.
+// Perfect packings are cut on a grid of this many bytes.
 constexpr int64_t kCell = 256;
 
 int64_t Between(Rng& rng, int64_t least, int64_t most) {
   return least + rng.Below(most - least + 1);
 }
 
+// Cuts a rectangle into `count` buffers, by repeatedly splitting the largest of three random ones
+// in time or in address. Each `hint` holds the buffer's offset.
 std::vector<Buffer> CutGuillotine(int count, Rng& rng) {
   std::vector<Buffer> buffers = {{.upper = 4096, .size = kPerfectHeight, .hint = 0}};
   const auto area = [](const Buffer& buffer) {

@@ -35,7 +35,7 @@ class Occupancy {
   // The lowest aligned offset, not below `from`, at which `item` overlaps nothing, or kInfinity.
   int64_t LowestFit(const Item& item, int64_t from = 0);
 
-  // The work done since the last call, in the units of Budget.
+  // The work done since the last call, in the units of WorkLimit.
   int64_t TakeWork() { return std::exchange(work_, 0); }
 
  private:

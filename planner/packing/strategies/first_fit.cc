@@ -22,8 +22,8 @@ void FirstFit::Start(std::span<const int64_t> priority, Offsets hints) {
   });
 }
 
-bool FirstFit::Continue(Budget& budget) {
-  for (; !attempts_.empty() && budget.Remains(); attempts_.pop_back()) {
+bool FirstFit::Continue(WorkLimit& work_limit) {
+  for (; !attempts_.empty() && work_limit.Remains(); attempts_.pop_back()) {
     const Attempt attempt = attempts_.back();
     if (offsets_[attempt.item] >= 0) continue;
     const Item& item = problem_.item(attempt.item);
@@ -33,7 +33,7 @@ bool FirstFit::Continue(Budget& budget) {
       offsets_[attempt.item] = offset;
       occupancy_.Add(item, offset);
     }
-    budget.Spend(100 + occupancy_.TakeWork());
+    work_limit.Spend(100 + occupancy_.TakeWork());
   }
   return attempts_.empty();
 }

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "memfit/planner/packing/internal/budget.h"
 #include "memfit/planner/packing/internal/occupancy.h"
 #include "memfit/planner/packing/internal/problem.h"
+#include "memfit/planner/packing/internal/work_limit.h"
 
 namespace memfit::packing {
 
@@ -27,8 +27,8 @@ class FirstFit {
   // whose entry in `hints` is not negative gets that offset, if it is aligned and free.
   void Start(std::span<const int64_t> priority, Offsets hints = {});
 
-  // Continues the pass while the budget lasts, and returns whether the pass is complete.
-  bool Continue(Budget& budget);
+  // Continues the pass until the work limit is reached, and returns whether the pass is complete.
+  bool Continue(WorkLimit& work_limit);
 
   const Offsets& offsets() const { return offsets_; }
 

@@ -29,10 +29,10 @@ class PriorityLearner {
   PriorityLearner(const Problem& problem, std::span<const Preset> presets, uint64_t seed)
       : problem_(problem), presets_(presets), rng_(seed) {}
 
-  std::vector<int64_t> NextPriorities(Budget& budget) {
+  std::vector<int64_t> NextPriorities(WorkLimit& work_limit) {
     if (passes_left_ == 0) StartEpisode();
     --passes_left_;
-    budget.Spend(15 * problem_.item_count());
+    work_limit.Spend(15 * problem_.item_count());
     return Priorities(problem_, weights_, formula_, rng_);
   }
 
@@ -87,8 +87,8 @@ class SkylineStrategy : public Strategy {
                   uint64_t seed)
       : problem_(problem), skyline_(problem), learner_(problem, presets, seed) {}
 
-  void Advance(SolverState& state, Budget& budget) override {
-    const Offsets offsets = skyline_.Pack(learner_.NextPriorities(budget), budget);
+  void Advance(SolverState& state, WorkLimit& work_limit) override {
+    const Offsets offsets = skyline_.Pack(learner_.NextPriorities(work_limit), work_limit);
     state.Offer(problem_, offsets);
     learner_.Learn(offsets, state.goal());
   }
@@ -105,9 +105,9 @@ class FitStrategy : public Strategy {
               uint64_t seed)
       : problem_(problem), fit_(problem), learner_(problem, presets, seed) {}
 
-  void Advance(SolverState& state, Budget& budget) override {
-    if (!running_) Start(state, budget);
-    running_ = !fit_.Continue(budget);
+  void Advance(SolverState& state, WorkLimit& work_limit) override {
+    if (!running_) Start(state, work_limit);
+    running_ = !fit_.Continue(work_limit);
     if (running_) return;
     state.Offer(problem_, fit_.offsets());
     if (!refitting_) learner_.Learn(fit_.offsets(), state.goal());
@@ -117,9 +117,9 @@ class FitStrategy : public Strategy {
   // Alternates between two kinds of pass. One uses new priorities. The other, which runs only if
   // the best packing has improved, places its items again from the bottom up, which drops them into
   // the holes that the skyline left.
-  void Start(const SolverState& state, Budget& budget) {
+  void Start(const SolverState& state, WorkLimit& work_limit) {
     refitting_ = !refitting_ && state.height < refitted_height_;
-    if (!refitting_) return fit_.Start(learner_.NextPriorities(budget));
+    if (!refitting_) return fit_.Start(learner_.NextPriorities(work_limit));
     refitted_height_ = state.height;
     std::vector<int64_t> priority = state.offsets;
     for (int64_t& offset : priority) offset = -offset;

@@ -13,9 +13,9 @@ PairSearch::PairSearch(const Problem& problem, int64_t capacity)
   }
 }
 
-Outcome PairSearch::Continue(Budget& budget) {
-  while (budget.Remains()) {
-    budget.Spend(50 + decisions_.size());
+Outcome PairSearch::Continue(WorkLimit& work_limit) {
+  while (work_limit.Remains()) {
+    work_limit.Spend(50 + decisions_.size());
     if (!consistent_) {
       while (!decisions_.empty() && !decisions_.back().alternative) decisions_.pop_back();
       if (decisions_.empty()) return Outcome::kExhausted;
@@ -26,7 +26,7 @@ Outcome PairSearch::Continue(Budget& budget) {
       consistent_ = std::ranges::all_of(decisions_, [&](const Decision& decision) {
         return decision.constraint.below != item || Enforce(decision.constraint);
       });
-    } else if (std::optional<Decision> decision = FindLowestClash(budget)) {
+    } else if (std::optional<Decision> decision = FindLowestClash(work_limit)) {
       Decide(*std::move(decision));
     } else {
       return Outcome::kFound;
@@ -35,11 +35,11 @@ Outcome PairSearch::Continue(Budget& budget) {
   return Outcome::kPaused;
 }
 
-std::optional<PairSearch::Decision> PairSearch::FindLowestClash(Budget& budget) const {
+std::optional<PairSearch::Decision> PairSearch::FindLowestClash(WorkLimit& work_limit) const {
   std::optional<Decision> lowest;
   int64_t lowest_address = kInfinity;
   const auto compare = [&](int32_t i, const Segment& p, int32_t j, const Segment& q) {
-    budget.Spend(4);
+    work_limit.Spend(4);
     if (p.end <= q.begin || q.end <= p.begin) return;
     const int64_t address = std::max(offsets_[i] + p.low, offsets_[j] + q.low);
     const int64_t p_top = SaturatingAdd(offsets_[i], p.high);

@@ -13,8 +13,8 @@
 #include <optional>
 #include <vector>
 
-#include "memfit/planner/packing/internal/budget.h"
 #include "memfit/planner/packing/internal/problem.h"
+#include "memfit/planner/packing/internal/work_limit.h"
 
 namespace memfit::packing {
 
@@ -23,8 +23,8 @@ class PairSearch {
   // `problem` must outlive it.
   PairSearch(const Problem& problem, int64_t capacity);
 
-  // Searches while the budget lasts. It never returns kAbandoned.
-  Outcome Continue(Budget& budget);
+  // Searches until the work limit is reached. It never returns kAbandoned.
+  Outcome Continue(WorkLimit& work_limit);
 
   int64_t capacity() const { return capacity_; }
 
@@ -45,7 +45,7 @@ class PairSearch {
     Offsets before;
   };
 
-  std::optional<Decision> FindLowestClash(Budget& budget) const;
+  std::optional<Decision> FindLowestClash(WorkLimit& work_limit) const;
   void Decide(Decision decision);
   bool Enforce(const Constraint& constraint);
   void Backtrack();

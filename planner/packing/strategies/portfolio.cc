@@ -104,13 +104,13 @@ int64_t Portfolio::RunRound(SolverState& state, int64_t max_work, int threads,
 
 int64_t Portfolio::RunMember(Member& member, SolverState& state, int64_t slice,
                              absl::FunctionRef<bool()> interrupted) {
-  Budget budget(member.credit + slice, interrupted);
-  while (!state.done() && budget.Remains()) {
+  WorkLimit work_limit(member.credit + slice, interrupted);
+  while (!state.done() && work_limit.Remains()) {
     if (!member.strategy) member.strategy = member.make(problem_, member.variant);
-    member.strategy->Advance(state, budget);
+    member.strategy->Advance(state, work_limit);
   }
-  member.credit += slice - budget.spent();
-  return budget.spent();
+  member.credit += slice - work_limit.spent();
+  return work_limit.spent();
 }
 
 }  // namespace memfit::packing

@@ -35,16 +35,16 @@ class RepairStrategy : public Strategy {
   RepairStrategy(const Problem& problem, uint64_t seed)
       : problem_(problem), rng_(seed), crossings_(CountCrossings(problem)) {}
 
-  void Advance(SolverState& state, Budget& budget) override {
+  void Advance(SolverState& state, WorkLimit& work_limit) override {
     if (!attempt_) {
-      budget.Spend(8 * problem_.item_count());
+      work_limit.Spend(8 * problem_.item_count());
       AdoptIfBetter(state);
-      StartAttempt(state, budget);
+      StartAttempt(state, work_limit);
       if (!attempt_) return;
     }
-    const int64_t before = budget.spent();
-    attempt_->search->Advance(attempt_->state, budget);
-    attempt_->work_left -= budget.spent() - before;
+    const int64_t before = work_limit.spent();
+    attempt_->search->Advance(attempt_->state, work_limit);
+    attempt_->work_left -= work_limit.spent() - before;
     if (!attempt_->state.offsets.empty()) {
       for (size_t i = 0; i < attempt_->members.size(); ++i) {
         offsets_[attempt_->members[i]] = attempt_->state.offsets[i];
@@ -116,7 +116,7 @@ class RepairStrategy : public Strategy {
     return free;
   }
 
-  void StartAttempt(const SolverState& state, Budget& budget) {
+  void StartAttempt(const SolverState& state, WorkLimit& work_limit) {
     const int32_t highest = FindHighest();
     constexpr int64_t kEighths[] = {0, 0, 4, 7};
     const int64_t range = std::min(Top(offsets_, highest) - 1, state.capacity) - state.goal();
@@ -135,7 +135,7 @@ class RepairStrategy : public Strategy {
       members.push_back(i);
       obstacles.push_back(is_free ? -1 : offsets_[i]);
     }
-    budget.Spend(300 * members.size());
+    work_limit.Spend(300 * members.size());
     if (members.size() > kMaxSubproblemItems) return;
     Problem subproblem(problem_, members, obstacles);
     const int64_t work = kWorkForEachItem * subproblem.item_count() * Luby(1 + attempts_++ / 8);

@@ -76,9 +76,9 @@ void Search::SetCapacity(int64_t capacity) {
   work_ += 2 * problem_.total_length();
 }
 
-Outcome Search::Continue(Budget& budget) {
-  while (budget.Remains()) {
-    budget.Spend(std::exchange(work_, 100) + (pins_ ? pins_->TakeWork() : 0));
+Outcome Search::Continue(WorkLimit& work_limit) {
+  while (work_limit.Remains()) {
+    work_limit.Spend(std::exchange(work_, 100) + (pins_ ? pins_->TakeWork() : 0));
     if (!consistent_) {
       if (choices_.empty()) return Outcome::kExhausted;
       if (failures_left_-- == 0) return Outcome::kAbandoned;

@@ -26,9 +26,9 @@
 #include <utility>
 #include <vector>
 
-#include "memfit/planner/packing/internal/budget.h"
 #include "memfit/planner/packing/internal/occupancy.h"
 #include "memfit/planner/packing/internal/problem.h"
+#include "memfit/planner/packing/internal/work_limit.h"
 
 namespace memfit::packing {
 
@@ -41,7 +41,7 @@ class Search {
   // after `max_failures` backtracks.
   void Start(int64_t capacity, std::span<const int64_t> priority, int64_t max_failures);
 
-  Outcome Continue(Budget& budget);
+  Outcome Continue(WorkLimit& work_limit);
 
   // The packing, once Continue has returned kFound.
   Offsets offsets() const;

@@ -29,9 +29,9 @@ class SearchStrategy : public Strategy {
         even_(TightnessWeights(problem, 0)),
         tight_(TightnessWeights(problem, 5)) {}
 
-  void Advance(SolverState& state, Budget& budget) override {
-    if (!running_ || target_ > state.ceiling() || target_ < Goal(state)) Restart(state, budget);
-    const Outcome outcome = search_.Continue(budget);
+  void Advance(SolverState& state, WorkLimit& work_limit) override {
+    if (!running_ || target_ > state.ceiling() || target_ < Goal(state)) Restart(state, work_limit);
+    const Outcome outcome = search_.Continue(work_limit);
     running_ = outcome == Outcome::kPaused;
     if (outcome == Outcome::kFound) state.Offer(problem_, search_.offsets());
     if (outcome == Outcome::kExhausted && !problem_.has_raised_segments()) {
@@ -44,13 +44,13 @@ class SearchStrategy : public Strategy {
     return style_.past_goal ? state.lower_bound : state.goal();
   }
 
-  void Restart(const SolverState& state, Budget& budget) {
+  void Restart(const SolverState& state, WorkLimit& work_limit) {
     const int64_t range = state.ceiling() - Goal(state);
     const int64_t target = Goal(state) + range / 8 * (8 - style_.target_eighths) +
                            (style_.target_eighths == 0 ? range % 8 : 0);
     if (std::exchange(target_, target) != target) runs_ = 0;
     search_.Start(target, NextPriorities(), style_.restart_failures * Luby(++runs_));
-    budget.Spend(20 * problem_.item_count());
+    work_limit.Spend(20 * problem_.item_count());
   }
 
   std::vector<int64_t> NextPriorities() {
@@ -96,11 +96,11 @@ class GaplessStrategy : public Strategy {
         search_(MakeSearchStrategy(gapless_, variant)),
         lower_bound_(std::ranges::max(gapless_.live_bytes()) - gapless_.unit() + 1) {}
 
-  void Advance(SolverState& state, Budget& budget) override {
+  void Advance(SolverState& state, WorkLimit& work_limit) override {
     SolverState own = state;
     own.lower_bound = std::max(own.lower_bound, lower_bound_);
-    if (own.done()) return budget.Yield();
-    search_->Advance(own, budget);
+    if (own.done()) return work_limit.Yield();
+    search_->Advance(own, work_limit);
     lower_bound_ = own.lower_bound;
     state.Offer(problem_, own.offsets);
   }
@@ -116,11 +116,11 @@ class PairStrategy : public Strategy {
  public:
   explicit PairStrategy(const Problem& problem) : problem_(problem) {}
 
-  void Advance(SolverState& state, Budget& budget) override {
+  void Advance(SolverState& state, WorkLimit& work_limit) override {
     if (!search_ || search_->capacity() != state.ceiling()) {
       search_.emplace(problem_, state.ceiling());
     }
-    const Outcome outcome = search_->Continue(budget);
+    const Outcome outcome = search_->Continue(work_limit);
     if (outcome == Outcome::kFound) state.Offer(problem_, search_->offsets());
     if (outcome == Outcome::kExhausted) state.RecordInfeasible(problem_, search_->capacity());
   }

@@ -75,8 +75,8 @@ template <typename AnySearch>
 bool Finds(AnySearch& search, const Problem& problem, std::span<const Buffer> buffers,
            int64_t capacity) {
   const auto never = [] { return false; };
-  Budget budget(kInfinity, never);
-  if (search.Continue(budget) != Outcome::kFound) return false;
+  WorkLimit work_limit(kInfinity, never);
+  if (search.Continue(work_limit) != Outcome::kFound) return false;
   std::vector<Buffer> placed;
   for (const Item& item : problem.items()) placed.push_back(buffers[item.buffer]);
   EXPECT_OK(VerifyPacking(placed, search.offsets(), {.capacity = capacity}));

@@ -135,7 +135,7 @@ void Skyline::SetPriorities(std::span<const int64_t> priority) {
   for (int32_t node = leaves_ - 1; node > 0; --node) Summarize(node);
 }
 
-Offsets Skyline::Pack(std::span<const int64_t> priority, Budget& budget) {
+Offsets Skyline::Pack(std::span<const int64_t> priority, WorkLimit& work_limit) {
   Offsets offsets(problem_.item_count());
   std::ranges::transform(problem_.items(), offsets.begin(), &Item::pin);
   SetPriorities(priority);
@@ -156,8 +156,8 @@ Offsets Skyline::Pack(std::span<const int64_t> priority, Budget& budget) {
   }
   // Each step costs more once the tree outgrows the caches.
   const int64_t slowness = leaves_ > (1 << 18) ? 6 : leaves_ > (1 << 16) ? 5 : 4;
-  budget.Spend((std::exchange(work_, 0) + 60 * problem_.item_count()) * slowness / 4);
-  if (pins_) budget.Spend(pins_->TakeWork());
+  work_limit.Spend((std::exchange(work_, 0) + 60 * problem_.item_count()) * slowness / 4);
+  if (pins_) work_limit.Spend(pins_->TakeWork());
   return offsets;
 }
 

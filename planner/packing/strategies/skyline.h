@@ -16,9 +16,9 @@
 #include <span>
 #include <vector>
 
-#include "memfit/planner/packing/internal/budget.h"
 #include "memfit/planner/packing/internal/occupancy.h"
 #include "memfit/planner/packing/internal/problem.h"
+#include "memfit/planner/packing/internal/work_limit.h"
 
 namespace memfit::packing {
 
@@ -34,9 +34,9 @@ class Skyline {
   // `problem` must outlive it.
   explicit Skyline(const Problem& problem);
 
-  // Runs one pass. `priority` has a positive number for each item. The work is charged to `budget`,
-  // but the pass always finishes.
-  Offsets Pack(std::span<const int64_t> priority, Budget& budget);
+  // Runs one pass. `priority` has a positive number for each item. The work is charged to
+  // `work_limit`, but the pass always finishes.
+  Offsets Pack(std::span<const int64_t> priority, WorkLimit& work_limit);
 
  private:
   // A node of a k-d tree of the unplaced items, keyed on (begin, end). The tree is complete, with

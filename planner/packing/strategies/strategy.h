@@ -9,8 +9,8 @@
 #include <memory>
 #include <utility>
 
-#include "memfit/planner/packing/internal/budget.h"
 #include "memfit/planner/packing/internal/problem.h"
+#include "memfit/planner/packing/internal/work_limit.h"
 
 namespace memfit::packing {
 
@@ -50,9 +50,9 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
-  // Does some work, charges it to `budget`, and records any progress in `state`. On entry, `state`
-  // is not done and some budget remains.
-  virtual void Advance(SolverState& state, Budget& budget) = 0;
+  // Does some work, charges it to `work_limit`, and records any progress in `state`. On entry,
+  // `state` is not done and some work is still allowed.
+  virtual void Advance(SolverState& state, WorkLimit& work_limit) = 0;
 };
 
 // Term `index` of 1, 1, 2, 1, 1, 2, 4, ..., from 1: the restart schedule of Luby, Sinclair and

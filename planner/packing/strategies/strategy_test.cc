@@ -21,12 +21,12 @@ std::vector<int64_t> Improve(std::span<const Buffer> buffers, Factory make, int6
   std::vector<Buffer> ordered;
   for (const Item& item : problem.items()) ordered.push_back(buffers[item.buffer]);
   const auto never = [] { return false; };
-  Budget budget(work, never);
+  WorkLimit work_limit(work, never);
   SolverState state = {.lower_bound = Must(Pack(buffers, {.effort = 0})).lower_bound};
-  MakeSkylineStrategy(problem, 0)->Advance(state, budget);
+  MakeSkylineStrategy(problem, 0)->Advance(state, work_limit);
   const std::unique_ptr<Strategy> strategy = make(problem, 1);
   std::vector<int64_t> heights;
-  for (; !state.done() && budget.Remains(); strategy->Advance(state, budget)) {
+  for (; !state.done() && work_limit.Remains(); strategy->Advance(state, work_limit)) {
     if (heights.empty() || state.height < heights.back()) {
       heights.push_back(Must(VerifyPacking(ordered, state.offsets)));
     }

@@ -1,7 +1,7 @@
 // Deterministic limits on the work of the packer's algorithms. They count work instead of time, so
 // that a result is the same on every machine.
-#ifndef MEMFIT_PLANNER_PACKING_INTERNAL_BUDGET_H_
-#define MEMFIT_PLANNER_PACKING_INTERNAL_BUDGET_H_
+#ifndef MEMFIT_PLANNER_PACKING_INTERNAL_WORK_LIMIT_H_
+#define MEMFIT_PLANNER_PACKING_INTERNAL_WORK_LIMIT_H_
 
 #include <cstdint>
 
@@ -11,14 +11,14 @@ namespace memfit::packing {
 
 // The work that an algorithm may do before it pauses. Work is counted in steps of the algorithms,
 // weighted so that a unit takes about a nanosecond on a current core.
-class Budget {
+class WorkLimit {
  public:
-  // `interrupted` must outlive the budget. It is polled about ten thousand times a second.
-  Budget(int64_t work, absl::FunctionRef<bool()> interrupted)
+  // `interrupted` must outlive the work limit. It is polled about ten thousand times a second.
+  WorkLimit(int64_t work, absl::FunctionRef<bool()> interrupted)
       : allowed_(work), interrupted_(interrupted) {}
 
   void Spend(int64_t work) { spent_ += work; }
-  // Gives up the rest of the budget. For an algorithm that has nothing useful to do.
+  // Gives up the rest of the work limit. For an algorithm that has nothing useful to do.
   void Yield() { allowed_ = 0; }
   int64_t spent() const { return spent_; }
 
@@ -44,9 +44,9 @@ enum class Outcome {
   kFound,      // It found a packing.
   kExhausted,  // Every branch failed.
   kAbandoned,  // It reached its limit of failures, and should be restarted.
-  kPaused,     // The budget is spent.
+  kPaused,     // The work_limit is spent.
 };
 
 }  // namespace memfit::packing
 
-#endif  // MEMFIT_PLANNER_PACKING_INTERNAL_BUDGET_H_
+#endif  // MEMFIT_PLANNER_PACKING_INTERNAL_WORK_LIMIT_H_

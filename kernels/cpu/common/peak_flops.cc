@@ -1,4 +1,4 @@
-#include "memfit/kernels/cpu/common/peak.h"
+#include "memfit/kernels/cpu/common/peak_flops.h"
 
 #include <algorithm>
 #include <chrono>
