@@ -1,9 +1,14 @@
 """The rules that memfit's packages are written with."""
 
-def memfit_library(name, deps = [], **kwargs):
+def memfit_library(name, deps = [], copts = [], **kwargs):
     """A cc_library that sees Abseil, and whose headers are included as "memfit/PACKAGE/FILE"."""
+
+    # The precompiled header is for optimised code.
+    precompiles = "-O0" not in copts
     native.cc_library(
         name = name,
+        copts = copts + (["-includebazel/library_headers.h"] if precompiles else []),
+        implementation_deps = [Label("//bazel:library_headers")] if precompiles else [],
         deps = deps + [Label("//bazel:abseil")],
         include_prefix = "memfit/" + native.package_name(),
         strip_include_prefix = "/" + native.package_name(),
@@ -15,9 +20,9 @@ def memfit_test(name, srcs = None, deps = [], copts = [], size = "medium", **kwa
     native.cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
-        copts = ["-O0"] + copts,
+        copts = ["-O0", "-includebazel/test_headers.h"] + copts,
         size = size,
-        deps = deps + [Label("//base/internal:testing")],
+        deps = deps + [Label("//base/internal:testing"), Label("//bazel:test_headers")],
         **kwargs
     )
 

@@ -17,7 +17,8 @@ from pathlib import Path
 
 JOBS = 2
 TRIPLE = "x86_64-conda-linux-gnu"
-GCC_ONLY_FLAGS = ("-fvect-cost-model", "-fno-canonical-system-headers", "-frandom-seed")
+# Without the precompiled headers, clang also finds a source that lacks an include.
+GCC_ONLY_FLAGS = ("-fvect-cost-model", "-fno-canonical-system-headers", "-frandom-seed", "-include")
 
 
 def output_of(*command: str) -> str:
