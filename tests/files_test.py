@@ -175,8 +175,9 @@ def test_each_format_version_is_frozen():
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-@pytest.mark.parametrize("stem", ["graph", "plan", "opaque_plan"])
-@pytest.mark.parametrize("version", sorted(os.listdir(FROZEN)))
+@pytest.mark.parametrize(
+    "version, stem", sorted((path.parent.name, path.stem) for path in FROZEN.glob("*/*.json"))
+)
 def test_frozen_files_open_whole(version, stem, encoding):
     frozen = json.loads((FROZEN / version / f"{stem}.json").read_text())
     del frozen["format_version"]
@@ -187,9 +188,13 @@ def test_frozen_files_open_whole(version, stem, encoding):
 
 
 @pytest.mark.parametrize(
-    "name", ["by_hand.txtpb", *(f"{s}.{e}" for s in ["graph", "plan"] for e in ENCODINGS)]
+    "name",
+    [
+        "v1/by_hand.txtpb",
+        *(f"{s}.{e}" for s in ["v1/graph", "v1/plan", "v2/plan"] for e in ENCODINGS),
+    ],
 )
-def test_frozen_files_of_version_1_mean_the_same(name):
+def test_frozen_files_mean_the_same(name):
     x = floats(2, 3)
     w, bias = np.float32([[1, 2], [3, 4], [5, 6]]) / 4, np.float32([0.5, -0.25])
     # The first two outputs of SplitMix64 from the seed 0, by their top 24 bits.
@@ -197,8 +202,8 @@ def test_frozen_files_of_version_1_mean_the_same(name):
     product = x @ w + bias
     leaky = np.where(product > 0, product, product / 8)
     expected = np.pad((leaky + noise).T * np.float32([[2], [3]]), [(0, 0), (1, 0)], "edge") + 1
-    shutil.copytree(FROZEN / "v1", "v1")
-    assert_close(run(f"v1/{name}", x=x), [expected])
+    shutil.copytree(FROZEN, "frozen")
+    assert_close(run(f"frozen/{name}", x=x), [expected])
 
 
 # Writing.
