@@ -204,7 +204,8 @@ absl::StatusOr<Plan> PlanFromDocument(const proto::Document& document, SideFiles
   const std::string& path = side_files.graph_path();
   if (!document.has_plan()) return Invalid(path, ": this is a graph, and not a plan");
   MEMFIT_ASSIGN_OR_RETURN(Graph source, At(FromProto(document.graph(), side_files), path));
-  Plan plan{.source = std::make_shared<Graph>(std::move(source))};
+  Plan plan;
+  plan.source = std::make_shared<Graph>(std::move(source));
   MEMFIT_RETURN_IF_ERROR(
       At(PlanReader(document.plan(), plan).Read(side_files), path, ": the plan is damaged"));
   MEMFIT_RETURN_IF_ERROR(At(Verify(plan), path, ": the plan is wrong"));

@@ -52,9 +52,11 @@ FilterStats Panels::FilterStatsOf(const float* packed, int64_t begin, int64_t en
 void Panels::Pack(int input, const Source& source, const ThreadPoolPtr& pool,
                   KernelChoice& choice) const {
   const int64_t numbers[] = {
-      groups_,    taps_,          channels_,     columns_,          width_,           source.group,
-      source.tap, source.channel, source.column, pairs_ != nullptr, has_filter_stats_};
-  choice.packed = {input, absl::StrCat("panels ", absl::StrJoin(numbers, " ")),
+      groups_,      taps_,      channels_,      columns_,      width_,
+      source.group, source.tap, source.channel, source.column, pairs_ != nullptr};
+  choice.packed = {input,
+                   absl::StrCat("panels ", absl::StrJoin(numbers, " "),
+                                has_filter_stats_ ? " with filter statistics" : ""),
                    shortfalls_end() * kFloatBytes};
   const auto pack = [*this, source, pool](const std::byte* elements, bool transposed,
                                           std::byte* packed) {
