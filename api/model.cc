@@ -117,7 +117,7 @@ absl::Status Model::LoadSavedPlan(Plan saved) {
   plan_options_.inputs = InputTypesOf(restored.plan.graph);
   return plans_
       ->Obtain({.types = *plan_options_.inputs}, false,
-               [&](auto) { return std::move(restored.plan); })
+               [&](const auto&) { return std::move(restored.plan); })
       .status();
 }
 

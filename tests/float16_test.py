@@ -128,8 +128,9 @@ OUTLIERS = normal(4, 96) + f16(300) * (np.arange(96) == 5)
 NUMBERS = dict(one=1, two=2, three=3, half=0.5, epsilon=1e-5, root2=math.sqrt(2), cubic=0.044715)
 NUMBERS |= dict(k=math.sqrt(2 / math.pi), lowest=-65504, eighth=0.125)
 PATTERNS = {
-    "layer norm": """m = ReduceMean(x, last)  d = Sub(x, m)  p = Pow(d, two)  v = ReduceMean(p, last)
-        a = Add(v, epsilon)  s = Sqrt(a)  n = Div(d, s)  g = Mul(n, row)  y = Add(g, row)""",
+    "layer norm": """m = ReduceMean(x, last)  d = Sub(x, m)  p = Pow(d, two)
+        v = ReduceMean(p, last)  a = Add(v, epsilon)  s = Sqrt(a)  n = Div(d, s)
+        g = Mul(n, row)  y = Add(g, row)""",
     "rms norm": """p = Mul(x, x)  v = ReduceMean(p, last)  a = Add(v, epsilon)  s = Sqrt(a)
         r = Reciprocal(s)  n = Mul(x, r)  y = Mul(n, row)""",
     "softmax": """s = Mul(x, eighth)  e = Exp(s)  t = ReduceSum(e, last)  y = Div(e, t)""",

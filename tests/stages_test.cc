@@ -67,7 +67,7 @@ TEST(StagesTest, WithoutReuseALaterStageSharesNoBytes) {
     return Must(ModelOf(g, options)->Run(g.inputs(), outputs)).working_bytes;
   };
   const int64_t whole = working_bytes(Convolutions(0));
-  EXPECT_NEAR(working_bytes(Convolutions(1)), whole, whole / 50);
+  EXPECT_NEAR(working_bytes(Convolutions(1)), whole, 0.02 * whole);
 }
 
 TEST(StagesTest, AnOpaqueNodeOfALaterStageKnowsTheSymbols) {

@@ -75,6 +75,7 @@ absl::StatusOr<Plan> PlanTrialStage(const Target& target, const Plan& current, i
   for (const Output& output : current.graph.outputs)
     slots.push_back(current.graph.values[output.value].type);
   std::vector<ConstantPtr> constants;
+  constants.reserve(deferred_graph.shape_input_slots.size());
   for (const int slot : deferred_graph.shape_input_slots)
     constants.push_back(MakeInts(slots[slot], std::vector(slots[slot].elements(), guess)));
   PlanOptions options = WithoutSearch(OptionsForDeferredGraph(current, optimize));

@@ -31,7 +31,8 @@ absl::StatusOr<std::byte*> HostAllocator::Allocate(int64_t bytes, int64_t alignm
 void HostAllocator::Free(std::byte* data, int64_t bytes, int64_t /*alignment*/) {
   if (bytes >= kMmapThreshold) return UnmapPages(data, bytes);
   std::free(data);
-  if ((below_peak_ += bytes) <= kRetainedBytes) return;
+  const int64_t below_peak = below_peak_ += bytes;
+  if (below_peak <= kRetainedBytes) return;
   below_peak_ = 0;
   malloc_trim(0);
 }

@@ -14,7 +14,8 @@ import pytest
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 
 SOFTMAXES = """g (float[n, 2048] x) => (float[1, 1] y) {
-  a = Softmax<axis = 0>(x)  b = Softmax<axis = 1>(a)  c = Softmax<axis = 0>(b)  y = ReduceSum(c) }"""
+  a = Softmax<axis = 0>(x)  b = Softmax<axis = 1>(a)  c = Softmax<axis = 0>(b)
+  y = ReduceSum(c) }"""
 NEGATION = "g (float[n] x) => (float[n] y) { y = Neg(x) }"
 
 

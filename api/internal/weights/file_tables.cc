@@ -98,7 +98,7 @@ std::map<StorageId, FileTable> FindFileTables(const Plan& plan) {
 absl::StatusOr<std::shared_ptr<const TableReader>> TableReader::Open(const FileTable& table) {
   const int64_t size = table.range.size;
   MEMFIT_RETURN_IF_ERROR(table.range.file->Checksum(table.range.offset, size));
-  const auto reader = std::make_shared<TableReader>();
+  auto reader = std::make_shared<TableReader>();
   reader->range_ = table.range;
   reader->rows_ = table.rows;
   reader->row_bytes_ = size / table.rows;
