@@ -53,6 +53,8 @@ struct InputSpec {
   Arity arity = Arity::kOne;  // Only the last input can be kMany or kAny.
   // The element types allowed. 0 means Op::types, and all such inputs must have the same type.
   TypeSet types = 0;
+  // Whether kernels read the input in the type that it is stored in, so binding never widens it.
+  bool stored = false;
 };
 
 // Whether an attribute that a node omits takes its default, stays absent, or is an error.
@@ -145,6 +147,10 @@ struct Op {
 
   // Whether the op only reads the elements of its first input that its indices select.
   bool gathers = false;
+
+  // Whether the op turns quantised elements into floats. It is fused with its readers rather than
+  // its producer, so that the narrow value is the one that is stored.
+  bool dequantizes = false;
 
   // Whether the one output may overwrite the first input, element for element, if the kernel
   // tolerates that.
