@@ -2,6 +2,7 @@
 // arrangement.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/movement_patterns.h"
 
 namespace memfit {
 namespace {
@@ -123,37 +124,6 @@ absl::StatusOr<Values> ExpandBlocks(Builder& builder, const Node& node) {
   const Shape merged = {n, c / area, Times(h, side), Times(w, side)};
   if (depth_first) return rearranged({n, side, side, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged);
   return rearranged({n, c / area, side, side, h, w}, {0, 1, 4, 2, 5, 3}, merged);
-}
-
-// Returns the input position that a padded `position` copies, in the modes edge, wrap and reflect.
-int64_t SourcePosition(std::string_view mode, int64_t position, int64_t extent) {
-  if (mode == "edge" || extent == 1) return std::clamp<int64_t>(position, 0, extent - 1);
-  if (mode == "wrap") return (position % extent + extent) % extent;
-  return extent - 1 - std::abs(std::abs(position) % (2 * extent - 2) - (extent - 1));
-}
-
-// A Pad that repeats elements is a Gather on each padded axis.
-ValueId RecognizeRepeatingPad(Builder& builder, const Node& node) {
-  if (node.op->name != "Pad" || node.attributes.String("mode") == "constant") return {};
-  constexpr int64_t kMaxTableLength = 1 << 20;
-  const Ints& pads = node.attributes.List("pads");
-  const Shape shape = builder.type(node.inputs[0]).shape;
-  const auto is_out_of_range = [](int64_t number) {
-    return number < 0 || number > kMaxTableLength;
-  };
-  if (std::ranges::any_of(pads, is_out_of_range) || std::ranges::any_of(shape, is_out_of_range))
-    return {};
-  ValueId result = node.inputs[0];
-  for (int64_t axis = 0; axis < shape.size(); ++axis) {
-    std::vector<int64_t> indices(pads[axis] + shape[axis] + pads[shape.size() + axis]);
-    if (indices.size() == shape[axis]) continue;
-    for (int64_t i = 0; i < indices.size(); ++i)
-      indices[i] = SourcePosition(node.attributes.String("mode"), i - pads[axis], shape[axis]);
-    const ValueId table =
-        builder.AddConstant(MakeInts({DType::kInt64, {std::ssize(indices)}}, indices));
-    result = builder.Emit("Gather", {result, table}, {{"axis", axis}});
-  }
-  return result;
 }
 
 }  // namespace

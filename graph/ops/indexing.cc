@@ -1,6 +1,7 @@
 // Ops that read or write at indices which come from a tensor.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/movement_patterns.h"
 
 namespace memfit {
 namespace {
@@ -19,25 +20,6 @@ Footprints FootprintsOfGather(const Cut& cut) {
   if (cut.axis == axis && added == 1) return TableFootprints(cut);
   if (cut.axis < axis + added) return {{}, {.axis = cut.axis - axis}};
   return {{.axis = cut.axis - added + 1}, {}};
-}
-
-// A Gather of one known index is a slice, and so a view.
-ValueId RecognizeSelection(Builder& builder, const Node& node) {
-  if (node.op->name != "Gather" || !builder.IsKnown(node.inputs[1]) ||
-      builder.IsKnown(node.inputs[0]) || builder.type(node.inputs[1]).rank() != 0) {
-    return {};
-  }
-  const absl::StatusOr<Literal> literal = builder.Read(node.inputs[1]);
-  if (!literal.ok()) return {};
-  const int64_t axis = node.attributes.Int("axis");
-  const int64_t extent = builder.type(node.inputs[0]).shape[axis];
-  int64_t index = literal->As<int64_t>()[0];
-  if (index < -extent || index >= extent) return {};  // The kernel reports it.
-  if (index < 0) index += extent;
-  const ValueId slice =
-      builder.Emit("Slice", {node.inputs[0]},
-                   {{"starts", Ints{index}}, {"ends", Ints{index + 1}}, {"axes", Ints{axis}}});
-  return builder.Emit("Squeeze", {slice}, {{"axes", Ints{axis}}});
 }
 
 // The indices must have the data's rank, and be no larger than it on the axes other than `axis`.

@@ -101,6 +101,12 @@ ValueId Iota(Builder& builder, DType dtype, int64_t begin, int64_t end) {
       dtype);
 }
 
+ValueId FoldInPairs(Builder& builder, std::string_view op, const Values& inputs) {
+  ValueId result = inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) result = builder.Emit(op, {result, inputs[i]});
+  return result;
+}
+
 Shape ReshapedTo(const Builder& builder, const Node& node) {
   Attributes attributes = node.attributes;
   const TensorType input = builder.type(node.inputs[0]);

@@ -71,6 +71,9 @@ absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
 // Emits the vector of the integers in [begin, end), as `dtype`.
 ValueId Iota(Builder& builder, DType dtype, int64_t begin, int64_t end);
 
+// Emits the binary `op` over `inputs`, from the left: op(op(a, b), c) and so on.
+ValueId FoldInPairs(Builder& builder, std::string_view op, const Values& inputs);
+
 // The shape that a Reshape node makes.
 Shape ReshapedTo(const Builder& builder, const Node& node);
 

@@ -2,6 +2,7 @@
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/graph/ops/window.h"
+#include "memfit/graph/rewrites/pooling_patterns.h"
 
 namespace memfit {
 namespace {
@@ -10,25 +11,6 @@ absl::StatusOr<Types> InferPool(Operands& in) {
   MEMFIT_ASSIGN_OR_RETURN(const Shape spatial, SlideWindow(in[0], in.attributes));
   const Shape shape = ConcatShapes({Part(in[0].shape, 0, 2), spatial});
   return Types{{in[0].dtype, shape}, {DType::kInt64, shape}};
-}
-
-// With ceil_mode and count_include_pad, the last window may count the padding but not the positions
-// beyond it. Tuned kernels count either all or none of the positions outside the input, so this
-// makes the padding an explicit Pad.
-ValueId RecognizePartlyCountedPadding(Builder& builder, const Node& node) {
-  if (node.op->name != "AveragePool" || node.attributes.Int("ceil_mode") == 0 ||
-      node.attributes.Int("count_include_pad") == 0)
-    return {};
-  const Ints& pads = node.attributes.List("pads");
-  if (std::ranges::max(pads) == 0) return {};
-  const TensorType input = builder.type(node.inputs[0]);
-  Attributes attributes = node.attributes;
-  const Shape extents = SlideWindow(input, attributes).value();
-  const Ints axes = AxisRange(2, input.rank());
-  attributes.Erase("pads");
-  const ValueId padded = builder.Emit("Pad", node.inputs, {{"pads", pads}, {"axes", axes}});
-  return builder.Emit("Slice", {builder.Emit("AveragePool", {padded}, attributes)},
-                      {{"starts", Ints(axes.size(), 0)}, {"ends", extents}, {"axes", axes}});
 }
 
 absl::StatusOr<Values> ExpandGlobalPool(Builder& builder, const Node& node,

@@ -1,6 +1,7 @@
 // The matrix products MatMul and Gemm. Gemm is expanded into MatMul.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/product_patterns.h"
 
 namespace memfit {
 namespace {
@@ -36,28 +37,6 @@ Footprints FootprintsOfMatMul(const Cut& cut) {
   Footprints footprints = BroadcastFootprints(cut);
   if (cut.axis == rows) footprints[1] = {};
   return footprints;
-}
-
-// Exporters flatten the leading axes before a Gemm and restore them after it. This multiplies the
-// unflattened tensor instead, so that the following ops can be fused behind the product.
-ValueId RecognizeFlattenedProduct(Builder& builder, const Node& node) {
-  if (node.op->name != "Reshape") return {};
-  const std::optional<Node> sum = builder.SoleProducer(node.inputs[0], "Add");
-  if (sum && builder.type(sum->inputs[1]).rank() > 1) return {};
-  const ValueId result = sum ? sum->inputs[0] : node.inputs[0];
-  std::optional<Node> product = builder.SoleProducer(result, "MatMul");
-  if (!product || !builder.Producer(product->inputs[0], "Reshape")) return {};
-  const Shape b = builder.type(product->inputs[1]).shape;
-  Shape shape = ReshapedTo(builder, node);
-  if (b.size() != 2 || shape.empty() || shape.back() != b[1] ||
-      builder.type(result).elements() == 0 ||
-      builder.type(result) != builder.type(node.inputs[0])) {
-    return {};
-  }
-  shape.back() = b[0];
-  product->inputs[0] = builder.Reshape(product->inputs[0], shape);
-  const ValueId value = builder.Reissue(*std::move(product));
-  return sum ? builder.Emit("Add", {value, sum->inputs[1]}) : value;
 }
 
 // Unlike in ONNX, A may have any rank from 1, and `transA` swaps its last two axes. For a vector,

@@ -4,6 +4,7 @@
 
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/movement_patterns.h"
 
 namespace memfit {
 namespace {
@@ -49,26 +50,6 @@ void NarrowSqueeze(const Cut& cut, const Tile& /*tile*/, Attributes& attributes)
 
 Footprints FootprintsOfSqueeze(const Cut& cut) {
   return cut.output.rank() < cut.inputs[0]->rank() ? FootprintsOfReshaped(cut) : Footprints();
-}
-
-// Merges a Reshape of a Reshape, and removes one that changes nothing. Also turns a Transpose that
-// moves only axes of extent 1 into a Reshape.
-ValueId RecognizeReshape(Builder& builder, const Node& node) {
-  const ValueId x = node.inputs.empty() ? ValueId() : node.inputs[0];
-  if (node.op->name == "Transpose") {
-    const Shape shape = builder.type(x).shape;
-    Shape result;
-    Ints moved;
-    for (const int64_t axis : node.attributes.List("perm")) {
-      if (result.emplace_back(shape[axis]) != 1) moved.push_back(axis);
-    }
-    return std::ranges::is_sorted(moved) ? builder.Reshape(x, result) : ValueId();
-  }
-  if (node.op->name != "Reshape") return {};
-  const Shape shape = ReshapedTo(builder, node);
-  if (shape == builder.type(x).shape) return x;
-  const std::optional<Node> earlier = builder.SoleProducer(x, "Reshape");
-  return earlier ? builder.Reshape(earlier->inputs[0], shape) : ValueId();
 }
 
 absl::StatusOr<Types> InferReshape(Operands& in) {
