@@ -141,9 +141,8 @@ class Planner {
 
   absl::StatusOr<Schedule> InitialSchedule() {
     MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, BindSource(target_, options_, blank_));
-    const bool widens = bound.widens_constants && !HasDevice();
     Schedule schedule{std::move(bound.graph)};
-    schedule.groups = SingleNodes(schedule.graph, Folding(schedule.graph, widens));
+    schedule.groups = SingleNodes(schedule.graph, Folding(schedule.graph));
     blank_.peak_as_written = PeakWithoutAliases(schedule);
     const bool fuses = Runs(Pass::kFusion);
     if (fuses) {
@@ -151,7 +150,7 @@ class Planner {
     }
     if (HasDevice())
       MEMFIT_RETURN_IF_ERROR(PartitionGraph(target_, blank_.deferred_graph.get(), schedule.graph));
-    folding_.emplace(schedule.graph, target_, widens);
+    folding_.emplace(schedule.graph, target_);
     schedule.groups = Arranged(schedule.graph, fuses ? Fuse(schedule.graph, *folding_, target_)
                                                      : SingleNodes(schedule.graph, *folding_));
     if (fuses) blank_.peak_after_pass[Pass::kFusion] = PeakWithoutAliases(schedule);

@@ -50,7 +50,6 @@ Values Float16Widener::Widen(const Node& node, const Types& types) {
   Values inputs = node.inputs;
   for (ValueId& input : inputs) {
     if (builder_.type(input).dtype != DType::kFloat16) continue;
-    widens_constants_ |= partial_.current.in_float32 && builder_.IsKnown(input);
     input = partial_.current.in_float32 ? WidenValue(input, kMaxViews)
                                         : builder_.Cast(input, DType::kFloat32);
   }

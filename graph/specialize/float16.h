@@ -26,16 +26,12 @@ class Float16Widener {
   // which is empty for an op without `infer`. A Cast to float16 stays one, so it still rounds.
   Values Widen(const Node& node, const Types& types);
 
-  // Whether a float16 constant has been widened for a node that `in_float32` applies to.
-  bool widens_constants() const { return widens_constants_; }
-
  private:
   ValueId WidenValue(ValueId value, int views);
 
   const SpecializeOptions& options_;
   PartialGraph& partial_;
   Builder& builder_;
-  bool widens_constants_ = false;
 };
 
 // An op that expands to Builder::Narrow. It exists only in deferred graphs, and FindOp lacks it.

@@ -33,8 +33,6 @@ class NodeBinder {
   // Adds a constant, or returns an equal earlier one.
   ValueId AddConstant(Value value) { return cse_.AddConstant(std::move(value)); }
 
-  bool widens_constants() const { return widener_.widens_constants(); }
-
  private:
   absl::Status CheckSequences(const Node& node) const;
   absl::Status ReadParameters(Node& node);

@@ -68,7 +68,7 @@ absl::StatusOr<BoundGraph> Specializer::Bind(std::span<const TensorType> inputs)
   }
   std::optional<DeferredGraph> deferred_graph = std::move(deferrer_).Finish();
   Prune(graph);
-  return BoundGraph{std::move(graph), std::move(deferred_graph), binder_.widens_constants()};
+  return BoundGraph{std::move(graph), std::move(deferred_graph)};
 }
 
 absl::StatusOr<Values> Specializer::Inline(const Graph& body, std::span<const ValueId> inputs) {

@@ -24,9 +24,6 @@ struct BoundGraph {
 
   // Set if some shapes depend on data. `graph` is then only the part that runs before this one.
   std::optional<DeferredGraph> deferred_graph;
-
-  // Whether some float16 constants are computed on in float32.
-  bool widens_constants = false;
 };
 
 // Binds the valid graph `source` to inputs of the given types. Nodes that no output needs are

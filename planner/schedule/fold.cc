@@ -13,23 +13,17 @@ constexpr int64_t kMinAllowedGrowth = 1 << 20;
 // folded.
 constexpr int64_t kNegligibleBytes = 4096;
 
-bool IsWidening(const Graph& graph, const Node& node) {
-  return node.op->elementwise && node.inputs.size() == 1 &&
-         graph.values[node.inputs[0]].type.dtype == DType::kFloat16 &&
-         graph.values[node.outputs[0]].type.dtype == DType::kFloat32;
-}
-
 }  // namespace
 
-Folding::Folding(const Graph& graph, const Target& target, bool widens) : Folding(graph, widens) {
+Folding::Folding(const Graph& graph, const Target& target) : Folding(graph) {
   ReadScalars(graph, target);
 }
 
-Folding::Folding(const Graph& graph, bool widens) : facts_(graph.values.size()) {
+Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
   int64_t allowed_growth = 0;
   for (const ValueId id : graph.values.ids()) {
     facts_[id].constant = graph.values[id].constant != nullptr;
-    if (facts_[id].constant) allowed_growth += graph.values[id].type.bytes() / 16;
+    if (facts_[id].constant) allowed_growth += graph.values[id].type.stored_bytes() / 16;
   }
   allowed_growth = std::max(allowed_growth, kMinAllowedGrowth);
   // A constant stays in memory only if it has a reader that is not folded, so folding its last
@@ -39,11 +33,10 @@ Folding::Folding(const Graph& graph, bool widens) : facts_(graph.values.size()) 
     const auto is_constant = [&](ValueId input) { return !input || IsConstant(input); };
     if (node.op == &OpaqueOp() || !std::ranges::all_of(node.inputs, is_constant)) continue;
     int64_t growth = 0;
-    for (const ValueId output : node.outputs) growth += graph.values[output].type.bytes();
+    for (const ValueId output : node.outputs) growth += graph.values[output].type.stored_bytes();
     for (const ValueId input : node.inputs) {
-      if (input && --readers[input] == 0) growth -= graph.values[input].type.bytes();
+      if (input && --readers[input] == 0) growth -= graph.values[input].type.stored_bytes();
     }
-    if (widens && IsWidening(graph, node)) growth = 0;
     if (growth <= std::max(allowed_growth, kNegligibleBytes)) {
       allowed_growth -= growth;
       for (const ValueId output : node.outputs) facts_[output].constant = true;

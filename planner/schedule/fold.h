@@ -14,15 +14,13 @@ namespace memfit {
 class Folding {
  public:
   // A node whose inputs are all constant is folded, unless the folded results together would grow
-  // the model's constants by more than a sixteenth or 1 MiB, whichever is more. The constructor
-  // computes only the one-element constants that steps read, which kernels may embed. With
-  // `widens`, casts of float16 constants to float32 are folded whatever their size, because kernels
-  // pack only constant weights, and only constant weights can absorb the scales that follow a
-  // convolution.
-  Folding(const Graph& graph, const Target& target, bool widens = false);
+  // the model's constants by more than a sixteenth or 1 MiB, whichever is more. Sizes are those of
+  // the stored bytes, so unpacking a 4-bit constant is no growth. The constructor computes only the
+  // one-element constants that steps read, which kernels may embed.
+  Folding(const Graph& graph, const Target& target);
 
   // Like the above, but computes nothing, so Describe gives no scalars.
-  Folding(const Graph& graph, bool widens);
+  explicit Folding(const Graph& graph);
 
   // Whether `value` is a constant or is folded. False for a value added to the graph later.
   bool IsConstant(ValueId value) const { return facts_.contains(value) && facts_[value].constant; }
