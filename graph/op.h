@@ -31,12 +31,20 @@ constexpr TypeSet SetOf(DTypes... dtypes) {
 }
 
 inline constexpr TypeSet kBools = SetOf(DType::kBool);
-inline constexpr TypeSet kFloats = SetOf(DType::kFloat16, DType::kFloat32, DType::kFloat64);
+inline constexpr TypeSet kFloats =
+    SetOf(DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64);
 inline constexpr TypeSet kIndices = SetOf(DType::kInt32, DType::kInt64);
 inline constexpr TypeSet kSigned = kFloats | kIndices | SetOf(DType::kInt8, DType::kInt16);
 inline constexpr TypeSet kNumbers =
     kSigned | SetOf(DType::kUint8, DType::kUint16, DType::kUint32, DType::kUint64);
-inline constexpr TypeSet kTensors = kNumbers | kBools;
+inline constexpr TypeSet kFloat8s =
+    SetOf(DType::kFloat8E4M3FN, DType::kFloat8E4M3FNUZ, DType::kFloat8E5M2, DType::kFloat8E5M2FNUZ);
+
+// The types that only store numbers: they are moved, cast and dequantised, but not computed in.
+inline constexpr TypeSet kNarrow =
+    kFloat8s | SetOf(DType::kFloat8E8M0, DType::kFloat4E2M1, DType::kInt4, DType::kUint4,
+                     DType::kInt2, DType::kUint2);
+inline constexpr TypeSet kTensors = kNumbers | kBools | kNarrow;
 
 // The bit in a TypeSet for a sequence: a list of tensors, which exists only while a graph is being
 // bound.

@@ -9,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "memfit/graph/tensor/dtype.h"
+#include "memfit/graph/tensor/scalar.h"
 
 namespace memfit {
 
@@ -30,6 +31,9 @@ struct TensorType {
   int rank() const { return shape.size(); }
   int64_t elements() const { return ElementCount(shape); }
   int64_t bytes() const { return elements() * ByteWidth(dtype); }
+
+  // The size in a file or a constant, where elements of fewer than 8 bits are packed.
+  int64_t stored_bytes() const { return (elements() * BitWidth(dtype) + 7) / 8; }
 
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };

@@ -9,6 +9,15 @@ namespace {
 
 uint64_t LowBits(Real integer) { return static_cast<uint64_t>(static_cast<__int128>(integer)); }
 
+// Rounds toward zero. An infinity, such as the maximum of nothing, becomes the end of the range.
+__int128 Truncate(DType dtype, Real value) {
+  if (std::isnan(value)) return 0;
+  if (!std::isinf(value)) return static_cast<__int128>(std::clamp(value, -0x1p100L, 0x1p100L));
+  const __int128 count = __int128{1} << BitWidth(dtype);
+  const __int128 lowest = IsSigned(dtype) ? -count / 2 : 0;
+  return value < 0 ? lowest : lowest + count - 1;
+}
+
 }  // namespace
 
 Real Add(DType dtype, Real a, Real b) {
@@ -70,19 +79,24 @@ Real Elements::Broadcast(const Index& index, int rank) const {
 void Elements::Set(const Index& index, Real value) const {
   VisitDType(dtype(), [&]<typename T>(T) {
     T& element = *reinterpret_cast<T*>(Address(index));
-    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-      using Limits = std::numeric_limits<T>;
-      // An infinity, such as the maximum of nothing, becomes the end of the range.
-      const Real finite = std::isinf(value) ? (value < 0 ? Limits::min() : Limits::max())
-                                            : std::clamp(value, -0x1p100L, 0x1p100L);
-      element = std::isnan(value) ? 0 : static_cast<T>(static_cast<__int128>(finite));
-    } else {
+    if constexpr (IsFloat(DTypeOf<T>()) || std::is_same_v<T, bool>) {
       element = static_cast<T>(value);
+    } else {
+      element = static_cast<T>(Truncate(dtype(), value));
     }
   });
 }
 
+void Elements::SetWithoutSaturation(const Index& index, Real value) const {
+  if (IsFloat(dtype()) && BitWidth(dtype()) == 8) {
+    *Address(index) = static_cast<std::byte>(EncodeFloat(dtype(), value, /*saturate=*/false));
+  } else {
+    Set(index, value);
+  }
+}
+
 void Elements::SetInteger(const Index& index, __int128 value) const {
+  if (IsSubByte(dtype())) return Set(index, static_cast<uint8_t>(value));
   std::memcpy(Address(index), &value, ByteWidth(dtype()));  // The low bytes come first.
 }
 

@@ -55,8 +55,10 @@ class Elements {
   Real Broadcast(const Index& index, int rank) const;
 
   // Set rounds to the nearest value for a float type. For an integer type it rounds toward zero and
-  // wraps, and NaN becomes 0. SetInteger stores the low bits.
+  // wraps, and NaN becomes 0. An 8-bit float saturates, where SetWithoutSaturation gives infinity
+  // or NaN. SetInteger stores the low bits.
   void Set(const Index& index, Real value) const;
+  void SetWithoutSaturation(const Index& index, Real value) const;
   void SetInteger(const Index& index, __int128 value) const;
 
   // Copies one element, bit for bit, from a tensor of the same type.
