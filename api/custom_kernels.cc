@@ -49,6 +49,7 @@ class ExtendedTarget : public Target {
     MEMFIT_RETURN_IF_ERROR(Target::Choose(call).status());  // Makes the operands row-major.
     KernelChoice choice =
         Ready(absl::StrCat("custom/", name), std::bind_front(LaunchCustom, *kernel, call));
+    choice.kind = KernelKind::kCustom;
     if (kernel->workspaces) choice.workspaces = kernel->workspaces(call);
     for (const Workspace& workspace : choice.workspaces)
       MEMFIT_RETURN_IF_ERROR(CheckWorkspace(workspace));

@@ -5,7 +5,7 @@
 #include <system_error>
 
 #include "memfit/api/internal/devices.h"
-#include "memfit/api/internal/stages.h"
+#include "memfit/api/internal/segments.h"
 #include "memfit/api/internal/trial_plan.h"
 #include "memfit/base/fork.h"
 #include "memfit/base/status.h"
@@ -38,6 +38,15 @@ PlanSettings SettingsFor(const ModelOptions& options, const std::optional<Plan>&
 }
 
 }  // namespace
+
+void ModelOptions::SetFrom(const Plan& plan) {
+  threads = plan.threads;
+  memory = plan.memory;
+  goal = plan.goal;
+  budget = plan.budget;
+  without = plan.without;
+  bindings = plan.bindings;
+}
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Load(const std::string& path, ModelOptions options) {
   // A fork must not wait for a pipe to be read, since its child may be the writer.
@@ -126,15 +135,16 @@ absl::Status Model::LoadSavedPlan(Plan saved) {
 // and planned.
 absl::Status Model::PrepareAtLoad() {
   if (const auto inputs = InputTypes(); inputs.ok() && options_.bounds.empty()) {
-    if (plan_options_.budget) MEMFIT_RETURN_IF_ERROR(PlanFor(*inputs).status());
-    if (const auto plan = PlanFor(*inputs); plan.ok() && Prepare(*inputs).ok())
-      PreloadLaterStages(*plans_, **plan, plan_options_.optimize);
+    const auto plan = PlanFor(*inputs);
+    if (plan_options_.budget) MEMFIT_RETURN_IF_ERROR(plan.status());
+    if (plan.ok() && Prepare(*inputs).ok())
+      PreloadLaterSegments(*plans_, **plan, plan_options_.optimize);
   } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
     // The planner refuses any budget for a graph with shapes that depend on data.
     if (plan_options_.budget && trial->deferred_graph)
       return MakeWithinBounds(InputTypesOf(trial->graph)).status();
     if (plans_->PreloadWeights(*trial).ok())
-      PreloadLaterStages(*plans_, *trial, plan_options_.optimize);
+      PreloadLaterSegments(*plans_, *trial, plan_options_.optimize);
   }
   return absl::OkStatus();
 }
@@ -148,9 +158,7 @@ absl::StatusOr<std::vector<TensorType>> Model::InputTypes() const {
 
 absl::StatusOr<std::shared_ptr<const Plan>> Model::PlanFor(
     std::span<const TensorType> inputs) const {
-  MEMFIT_ASSIGN_OR_RETURN(
-      const PlanCache::Entry entry,
-      plans_->Obtain({.types = inputs}, false, std::bind_front(&Model::MakeWithinBounds, this)));
+  MEMFIT_ASSIGN_OR_RETURN(const PlanEntry entry, Obtain({.types = inputs}, /*prepared=*/false));
   return entry.plan;
 }
 
@@ -167,8 +175,7 @@ absl::StatusOr<Maximum> Model::Maximize(const std::string& symbol) const {
 }
 
 absl::Status Model::Prepare(std::span<const TensorType> inputs) const {
-  return plans_->Obtain({.types = inputs}, true, std::bind_front(&Model::MakeWithinBounds, this))
-      .status();
+  return Obtain({.types = inputs}, /*prepared=*/true).status();
 }
 
 absl::StatusOr<std::vector<Tensor>> Model::Run(const std::vector<Tensor>& inputs) const {
@@ -192,10 +199,12 @@ absl::StatusOr<RunReport> Model::Run(std::span<const Tensor> inputs, std::span<T
 
 absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                          const RunOptions& options) const {
-  MEMFIT_ASSIGN_OR_RETURN(
-      const PlanCache::Entry entry,
-      plans_->Obtain({.tensors = inputs}, true, std::bind_front(&Model::MakeWithinBounds, this)));
-  return RunInStages(*plans_, entry, plan_options_.optimize, inputs, outputs, options);
+  MEMFIT_ASSIGN_OR_RETURN(const PlanEntry entry, Obtain({.tensors = inputs}, /*prepared=*/true));
+  return RunInSegments(*plans_, entry, plan_options_.optimize, inputs, outputs, options);
+}
+
+absl::StatusOr<PlanEntry> Model::Obtain(const PlanKey& key, bool prepared) const {
+  return plans_->Obtain(key, prepared, std::bind_front(&Model::MakeWithinBounds, this));
 }
 
 absl::StatusOr<Plan> Model::MakeWithinBounds(std::vector<TensorType> inputs) const {

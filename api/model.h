@@ -27,10 +27,15 @@
 namespace memfit {
 
 class PlanCache;
+struct PlanEntry;
+struct PlanKey;
 
 // An option that is not set takes the value in the saved plan, if one is loaded, or else its
 // default.
 struct ModelOptions {
+  // Sets the options that a plan remembers, so that they give a plan like `plan`.
+  void SetFrom(const Plan& plan);
+
   std::optional<int> threads;        // Default: UsableCores(), which obeys a CPU quota.
   std::optional<MemoryMode> memory;  // Default: kAuto.
 
@@ -91,6 +96,10 @@ class Model {
                                                      ModelOptions options = {});
   static absl::StatusOr<std::unique_ptr<Model>> Create(GraphFile file, ModelOptions options = {});
 
+  // Like Create, for a graph that has already passed Validate, as one from ReadGraphFile has.
+  static absl::StatusOr<std::unique_ptr<Model>> CreateFromValid(GraphFile file,
+                                                                ModelOptions options = {});
+
   ~Model();
 
   const Graph& graph() const { return *source_; }
@@ -146,16 +155,15 @@ class Model {
                                 State& state, const RunOptions& options = {}) const;
 
  private:
-  // Like Create, for a graph that has already passed Validate, as every graph from a reader has.
-  static absl::StatusOr<std::unique_ptr<Model>> CreateFromValid(GraphFile file,
-                                                                ModelOptions options);
-
   Model(GraphPtr source, ModelOptions options, const PlanSettings& settings);
 
   // Restores a saved plan, or plans anew, and puts the result in the cache.
   absl::Status LoadSavedPlan(Plan saved);
   // Prepares the plan if the input shapes are known, and otherwise only packs the weights.
   absl::Status PrepareAtLoad();
+  // Returns the cached plan for `key`, which is made if need be. With `prepared`, it has an
+  // executor.
+  absl::StatusOr<PlanEntry> Obtain(const PlanKey& key, bool prepared) const;
   // Makes the plan for these inputs, and refuses one that exceeds ceiling().
   absl::StatusOr<Plan> MakeWithinBounds(std::vector<TensorType> inputs) const;
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,

@@ -25,7 +25,7 @@ IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Plan& plan) {
   for (const Node& node : graph.nodes | std::views::reverse) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       std::optional<int64_t> limit;
-      if (node.op->InputAt(i).name == "indices") {
+      if (node.op->InputAt(i).indexes) {
         const Shape& data = graph.values[node.inputs[0]].type.shape;
         limit = node.attributes.Has("axis") ? data[node.attributes.Int("axis")] : 1;
       } else if (node.op->view != nullptr || node.op->elementwise) {

@@ -65,6 +65,7 @@ absl::Status PlanGraph(PlanFlags flags) {
   }
   MEMFIT_RETURN_IF_ERROR(files.Write());
   summary.AddMemory(*plan);
+  summary.AddDequantizedNodes(*plan);
   summary.AddUpperBounds(*model);
   summary.AddPasses(*plan);
   summary.json()["plan_ms"] = plan_ms;

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "memfit/base/bytes.h"
 #include "memfit/base/status.h"
 #include "memfit/cli/notice.h"
 #include "memfit/graph/op.h"
-#include "memfit/planner/analysis/kernel_kind.h"
+#include "memfit/planner/analysis/dequantized_readers.h"
+#include "memfit/report/internal/stored_values.h"
 
 namespace memfit {
 
@@ -19,14 +22,28 @@ constexpr size_t kNamesShown = 8;
 
 namespace {
 
-// A custom kernel has the same name on either device, so the operands' memory must tell.
+// A custom kernel has the same kind on either device, so the operands' memory must tell.
 bool IsOnGpu(const Plan& plan, const Step& step) {
   const auto is_on_gpu = [&](StorageId id) {
     return plan.graph.spaces[plan.storages[id].space].kind() == SpaceKind::kDevice;
   };
-  const KernelKind kind = KernelKindOf(step);
+  const KernelKind kind = step.kernel_kind;
   return (kind == KernelKind::kCuda || kind == KernelKind::kCustom) &&
          std::ranges::any_of(StoragesOf(plan, step), is_on_gpu);
+}
+
+// Lists the first few names, as in "a, b and 5 more".
+std::string FirstNames(std::span<const std::string> names) {
+  const size_t shown = std::min(names.size(), kNamesShown);
+  return absl::StrCat(
+      absl::Utf8SafeCEscape(absl::StrJoin(names.first(shown), ", ")),
+      shown < names.size() ? absl::StrCat(" and ", names.size() - shown, " more") : "");
+}
+
+// Returns the name that all the tiles of a node share: its own, or else that of its result.
+std::string_view SourceNameOf(const Graph& graph, const Node& node) {
+  if (!node.name.empty()) return node.name;
+  return absl::StripSuffix(BaseNameOf(graph.values[node.outputs[0]].name), "/copy");
 }
 
 }  // namespace
@@ -107,7 +124,7 @@ void Summary::AddGpuSteps(const Plan& plan) {
 void Summary::AddReferenceSteps(const Plan& plan) {
   std::map<std::string_view, int> counts;
   for (const Step& step : plan.steps) {
-    if (KernelKindOf(step) == KernelKind::kReference)
+    if (step.kernel_kind == KernelKind::kReference)
       ++counts[plan.graph.nodes[step.nodes[0]].op->name];
   }
   if (counts.empty()) return;
@@ -116,15 +133,28 @@ void Summary::AddReferenceSteps(const Plan& plan) {
                                     ": on the reference kernels, which are slow"));
 }
 
+void Summary::AddDequantizedNodes(const Plan& plan) {
+  std::vector<std::string> names;
+  std::set<std::string_view> seen;
+  std::map<std::string_view, int> counts;
+  for (const NodeId id : DequantizedReaders(plan)) {
+    const Node& node = plan.graph.nodes[id];
+    const std::string_view name = SourceNameOf(plan.graph, node);
+    if (!seen.insert(name).second) continue;
+    names.emplace_back(name);
+    ++counts[node.op->name];
+  }
+  json_["dequantized_nodes"] = names;
+  if (names.empty()) return;
+  AddLine("in float", absl::StrCat(names.size(), names.size() > 1 ? " nodes read" : " node reads",
+                                   " dequantised values: ",
+                                   absl::StrJoin(counts, ", ", absl::PairFormatter(" x"))));
+  AddLine("", FirstNames(names));
+}
+
 void Summary::AddDynamicValues(const Plan& plan, bool measured) {
   json_["dynamic_values"] = plan.unplanned;
-  const size_t shown = std::min(plan.unplanned.size(), kNamesShown);
-  AddLine("dynamic",
-          absl::StrCat(
-              absl::Utf8SafeCEscape(absl::StrJoin(std::span(plan.unplanned).first(shown), ", ")),
-              shown < plan.unplanned.size()
-                  ? absl::StrCat(" and ", plan.unplanned.size() - shown, " more")
-                  : ""));
+  AddLine("dynamic", FirstNames(plan.unplanned));
   AddLine("",
           absl::StrCat(
               "Their shapes depend on data. They, and their steps' workspaces and weights, are in ",
@@ -162,7 +192,7 @@ absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFl
                                                    const ExecutorOptions& executor) {
   MEMFIT_ASSIGN_OR_RETURN(
       std::unique_ptr<Model> model,
-      At(Model::Create(std::move(file), OptionsOf(flags, executor)), flags.path));
+      At(Model::CreateFromValid(std::move(file), OptionsOf(flags, executor)), flags.path));
   if (model->planned_again()) {
     Notice(absl::StrCat(flags.path,
                         ": planned again, because the saved steps are not those for its graph, "

@@ -28,6 +28,9 @@ class Summary {
   // Adds the plan's memory figures. Measured figures, if given, replace the predicted ones.
   void AddMemory(const Plan& plan, const std::optional<Measured>& measured = {});
 
+  // Adds the nodes that compute in float on dequantised values, and not on the quantised ones.
+  void AddDequantizedNodes(const Plan& plan);
+
   // Adds the peak after each pass, and what the pass saved.
   void AddPasses(const Plan& plan);
 
@@ -47,7 +50,8 @@ class Summary {
 
 ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor = {});
 
-// Creates the model, and prints a notice if `file` is a saved plan that had to be planned again.
+// Creates the model of a file from ReadGraphFile, and prints a notice if that is a saved plan that
+// had to be planned again.
 absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFlags& flags,
                                                    const ExecutorOptions& executor = {});
 

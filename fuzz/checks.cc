@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "memfit/api/graph_file.h"
-#include "memfit/api/internal/stages.h"
+#include "memfit/api/internal/segments.h"
 #include "memfit/api/model.h"
 #include "memfit/api/samples.h"
 #include "memfit/base/file.h"
@@ -79,7 +79,8 @@ bool MayLoopLong(const Graph& graph) {
     return trips && trips->type.elements() == 1 && Load(*trips)->As<double>()[0] <= kMaxTrips;
   };
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    if (node.op->name == "Loop" && !is_short(node)) return true;
+    const bool has_trip_count = node.op->FindAttribute("M") != nullptr;
+    if (has_trip_count && !is_short(node)) return true;
     return std::ranges::any_of(node.attributes, [](const Attributes::Entry& attribute) {
       const auto* body = std::get_if<GraphPtr>(&attribute.second);
       return body != nullptr && MayLoopLong(**body);
@@ -123,11 +124,10 @@ absl::Status Run(const Plan& plan, const Target& target) {
     inputs.push_back(Tensor::Share(Load(*state).value()));
   PlanCache plans(target, {.context = std::make_shared<Context>(MemoryOptions{.limit = 1 << 20})},
                   1, ModelOptions().max_plan_bytes);
-  MEMFIT_ASSIGN_OR_RETURN(
-      const PlanCache::Entry head,
-      plans.Obtain({.tensors = inputs}, true, [&](const auto&) { return plan; }));
+  MEMFIT_ASSIGN_OR_RETURN(const PlanEntry head, plans.Obtain({.tensors = inputs}, true,
+                                                             [&](const auto&) { return plan; }));
   std::vector<Tensor> outputs(plan.source->outputs.size());
-  return RunInStages(plans, head, /*optimize=*/true, inputs, outputs, {}).status();
+  return RunInSegments(plans, head, /*optimize=*/true, inputs, outputs, {}).status();
 }
 
 }  // namespace

@@ -63,6 +63,8 @@ struct InputSpec {
   TypeSet types = 0;
   // Whether kernels read the input in the type that it is stored in, so binding never widens it.
   bool stored = false;
+  // Whether the elements are indices into the first input, along `axis` if the op has one.
+  bool indexes = false;
 };
 
 // Whether an attribute that a node omits takes its default, stays absent, or is an error.

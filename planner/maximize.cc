@@ -5,6 +5,7 @@
 
 #include "memfit/base/status.h"
 #include "memfit/graph/specialize/bindings.h"
+#include "memfit/graph/validate.h"
 
 namespace memfit {
 namespace {
@@ -100,10 +101,11 @@ absl::StatusOr<Maximum> Maximize(const GraphPtr& source, const Target& target, P
   if (!options.bindings.emplace(symbol, 1).second)
     return Invalid("'", symbol, "' cannot both have an extent and be maximized");
   options.inputs.reset();
+  MEMFIT_RETURN_IF_ERROR(Validate(*source));
   MEMFIT_RETURN_IF_ERROR(BindInputs(*source, std::nullopt, options.bindings).status());
   return LargestFit([&](int64_t extent) {
     options.bindings[symbol] = extent;
-    return At(MakePlan(source, target, options).status(), "with ", symbol, "=", extent);
+    return At(PlanValidGraph(source, target, options).status(), "with ", symbol, "=", extent);
   });
 }
 

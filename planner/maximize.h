@@ -1,5 +1,5 @@
 // Finds the largest batch size, sequence length or other symbolic extent whose plan fits a budget,
-// by calling MakePlan repeatedly. An extent is called valid if the graph can be bound with it.
+// by planning it repeatedly. An extent is called valid if the graph can be bound with it.
 #ifndef MEMFIT_PLANNER_MAXIMIZE_H_
 #define MEMFIT_PLANNER_MAXIMIZE_H_
 

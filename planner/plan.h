@@ -94,6 +94,14 @@ struct KernelRequest {
   int64_t workspace_limit = kMaxTensorBytes;
 };
 
+// The back end that a kernel belongs to.
+enum class KernelKind : uint8_t {
+  kOther,      // A tuned CPU kernel, or an Opaque node that has no kernel.
+  kReference,  // A slow fallback from kernels/reference/.
+  kCuda,       // One of memfit's CUDA kernels, or a call of cuBLASLt or cuDNN.
+  kCustom,     // A user's kernel, on the host or on a GPU.
+};
+
 // One kernel launch. It computes its first node and the element-wise nodes fused after that one.
 struct Step {
   std::vector<NodeId> nodes;
@@ -107,6 +115,7 @@ struct Step {
   std::vector<StepId> waits;
   std::shared_ptr<const KernelRecipe> recipe;  // Not saved.
   KernelRequest request;
+  KernelKind kernel_kind = KernelKind::kOther;
 };
 
 // Each input and each output of `graph` fills a storage of its own, in row-major order, and needs

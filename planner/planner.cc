@@ -142,6 +142,7 @@ class Planner {
   absl::StatusOr<Schedule> InitialSchedule() {
     MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, BindSource(target_, options_, blank_));
     Schedule schedule{std::move(bound.graph)};
+    // The graph as written has a Folding of its own, because rewriting gives values other ids.
     schedule.groups = SingleNodes(schedule.graph, Folding(schedule.graph));
     blank_.peak_as_written = PeakWithoutAliases(schedule);
     const bool fuses = Runs(Pass::kFusion);

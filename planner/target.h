@@ -33,6 +33,7 @@ struct KernelChoice {
   // The estimated time of one launch, by which the planner compares tilings. Without it, the kernel
   // is assumed to be memory-bound.
   std::optional<double> nanoseconds;
+  KernelKind kind = KernelKind::kOther;
 };
 
 // The base class describes a machine whose kernels take row-major operands and need no workspace,

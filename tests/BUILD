@@ -45,7 +45,10 @@ memfit_test(
         "reference_kernels_test.cc",
         "saving_test.cc",
     ],
-    deps = [":runs"],
+    deps = [
+        ":runs",
+        "//tests/devices:simulated_device",
+    ],
 )
 
 memfit_test(
@@ -54,7 +57,7 @@ memfit_test(
 )
 
 memfit_test(
-    name = "stages_test",
+    name = "segments_test",
     deps = [":runs"],
 )
 

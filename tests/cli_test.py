@@ -52,6 +52,28 @@ def test_the_example_runs_as_planned_in_every_mode():
     assert_same_bits(logits, [logits[0]] * len(MODES))
 
 
+@pytest.mark.parametrize("name", ["mix", ""])
+def test_plan_lists_a_node_that_runs_in_float_once_however_it_is_tiled(name):
+    assert report("plan", "graph.txtpb")["dequantized_nodes"] == []
+    assert "in float" not in memfit("plan", "graph.txtpb").stdout
+    nodes = [
+        node("QuantizeLinear", "x scale zero", "q"),
+        node("DequantizeLinear", "q scale zero", "d"),
+        node("Reshape", "d shape", "rows"),
+        node("MatMul", "rows wide", "m", name=name),
+        node("Tanh", "m", "t"),
+        node("MatMul", "t narrow", "y"),
+    ]
+    constants = dict(scale=np.float32(0.1), zero=np.int8(0), shape=[4096, 16])
+    constants |= dict(wide=floats(16, 512), narrow=floats(512, 4))
+    save_onnx(nodes, {"x": [64, 64, 16]}, constants=constants)
+    whole = report("plan", "model.onnx", "--without", "tiling")
+    tiled = report("plan", "model.onnx", "--goal", "memory")
+    assert tiled["steps"] > whole["steps"]
+    assert tiled["dequantized_nodes"] == whole["dequantized_nodes"] == [name or "m"]
+    assert "1 node reads dequantised values: MatMul x1" in memfit("plan", "model.onnx").stdout
+
+
 def test_run_prints_a_summary_and_says_that_it_made_up_the_inputs():
     result = memfit("run", "graph.txtpb", "--repeat", 3)
     assert result.returncode == 0

@@ -1,9 +1,12 @@
 // Graphs and plans, written in each encoding and read back.
+#include <algorithm>
 #include <functional>
 
 #include "memfit/api/graph_file.h"
 #include "memfit/base/file.h"
 #include "memfit/kernels/cpu/cpu_target.h"
+#include "memfit/kernels/cuda/cuda_target.h"
+#include "memfit/tests/devices/simulated_device.h"
 #include "memfit/tests/random_graph.h"
 #include "memfit/tests/random_network.h"
 #include "memfit/tests/runs.h"
@@ -20,6 +23,30 @@ class SavingTest : public testing::TestWithParam<const char*> {
   std::unique_ptr<Model> SaveAndLoad(const Plan& plan, ModelOptions options = {}) const {
     CHECK_OK(WritePlan(plan, path));
     return Must(Model::Load(path, std::move(options)));
+  }
+
+  // Saves a plan of `g` at `path`, and expects `target` to restore it without planning. Returns the
+  // restored plan.
+  Plan ExpectRestored(TestGraph& g, const Target& target, const PlanOptions& options = {}) const {
+    // Reading a graph merges its equal constants, so the plan is made of a graph that has been
+    // read.
+    CHECK_OK(WriteGraph(g.graph(), path));
+    const Plan made = Must(MakePlan(Must(ReadGraphFile(path)).graph, target, options));
+    CHECK_OK(WritePlan(made, path));
+    const GraphFile file = Must(ReadGraphFile(path));
+    RestoredPlan restored = Must(RestorePlan(*file.plan, file.graph, target, options));
+    EXPECT_EQ(restored.reuse, Reuse::kAll);
+    EXPECT_EQ(restored.plan.peak_after_pass, made.peak_after_pass);
+    EXPECT_TRUE(std::ranges::equal(restored.plan.steps, made.steps, {}, &Step::kernel_kind,
+                                   &Step::kernel_kind));
+    return std::move(restored.plan);
+  }
+
+  // Expects the plan at `path` to be used, and to give the same bits as a fresh plan of `g`.
+  void ExpectRunsLikeFresh(const TestGraph& g, const ModelOptions& options) const {
+    const std::unique_ptr<Model> model = Must(Model::Load(path, options));
+    EXPECT_FALSE(model->planned_again());
+    ExpectSameBits(Must(model->Run(g.inputs())), Must(ModelOf(g, options)->Run(g.inputs())));
   }
 };
 
@@ -79,18 +106,60 @@ TEST_P(SavingTest, ASavedPlanIsRestoredWithoutPlanning) {
     if (family == 1) AddRandomImageNetwork(g);
     if (family == 2) AddRandomTransformer(g);
     const PlanOptions options{.memory = kMemoryModes[g.Between(0, 3)], .goal = Goal::kMemory};
-    // Reading a graph merges its equal constants, so the plan is made of a graph that has been
-    // read.
-    ASSERT_OK(WriteGraph(g.graph(), path));
-    const Plan made = Must(MakePlan(Must(ReadGraphFile(path)).graph, target, options));
-    ASSERT_OK(WritePlan(made, path));
-    const GraphFile file = Must(ReadGraphFile(path));
-    const RestoredPlan restored = Must(RestorePlan(*file.plan, file.graph, target, options));
-    EXPECT_EQ(restored.reuse, Reuse::kAll);
-    EXPECT_EQ(restored.plan.peak_after_pass, made.peak_after_pass);
+    ExpectRestored(g, target, options);
     const auto fresh = ModelOf(g, {.threads = 1, .memory = options.memory, .goal = options.goal});
     ExpectSameBits(Must(Must(Model::Load(path))->Run(g.inputs())), Must(fresh->Run(g.inputs())));
   });
+}
+
+TEST_P(SavingTest, APlanForAGpuIsRestoredWithoutPlanning) {
+  constexpr Place kGpu{DeviceKind::kCuda, 0};
+  const CudaTarget target(1, /*tf32=*/false);
+  ForSeeds(6, [&](TestGraph& g) {
+    if (g.OneIn(2)) {
+      AddRandomImageNetwork(g);
+    } else {
+      AddRandomTransformer(g);
+    }
+    const Plan plan = ExpectRestored(g, target);
+    EXPECT_GT(std::ranges::count(plan.steps, KernelKind::kCuda, &Step::kernel_kind), 0);
+    const ModelOptions options{.threads = 1, .device = kGpu};
+    ASSERT_OK(options.executor.context->AddDevice(SimulatedDevice::Create(0, kGpu)));
+    ExpectRunsLikeFresh(g, options);
+  });
+}
+
+// The deferred graph's own plan is never saved, since it depends on the data of a run.
+TEST_P(SavingTest, APlanWithADeferredGraphIsRestoredWithoutPlanning) {
+  TestGraph g;
+  const ValueId product = g("MatMul", {g.Input({4, 8}), g.Constant({8, 6})});
+  const ValueId shape = g.Input({2}, Numbers{3, 8}, DType::kInt64);
+  g.Output(g("Softmax", {g.Reshape(product, {3, 8})}));
+  Node& reshape = g.graph().nodes[NodeId(1)];
+  reshape.attributes.Erase("shape");
+  reshape.inputs = {product, shape};
+  const Plan plan = ExpectRestored(g, CpuTarget(1));
+  EXPECT_FALSE(plan.steps.empty());
+  EXPECT_NE(plan.deferred_graph, nullptr);
+  ExpectRunsLikeFresh(g, {.threads = 1});
+}
+
+TEST_P(SavingTest, APlanWithCustomKernelsIsRestoredUnlessTheirWorkspacesDiffer) {
+  TestGraph g;
+  g.Output(g("Softmax", {g.Opaque({g("Neg", {g.Input({8})})}, {DType::kFloat32, {8}})}));
+  g.graph().nodes[NodeId(1)].attributes.Set("kernel", "copy");
+  const auto kernels = [](int64_t workspace_bytes) {
+    const auto copy = [](const Call& call, const Launch& launch) {
+      std::copy_n(launch.inputs[0], call.outputs[0].type.bytes(), launch.outputs[0]);
+      return absl::OkStatus();
+    };
+    const auto workspaces = [=](const Call&) { return std::vector<Workspace>{{workspace_bytes}}; };
+    return CustomKernels{{"copy", {.cpu = copy, .workspaces = workspaces}}};
+  };
+  const Plan plan = ExpectRestored(g, *WithKernels(std::make_unique<CpuTarget>(1), kernels(64)));
+  EXPECT_EQ(std::ranges::count(plan.steps, KernelKind::kCustom, &Step::kernel_kind), 1);
+  ExpectRunsLikeFresh(g, {.threads = 1, .kernels = kernels(64)});
+  EXPECT_TRUE(Must(Model::Load(path, {.kernels = kernels(4096)}))->planned_again());
 }
 
 class SavedPlanTest : public SavingTest {

@@ -37,13 +37,13 @@ memfit_library(
     srcs = [
         "plan_bytes.cc",
         "plan_cache.cc",
-        "stages.cc",
+        "segments.cc",
         "trial_plan.cc",
     ],
     hdrs = [
         "plan_bytes.h",
         "plan_cache.h",
-        "stages.h",
+        "segments.h",
         "trial_plan.h",
     ],
     deps = [

@@ -25,9 +25,24 @@ absl::StatusOr<Kernel> Build(const Step& step) {
   return absl::UnimplementedError("it has no kernel, so the graph can only be planned");
 }
 
+// Returns the kernel of each step. Steps that share a recipe share a kernel.
+absl::StatusOr<std::vector<Kernel>> BuildKernels(const Plan& plan) {
+  std::vector<Kernel> kernels;
+  absl::flat_hash_map<const KernelRecipe*, Kernel> built;
+  for (const Step& step : plan.steps) {
+    Kernel& kernel = built[step.recipe.get()];
+    if (!kernel) {
+      const Node& node = plan.graph.nodes[step.nodes[0]];
+      MEMFIT_ASSIGN_OR_RETURN(kernel, At(Build(step), Describe(plan.graph, node)));
+    }
+    kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
 }  // namespace
 
-std::vector<TensorType> PlanCache::Key::InputTypes() const {
+std::vector<TensorType> PlanKey::InputTypes() const {
   std::vector<TensorType> all(inputs());
   for (size_t i = 0; i < all.size(); ++i) all[i] = type(i);
   return all;
@@ -48,10 +63,10 @@ PlanCache::~PlanCache() {
   if (frees_much) TrimHeap();
 }
 
-absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
-    const Key& key, bool prepared,
+absl::StatusOr<PlanEntry> PlanCache::Obtain(
+    const PlanKey& key, bool prepared,
     absl::FunctionRef<absl::StatusOr<Plan>(std::vector<TensorType>)> make) {
-  Entry entry = Find(key);
+  PlanEntry entry = Find(key);
   if (entry.executor || (entry.plan && !prepared)) return entry;
   const ForkGuard guard;
   const std::lock_guard lock(planning_mutex_);
@@ -63,11 +78,13 @@ absl::StatusOr<PlanCache::Entry> PlanCache::Obtain(
   }
   int64_t bytes = EstimateTableBytes(*entry.plan) + std::ssize(key.shape_inputs);
   if (prepared) {
-    const int64_t shared_bytes = weights_.bytes();
-    MEMFIT_ASSIGN_OR_RETURN(entry.executor, Prepare(entry.plan));
+    MEMFIT_ASSIGN_OR_RETURN(std::vector<Kernel> kernels, BuildKernels(*entry.plan));
+    MEMFIT_ASSIGN_OR_RETURN(Weights::Supplied supplied, SupplyWeights(*entry.plan, kernels));
+    MEMFIT_ASSIGN_OR_RETURN(
+        entry.executor,
+        Executor::Prepare(entry.plan, std::move(kernels), std::move(supplied.constants), options_));
     // Folded constants that no earlier plan has are taken to be for these shapes alone.
-    bytes +=
-        std::clamp<int64_t>(weights_.bytes() - shared_bytes, 0, FoldedConstantBytes(*entry.plan));
+    bytes += std::min(supplied.new_bytes, FoldedConstantBytes(*entry.plan));
     if (!entry.plan->deferred_graph) preloaded_.clear();
   }
   Insert(key, entry, bytes);
@@ -80,18 +97,19 @@ absl::Status PlanCache::PreloadWeights(const Plan& plan) {
   for (const Step& step : plan.steps) {
     if (!step.recipe) return Build(step).status();
   }
-  MEMFIT_ASSIGN_OR_RETURN(const Constants constants, SupplyWeights(plan, {}));
-  preloaded_.push_back(constants.owner);
+  MEMFIT_ASSIGN_OR_RETURN(const Weights::Supplied supplied, SupplyWeights(plan, {}));
+  preloaded_.push_back(supplied.constants.owner);
   return absl::OkStatus();
 }
 
 // The heap would keep the pages of the temporaries from which large weights were computed.
-absl::StatusOr<Constants> PlanCache::SupplyWeights(const Plan& plan, std::span<Kernel> kernels) {
+absl::StatusOr<Weights::Supplied> PlanCache::SupplyWeights(const Plan& plan,
+                                                           std::span<Kernel> kernels) {
   Uploader uploader(options_);
-  const int64_t before = weights_.bytes();
-  absl::StatusOr<Constants> constants = weights_.Supply(plan, target_, uploader, kernels);
-  if (weights_.bytes() - before > kRetainedBytes) TrimHeap();
-  return constants;
+  MEMFIT_ASSIGN_OR_RETURN(Weights::Supplied supplied,
+                          weights_.Supply(plan, target_, uploader, kernels));
+  if (supplied.new_bytes > kRetainedBytes) TrimHeap();
+  return supplied;
 }
 
 int64_t PlanCache::weight_bytes() {
@@ -100,7 +118,7 @@ int64_t PlanCache::weight_bytes() {
   return weights_.bytes();
 }
 
-PlanCache::Entry PlanCache::Find(const Key& key) {
+PlanEntry PlanCache::Find(const PlanKey& key) {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(cached_, [&](const CachedPlan& cached) {
     const Graph& graph = cached.entry.plan->graph;
@@ -115,15 +133,15 @@ PlanCache::Entry PlanCache::Find(const Key& key) {
   return found->entry;
 }
 
-void PlanCache::Insert(const Key& key, const Entry& entry, int64_t bytes) {
+void PlanCache::Insert(const PlanKey& key, const PlanEntry& entry, int64_t bytes) {
   std::list<CachedPlan>
       evicted;  // These are freed after the lock is released, so that no run waits.
   std::unique_lock lock(mutex_);
   std::erase_if(cached_, [&](const CachedPlan& cached) { return cached.entry.plan == entry.plan; });
   cached_.push_front({key.deferred_graph, std::string(key.shape_inputs), entry, bytes});
-  stages_ = std::max(stages_, key.stage + 1);
-  while (std::ssize(cached_) > capacity_ * stages_ ||
-         (std::ssize(cached_) > kMinCachedPlans * stages_ && BytesOf(cached_) > max_bytes_)) {
+  segments_ = std::max(segments_, key.segment + 1);
+  while (std::ssize(cached_) > capacity_ * segments_ ||
+         (std::ssize(cached_) > kMinCachedPlans * segments_ && BytesOf(cached_) > max_bytes_)) {
     evicted.splice(evicted.end(), cached_, std::prev(cached_.end()));
   }
   lock.unlock();
@@ -137,22 +155,6 @@ int64_t PlanCache::BytesOf(const std::list<CachedPlan>& plans) {
   int64_t bytes = 0;
   for (const CachedPlan& cached : plans) bytes += cached.bytes;
   return bytes;
-}
-
-absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
-    const std::shared_ptr<const Plan>& plan) {
-  std::vector<Kernel> kernels;
-  absl::flat_hash_map<const KernelRecipe*, Kernel> built;
-  for (const Step& step : plan->steps) {
-    Kernel& kernel = built[step.recipe.get()];
-    if (!kernel) {
-      const Node& node = plan->graph.nodes[step.nodes[0]];
-      MEMFIT_ASSIGN_OR_RETURN(kernel, At(Build(step), Describe(plan->graph, node)));
-    }
-    kernels.push_back(kernel);
-  }
-  MEMFIT_ASSIGN_OR_RETURN(Constants constants, SupplyWeights(*plan, kernels));
-  return Executor::Prepare(plan, std::move(kernels), std::move(constants), options_);
 }
 
 }  // namespace memfit

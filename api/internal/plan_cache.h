@@ -20,46 +20,46 @@
 
 namespace memfit {
 
+// Identifies a plan. A key borrows the spans and the string that it refers to.
+struct PlanKey {
+  size_t inputs() const { return types.size() + tensors.size(); }
+  const TensorType& type(size_t i) const { return types.empty() ? tensors[i].type() : types[i]; }
+  std::vector<TensorType> InputTypes() const;
+
+  // The inputs, given either as types or as tensors.
+  std::span<const TensorType> types;
+  std::span<const Tensor> tensors;
+
+  // For the plan of a deferred graph: that graph, the bytes of its shape inputs, and the number
+  // of segments before it (see segments.h).
+  std::shared_ptr<const DeferredGraph> deferred_graph;
+  std::string_view shape_inputs;
+  int segment = 0;
+};
+
+struct PlanEntry {
+  std::shared_ptr<const Plan> plan;
+  std::shared_ptr<const Executor> executor;  // Null until the plan is prepared.
+};
+
 // Thread-safe. Finding a plan allocates nothing, and does not wait while another is being made.
 class PlanCache {
  public:
-  // Identifies a plan. A key borrows the spans and the string that it refers to.
-  struct Key {
-    size_t inputs() const { return types.size() + tensors.size(); }
-    const TensorType& type(size_t i) const { return types.empty() ? tensors[i].type() : types[i]; }
-    std::vector<TensorType> InputTypes() const;
-
-    // The inputs, given either as types or as tensors.
-    std::span<const TensorType> types;
-    std::span<const Tensor> tensors;
-
-    // For the plan of a deferred graph: that graph, the bytes of its shape inputs, and the number
-    // of stages before it (see stages.h).
-    std::shared_ptr<const DeferredGraph> deferred_graph;
-    std::string_view shape_inputs;
-    int stage = 0;
-  };
-
-  struct Entry {
-    std::shared_ptr<const Plan> plan;
-    std::shared_ptr<const Executor> executor;  // Null until the plan is prepared.
-  };
-
   // Keeps the `capacity` plans that were used last, and fewer, down to two, if they take more than
-  // `max_bytes`. Both counts are multiplied by the most stages that a run has had. `target` must
+  // `max_bytes`. Both counts are multiplied by the most segments that a run has had. `target` must
   // outlive this.
   PlanCache(const Target& target, ExecutorOptions options, int capacity, int64_t max_bytes);
   ~PlanCache();
 
   // Returns the entry for `key`, calling `make` with the input types if there is no plan yet. With
   // `prepared`, it also builds the executor.
-  absl::StatusOr<Entry> Obtain(
-      const Key& key, bool prepared,
+  absl::StatusOr<PlanEntry> Obtain(
+      const PlanKey& key, bool prepared,
       absl::FunctionRef<absl::StatusOr<Plan>(std::vector<TensorType>)> make);
 
   // Computes and packs the constants of a trial plan, and holds them until the plan of a run's
-  // last stage is prepared. Later plans share the constants that they have in common with the trial
-  // plan.
+  // last segment is prepared. Later plans share the constants that they have in common with the
+  // trial plan.
   absl::Status PreloadWeights(const Plan& plan);
 
   int64_t weight_bytes();
@@ -69,15 +69,14 @@ class PlanCache {
   struct CachedPlan {
     std::shared_ptr<const DeferredGraph> deferred_graph;
     std::string shape_inputs;
-    Entry entry;
+    PlanEntry entry;
     int64_t bytes = 0;  // An estimate of the bytes that evicting it would free.
   };
 
-  Entry Find(const Key& key);
-  void Insert(const Key& key, const Entry& entry, int64_t bytes);
+  PlanEntry Find(const PlanKey& key);
+  void Insert(const PlanKey& key, const PlanEntry& entry, int64_t bytes);
   static int64_t BytesOf(const std::list<CachedPlan>& plans);
-  absl::StatusOr<std::shared_ptr<const Executor>> Prepare(const std::shared_ptr<const Plan>& plan);
-  absl::StatusOr<Constants> SupplyWeights(const Plan& plan, std::span<Kernel> kernels);
+  absl::StatusOr<Weights::Supplied> SupplyWeights(const Plan& plan, std::span<Kernel> kernels);
 
   const Target& target_;
   const ExecutorOptions options_;
@@ -90,7 +89,7 @@ class PlanCache {
 
   ForkSafeMutex mutex_;
   std::list<CachedPlan> cached_;  // The most recently used comes first.
-  int stages_ = 1;                // The most stages that a run has had.
+  int segments_ = 1;              // The most segments that a run has had.
 
   Scavenger heap_trimmer_;
 };

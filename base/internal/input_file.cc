@@ -88,7 +88,6 @@ InputFile::~InputFile() {
 }
 
 absl::Status InputFile::MoveToMemory() {
-  if (fd_ < 0) return absl::OkStatus();
   MEMFIT_ASSIGN_OR_RETURN(contents_, ReadString(0, size_));
   close(std::exchange(fd_, -1));
   return absl::OkStatus();

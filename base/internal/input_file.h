@@ -43,9 +43,6 @@ class InputFile {
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
 
-  // Reads the contents into memory and closes the descriptor. Call it before sharing the file.
-  absl::Status MoveToMemory();
-
   // The range must lie within size(), here and below.
   absl::Status Read(int64_t offset, std::span<char> bytes) const;
   absl::StatusOr<std::string> ReadString(int64_t offset, int64_t size) const;
@@ -60,7 +57,10 @@ class InputFile {
  private:
   InputFile(std::string path, int fd) : path_(std::move(path)), fd_(fd) {}
 
+  // These read the contents into memory and close the descriptor.
+  absl::Status MoveToMemory();
   absl::Status ReadStream();
+
   absl::Status ReadUnchecked(Part part) const;
   // The present ctime, or an error if the size or the mtime has changed.
   absl::StatusOr<int64_t> Stat() const;

@@ -1,6 +1,10 @@
 // Tests that InputFile notices every change of a file's contents, and ignores renames and chmod.
 #include "memfit/base/internal/input_file.h"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -21,6 +25,19 @@ class InputFileTest : public testing::Test {
     fs::remove(other);
     CHECK_OK(WriteFile(path, absl::Cord(contents)));
     return Must(InputFile::Open(path));
+  }
+
+  // Opens the file again with only one descriptor left, so that it is read into memory.
+  std::shared_ptr<InputFile> ReopenInMemory() const {
+    const int lowest_free = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    CHECK_EQ(close(lowest_free), 0);
+    rlimit usual = {};
+    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    const rlimit scarce = {static_cast<rlim_t>(lowest_free) + 1, usual.rlim_max};
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &scarce), 0);
+    const absl::StatusOr<std::shared_ptr<InputFile>> file = InputFile::Open(path);
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    return Must(file);
   }
 
   void Overwrite(int64_t offset) const {
@@ -83,11 +100,11 @@ TEST_F(InputFileTest, FailsIfTheFileChangesBetweenParts) {
 }
 
 TEST_F(InputFileTest, ReadsAdjacentAndScatteredPartsFromTheFileOrFromMemory) {
-  const auto file = Open();
+  auto file = Open();
   const int64_t offsets[] = {kSize - 1, kSize / 2 - 1, kSize / 2, 0};
   for (const bool in_memory : {false, true}) {
     if (in_memory) {
-      ASSERT_OK(file->MoveToMemory());
+      file = ReopenInMemory();
       fs::resize_file(path, 0);
     }
     std::string bytes = "    ";

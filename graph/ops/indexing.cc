@@ -99,8 +99,8 @@ absl::StatusOr<Types> InferTrilu(Operands& in) {
 }  // namespace
 
 std::vector<Op> IndexingOps() {
-  const std::vector<InputSpec> gather = {{"data"}, TypedInput("indices", kIndices)};
-  const std::vector<InputSpec> scatter = {{"data"}, TypedInput("indices", kIndices), {"updates"}};
+  const std::vector<InputSpec> gather = {{"data"}, IndicesInput()};
+  const std::vector<InputSpec> scatter = {{"data"}, IndicesInput(), {"updates"}};
   return {
       {.name = "Gather",
        .inputs = gather,

@@ -23,6 +23,10 @@ inline InputSpec TypedInput(std::string_view name, TypeSet types) {
   return {name, Arity::kOne, types};
 }
 
+inline InputSpec IndicesInput(TypeSet types = kIndices) {
+  return {.name = "indices", .types = types, .indexes = true};
+}
+
 template <typename Kind>
 AttributeSpec Optional(std::string_view name) {
   return {name, Attribute(std::in_place_type<Kind>), Presence::kOptional};

@@ -310,7 +310,7 @@ std::vector<Op> ResizeOps() {
        .upgrade = UpgradeByProducer},
       {.name = "Resample",
        .types = kFloats,
-       .inputs = {{"X"}, TypedInput("indices", SetOf(DType::kInt64)), {"weights"}},
+       .inputs = {{"X"}, IndicesInput(SetOf(DType::kInt64)), {"weights"}},
        .attributes = {Required<int64_t>("axis")},
        .infer = InferResample,
        .footprints = FootprintsOfResample,

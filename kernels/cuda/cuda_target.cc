@@ -71,6 +71,7 @@ KernelChoice ChooseTransfer(Call& call) {
       Ready(output.on_device ? "cuda/upload" : "cuda/download", [bytes](const Launch& launch) {
         return launch.stream->Copy(launch.outputs[0], launch.inputs[0], bytes);
       });
+  choice.kind = KernelKind::kCuda;
   choice.nanoseconds = kTransferNanoseconds + bytes / kTransferBytesPerNanosecond;
   return choice;
 }
@@ -91,8 +92,10 @@ bool CudaTarget::CanFuse(const Call& call) const {
 absl::StatusOr<KernelChoice> CudaTarget::Choose(Call& call) const {
   if (IsTransfer(call)) return ChooseTransfer(call);
   if (!call.outputs[0].on_device) return host_.Choose(call);
-  if (std::optional<KernelChoice> choice = ChooseOnDevice(call)) return *std::move(choice);
-  return absl::UnimplementedError("there is no CUDA kernel for it");
+  std::optional<KernelChoice> choice = ChooseOnDevice(call);
+  if (!choice) return absl::UnimplementedError("there is no CUDA kernel for it");
+  choice->kind = KernelKind::kCuda;
+  return *std::move(choice);
 }
 
 std::optional<KernelChoice> CudaTarget::ChooseOnDevice(Call& call) const {

@@ -21,6 +21,7 @@ absl::StatusOr<KernelChoice> ReferenceTarget::Choose(Call& call) const {
   KernelChoice choice = Ready(absl::StrCat("reference/", entry.op),
                               [run = entry.run, kept = std::make_shared<const Call>(call)](
                                   const Launch& launch) { return run({*kept, launch}); });
+  choice.kind = KernelKind::kReference;
   if (entry.workspace_bytes != nullptr)
     choice.workspaces = {{entry.workspace_bytes(call), alignof(reference::Real)}};
   return choice;

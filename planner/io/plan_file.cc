@@ -49,6 +49,13 @@ void WriteStep(const Step& step, const Names& names, proto::Step& message) {
   if (step.request != KernelRequest()) WriteRequest(step.request, *message.mutable_request());
 }
 
+// A file records a kernel's kind only in its name, which has the form "BACKEND/KERNEL".
+KernelKind KindOfSavedKernel(std::string_view name) {
+  if (name.starts_with("reference/")) return KernelKind::kReference;
+  if (name.starts_with("custom/")) return KernelKind::kCustom;
+  return name.starts_with("cu") ? KernelKind::kCuda : KernelKind::kOther;
+}
+
 class PlanReader {
  public:
   PlanReader(const proto::Plan& message, Plan& plan) : message_(message), plan_(plan) {}
@@ -135,7 +142,8 @@ class PlanReader {
   absl::Status ReadStep(const proto::Step& message) {
     Step step{.kernel = message.kernel(),
               .stream = message.stream(),
-              .request = ReadRequest(message.request())};
+              .request = ReadRequest(message.request()),
+              .kernel_kind = KindOfSavedKernel(message.kernel())};
     for (const int32_t node : message.nodes()) step.nodes.emplace_back(node);
     for (const int32_t wait : message.waits()) step.waits.emplace_back(wait);
     for (const int32_t workspace : message.workspaces()) step.workspaces.emplace_back(workspace);

@@ -11,25 +11,22 @@ namespace {
 
 absl::StatusOr<std::shared_ptr<const Plan>> PlanWith(const GraphPtr& source,
                                                      const ModelOptions& options) {
-  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, Model::Create({source}, options));
+  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model,
+                          Model::CreateFromValid({source}, options));
   MEMFIT_ASSIGN_OR_RETURN(const std::vector<TensorType> inputs, model->InputTypes());
   return model->PlanFor(inputs);
 }
 
 absl::StatusOr<int64_t> LeastBudgetWith(const GraphPtr& source, const ModelOptions& options) {
-  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, Model::Create({source}, options));
+  MEMFIT_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model,
+                          Model::CreateFromValid({source}, options));
   return model->LeastBudget();
 }
 
 }  // namespace
 
 std::vector<Report::Figure> RemediesFor(const Plan& plan, ModelOptions options) {
-  options.threads = plan.threads;
-  options.memory = plan.memory;
-  options.goal = plan.goal;
-  options.budget = plan.budget;
-  options.without = plan.without;
-  options.bindings = plan.bindings;
+  options.SetFrom(plan);
   options.bounds.clear();
   options.prepare = false;
   std::vector<Report::Figure> remedies;

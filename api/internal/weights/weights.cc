@@ -46,8 +46,8 @@ absl::StatusOr<Literal> Make(WeightPacker& packer, ValueId value, const Storage&
 
 }  // namespace
 
-absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target,
-                                          Uploader& uploader, std::span<Kernel> kernels) {
+absl::StatusOr<Weights::Supplied> Weights::Supply(const Plan& plan, const Target& target,
+                                                  Uploader& uploader, std::span<Kernel> kernels) {
   absl::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
   const auto held = std::make_shared<Entries>();
   const IdVector<ValueId, uint64_t> numbers = NumberValues(plan.graph, *held);
@@ -67,12 +67,14 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
     if (on_device) uploader.Expect(storage.bytes, plan.graph.spaces[storage.space]);
     if (!on_device && !storage.format.empty()) buffer.Expect(storage.bytes);
   }
+  int64_t new_bytes = 0;
   for (const auto& [value, entry] : wanted) {
     const StorageId id = plan.placements[value].storage;
     const Space& space = plan.graph.spaces[plan.storages[id].space];
     if (const auto table = tables.find(id); table != tables.end() && !entry->bytes) {
       if (!entry->reader) {
         MEMFIT_ASSIGN_OR_RETURN(entry->reader, TableReader::Open(table->second));
+        new_bytes += entry->reader->placeholder().size();
       }
       constants.addresses[id] = entry->reader->placeholder().data();
       if (kernels.empty()) continue;
@@ -86,10 +88,11 @@ absl::StatusOr<Constants> Weights::Supply(const Plan& plan, const Target& target
           Make(packer, value, plan.storages[id], uploader.IsOnDevice(space) ? nullptr : &buffer));
       MEMFIT_ASSIGN_OR_RETURN(entry->bytes,
                               uploader.Deliver(Tensor::Share(literal).block(), space));
+      new_bytes += entry->bytes->size();
     }
     constants.addresses[id] = entry->bytes->data();
   }
-  return constants;
+  return Supplied{std::move(constants), new_bytes};
 }
 
 int64_t Weights::bytes() const {

@@ -24,12 +24,17 @@ namespace memfit {
 // while some plan uses them. Not thread-safe.
 class Weights {
  public:
+  struct Supplied {
+    Constants constants;
+    int64_t new_bytes = 0;  // The bytes of the constants that no other plan held.
+  };
+
   // Returns the address of every constant storage of a plan, computing the constants that no other
   // plan holds. The steps must have their recipes. `kernels` are the steps' kernels, or empty if
   // the plan will not run. A kernel that gathers from a table left in its file is replaced by one
   // that reads the file.
-  absl::StatusOr<Constants> Supply(const Plan& plan, const Target& target, Uploader& uploader,
-                                   std::span<Kernel> kernels);
+  absl::StatusOr<Supplied> Supply(const Plan& plan, const Target& target, Uploader& uploader,
+                                  std::span<Kernel> kernels);
 
   // The total bytes of the constants that live plans use.
   int64_t bytes() const;

@@ -24,13 +24,13 @@ RowMap RowsOf(const Operand& operand, const Shape& rows, int dropped, int added)
 class MatrixTimesVector {
  public:
   // Where the vector and the matrix lie for each index of the batch.
-  struct Operands {
+  struct Addressing {
     int vector_input = 0;
     Matrix matrix;  // The sizes and strides only, with a row for each result.
     RowMap vectors, matrices;
   };
 
-  MatrixTimesVector(Operands operands, Epilogue epilogue, ThreadPoolPtr pool)
+  MatrixTimesVector(Addressing operands, Epilogue epilogue, ThreadPoolPtr pool)
       : operands_(std::move(operands)), epilogue_(std::move(epilogue)), pool_(std::move(pool)) {
     split_ = BestWorkSplit(
         pool_->threads(), epilogue_.rows(), CeilDiv(operands_.matrix.rows, kMaxLanes),
@@ -69,7 +69,7 @@ class MatrixTimesVector {
   }
 
   VectorRoutines routines_ = FindVectorRoutines();
-  Operands operands_;
+  Addressing operands_;
   Epilogue epilogue_;
   ThreadPoolPtr pool_;
   WorkSplit split_;

@@ -1,4 +1,4 @@
-#include "memfit/api/internal/stages.h"
+#include "memfit/api/internal/segments.h"
 
 #include <algorithm>
 #include <numeric>
@@ -11,12 +11,12 @@
 namespace memfit {
 namespace {
 
-// Each stage binds the whole rest of the graph, so time and memory are quadratic in the number of
-// stages.
-constexpr int kMaxStages = 256;
+// Each segment binds the whole rest of the graph, so time and memory are quadratic in the number of
+// segments.
+constexpr int kMaxSegments = 256;
 
-// A while loop has a further stage for each iteration, so preloading needs a limit.
-constexpr int kMaxTrialStages = 16;
+// A while loop has a further segment for each iteration, so preloading needs a limit.
+constexpr int kMaxTrialSegments = 16;
 
 std::string_view BytesOf(const Tensor& tensor) {
   return {reinterpret_cast<const char*>(tensor.data()), tensor.bytes().size()};
@@ -26,12 +26,15 @@ int64_t ArenaBytes(const Plan& plan) {
   return std::accumulate(plan.arena_bytes.begin(), plan.arena_bytes.end(), int64_t{0});
 }
 
-// Returns the options for planning the deferred graph of `current`.
-PlanOptions OptionsForDeferredGraph(const Plan& current, bool optimize) {
-  PlanOptions options = PlanOptions::From(current);
+// Plans the deferred graph of `current`, for these values of its shape inputs and these types of
+// its other inputs. `options` gives the settings.
+absl::StatusOr<Plan> PlanNextSegment(const Target& target, const Plan& current, PlanOptions options,
+                                     bool optimize, std::span<const ConstantPtr> shape_inputs,
+                                     std::vector<TensorType> inputs) {
   options.optimize = optimize;
+  options.inputs = std::move(inputs);
   // The arena's size is promised before the run, so a deferred graph stays out of the arena. Only
-  // the mode for debugging, in which nothing shares bytes, needs an arena for every stage.
+  // the mode for debugging, in which nothing shares bytes, needs an arena for every segment.
   if (options.memory != MemoryMode::kNoReuse) options.memory = MemoryMode::kDynamic;
   // Only Opaque nodes need bindings. The others are left out, since MakePlan refuses a symbol that
   // the graph lacks.
@@ -45,12 +48,13 @@ PlanOptions OptionsForDeferredGraph(const Plan& current, bool optimize) {
       }
     }
   }
-  return options;
+  return MakePlan(std::make_shared<Graph>(current.deferred_graph->WithShapeInputs(shape_inputs)),
+                  target, options);
 }
 
-absl::StatusOr<PlanCache::Entry> PlanDeferredGraph(PlanCache& plans, const Plan& current,
-                                                   PlanCache::Key key,
-                                                   std::span<const Tensor> slots, bool optimize) {
+// Returns the prepared plan of the segment after `current`, for the tensors in `slots`.
+absl::StatusOr<PlanEntry> ObtainNextSegment(PlanCache& plans, const Plan& current, PlanKey key,
+                                            std::span<const Tensor> slots, bool optimize) {
   std::string shape_inputs;
   for (const int slot : key.deferred_graph->shape_input_slots) shape_inputs += BytesOf(slots[slot]);
   key.shape_inputs = shape_inputs;
@@ -60,16 +64,14 @@ absl::StatusOr<PlanCache::Entry> PlanDeferredGraph(PlanCache& plans, const Plan&
       MEMFIT_ASSIGN_OR_RETURN(constants.emplace_back(),
                               MakeConstant(slots[slot].type(), absl::Cord(BytesOf(slots[slot]))));
     }
-    PlanOptions options = OptionsForDeferredGraph(current, optimize);
-    options.inputs = std::move(inputs);
-    return MakePlan(std::make_shared<Graph>(key.deferred_graph->WithShapeInputs(constants)),
-                    plans.target(), options);
+    return PlanNextSegment(plans.target(), current, PlanOptions::From(current), optimize, constants,
+                           std::move(inputs));
   });
 }
 
 // Plans the deferred graph of `current` as if every element of its shape inputs were `guess`.
-absl::StatusOr<Plan> PlanTrialStage(const Target& target, const Plan& current, int64_t guess,
-                                    bool optimize) {
+absl::StatusOr<Plan> PlanTrialSegment(const Target& target, const Plan& current, int64_t guess,
+                                      bool optimize) {
   const DeferredGraph& deferred_graph = *current.deferred_graph;
   std::vector<TensorType> slots = InputTypesOf(current.graph);
   for (const Output& output : current.graph.outputs)
@@ -78,24 +80,24 @@ absl::StatusOr<Plan> PlanTrialStage(const Target& target, const Plan& current, i
   constants.reserve(deferred_graph.shape_input_slots.size());
   for (const int slot : deferred_graph.shape_input_slots)
     constants.push_back(MakeInts(slots[slot], std::vector(slots[slot].elements(), guess)));
-  PlanOptions options = WithoutSearch(OptionsForDeferredGraph(current, optimize));
-  options.inputs.emplace();
-  for (const int slot : deferred_graph.tensor_slots) options.inputs->push_back(slots[slot]);
-  return MakePlan(std::make_shared<Graph>(deferred_graph.WithShapeInputs(constants)), target,
-                  options);
+  std::vector<TensorType> inputs;
+  inputs.reserve(deferred_graph.tensor_slots.size());
+  for (const int slot : deferred_graph.tensor_slots) inputs.push_back(slots[slot]);
+  return PlanNextSegment(target, current, WithoutSearch(PlanOptions::From(current)), optimize,
+                         constants, std::move(inputs));
 }
 
-void PreloadLaterStages(PlanCache& plans, const Plan& current, bool optimize, int& trials_left) {
+void PreloadLaterSegments(PlanCache& plans, const Plan& current, bool optimize, int& trials_left) {
   for (const int64_t guess : {1, 0}) {
     if (!current.deferred_graph || --trials_left < 0) return;
-    const absl::StatusOr<Plan> next = PlanTrialStage(plans.target(), current, guess, optimize);
+    const absl::StatusOr<Plan> next = PlanTrialSegment(plans.target(), current, guess, optimize);
     if (next.ok() && plans.PreloadWeights(*next).ok())
-      PreloadLaterStages(plans, *next, optimize, trials_left);
+      PreloadLaterSegments(plans, *next, optimize, trials_left);
   }
 }
 
 // Checks that no output overlaps another tensor. An executor checks only the tensors of its own
-// stage, and a later stage must not overwrite those of an earlier one.
+// segment, and a later segment must not overwrite those of an earlier one.
 absl::Status CheckNoOverlap(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
   for (const Tensor& output : outputs) {
     const std::span<const std::byte> bytes = output.bytes();
@@ -114,19 +116,18 @@ absl::Status CheckNoOverlap(std::span<const Tensor> inputs, std::span<const Tens
 
 }  // namespace
 
-void PreloadLaterStages(PlanCache& plans, const Plan& first, bool optimize) {
-  int trials_left = kMaxTrialStages;
-  PreloadLaterStages(plans, first, optimize, trials_left);
+void PreloadLaterSegments(PlanCache& plans, const Plan& first, bool optimize) {
+  int trials_left = kMaxTrialSegments;
+  PreloadLaterSegments(plans, first, optimize, trials_left);
 }
 
-absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& current,
-                                      bool optimize, std::span<const Tensor> inputs,
-                                      std::span<Tensor> outputs, const RunOptions& options,
-                                      int stage) {
+absl::StatusOr<RunReport> RunInSegments(PlanCache& plans, const PlanEntry& current, bool optimize,
+                                        std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                                        const RunOptions& options, int segment) {
   const std::shared_ptr<const DeferredGraph>& deferred_graph = current.plan->deferred_graph;
   if (!deferred_graph) return current.executor->Run(inputs, outputs, options);
-  if (stage == kMaxStages)
-    return Invalid("shapes depend on data more than ", kMaxStages, " times in a row");
+  if (segment == kMaxSegments)
+    return Invalid("shapes depend on data more than ", kMaxSegments, " times in a row");
   if (outputs.size() != deferred_graph->output_slots.size()) {
     return Invalid("the graph has ", deferred_graph->output_slots.size(), " outputs, but gets ",
                    outputs.size());
@@ -150,17 +151,17 @@ absl::StatusOr<RunReport> RunInStages(PlanCache& plans, const PlanCache::Entry& 
 
   std::vector<Tensor> tensors;
   for (const int slot : deferred_graph->tensor_slots) tensors.push_back(slots[slot]);
-  MEMFIT_ASSIGN_OR_RETURN(
-      const PlanCache::Entry next,
-      PlanDeferredGraph(plans, *current.plan,
-                        {.tensors = tensors, .deferred_graph = deferred_graph, .stage = stage + 1},
-                        slots, optimize));
-  MEMFIT_ASSIGN_OR_RETURN(
-      const RunReport rest,
-      RunInStages(plans, next, optimize, tensors,
-                  std::span(slots).last(deferred_graph->graph.outputs.size()), options, stage + 1));
+  MEMFIT_ASSIGN_OR_RETURN(const PlanEntry next, ObtainNextSegment(plans, *current.plan,
+                                                                  {.tensors = tensors,
+                                                                   .deferred_graph = deferred_graph,
+                                                                   .segment = segment + 1},
+                                                                  slots, optimize));
+  MEMFIT_ASSIGN_OR_RETURN(const RunReport rest,
+                          RunInSegments(plans, next, optimize, tensors,
+                                        std::span(slots).last(deferred_graph->graph.outputs.size()),
+                                        options, segment + 1));
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots[deferred_graph->output_slots[i]];
-  // All stages use the same arena, so the bytes that they share count once.
+  // All segments use the same arena, so the bytes that they share count once.
   const int64_t reused = std::min(ArenaBytes(*current.plan), ArenaBytes(*next.plan));
   report.working_bytes = std::max(report.working_bytes, held + rest.working_bytes - reused);
   if (report.memory == MemoryUse::kStatic) report.memory = MemoryUse::kMixed;

@@ -17,14 +17,14 @@ ValueId ReshapeBy(TestGraph& g, ValueId x, ValueId shape) {
   return result;
 }
 
-// Wide convolutions between narrow ends, after `stages` reshapes by a fed shape.
-TestGraph Convolutions(int stages) {
+// Wide convolutions between narrow ends, after `segments` reshapes by a fed shape.
+TestGraph Convolutions(int segments) {
   TestGraph g;
   ValueId x = g.Input({1, 1, 64, 64});
   ValueId shape = g.Input({4}, Numbers{1, 1, 64, 64}, DType::kInt64);
-  for (int stage = 0; stage < stages; ++stage) {
+  for (int segment = 0; segment < segments; ++segment) {
     x = ReshapeBy(g, x, shape);
-    shape = g("Max", {shape, g("Shape", {x})});  // The next stage's is known only after this one.
+    shape = g("Max", {shape, g("Shape", {x})});  // The next segment's is known only after this one.
   }
   const Attributes padded = {{"pads", Ints{1, 1, 1, 1}}};
   x = g("Relu", {g("Conv", {x, g.Constant({32, 1, 3, 3})}, padded)});
@@ -34,7 +34,7 @@ TestGraph Convolutions(int stages) {
 }
 
 // The kernels of the plan that has the convolutions.
-std::string KernelsOfLastStage(const TestGraph& g, ModelOptions options) {
+std::string KernelsOfLastSegment(const TestGraph& g, ModelOptions options) {
   std::string kernels;
   options.threads = 1;
   options.executor.instrument = [&](const Plan& plan, const Step& /*step*/, Kernel kernel) {
@@ -45,21 +45,21 @@ std::string KernelsOfLastStage(const TestGraph& g, ModelOptions options) {
   return kernels;
 }
 
-TEST(StagesTest, TheGoalAndThePassesReachEveryStage) {
+TEST(SegmentsTest, TheGoalAndThePassesReachEverySegment) {
   const std::vector<ModelOptions> settings = {{.goal = Goal::kMemory},
                                               {.goal = Goal::kMemory, .without = {Pass::kTiling}},
                                               {.without = {Pass::kTiling, Pass::kFusion}}};
   std::set<std::string> distinct;
   for (const ModelOptions& options : settings) {
-    const std::string expected = KernelsOfLastStage(Convolutions(0), options);
+    const std::string expected = KernelsOfLastSegment(Convolutions(0), options);
     distinct.insert(expected);
-    for (const int stages : {1, 2})
-      EXPECT_EQ(KernelsOfLastStage(Convolutions(stages), options), expected) << stages;
+    for (const int segments : {1, 2})
+      EXPECT_EQ(KernelsOfLastSegment(Convolutions(segments), options), expected) << segments;
   }
   EXPECT_EQ(distinct.size(), settings.size());
 }
 
-TEST(StagesTest, WithoutReuseALaterStageSharesNoBytes) {
+TEST(SegmentsTest, WithoutReuseALaterSegmentSharesNoBytes) {
   const auto working_bytes = [](const TestGraph& g) {
     std::vector<Tensor> outputs(1);
     const ModelOptions options{
@@ -70,7 +70,7 @@ TEST(StagesTest, WithoutReuseALaterStageSharesNoBytes) {
   EXPECT_NEAR(working_bytes(Convolutions(1)), whole, 0.02 * whole);
 }
 
-TEST(StagesTest, AnOpaqueNodeOfALaterStageKnowsTheSymbols) {
+TEST(SegmentsTest, AnOpaqueNodeOfALaterSegmentKnowsTheSymbols) {
   TestGraph g;
   const ValueId x = g.Input({3}, Numbers{1, 2, 3});
   const ValueId y =
