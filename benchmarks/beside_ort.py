@@ -36,8 +36,11 @@ class Result:
         return [theirs / self.ours_ms for theirs in self.theirs_ms]
 
 
-def open_session(model: Path, threads: int) -> Any:
+def open_session(model: Path | bytes, threads: int, exact: bool = False) -> Any:
+    """With `exact`, sums of 8-bit products do not saturate on a processor without VNNI."""
     options = onnxruntime.SessionOptions()
+    if exact:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -62,22 +65,24 @@ def load_case(model: Path) -> tuple[Arrays, Arrays]:
     return inputs, {port.name: given.get(port.name, array) for port, array in outputs}
 
 
-def median_ms(run: Callable[[], object]) -> float:
+def median_ms(run: Callable[[], object], seconds: float = SECONDS_A_ROUND) -> float:
     times: list[float] = []
-    while len(times) < 5 or sum(times) < SECONDS_A_ROUND:
+    while len(times) < 5 or sum(times) < seconds:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times[2:])
 
 
-def time_ort(model: Path, inputs: Arrays, threads: int) -> float:
+def time_ort(
+    model: Path, inputs: Arrays, threads: int, seconds: float = SECONDS_A_ROUND, exact: bool = False
+) -> float:
     """The session ends here, so that its spinning threads do not slow memfit."""
-    session = open_session(model, threads)
-    return median_ms(lambda: session.run(None, inputs))
+    session = open_session(model, threads, exact)
+    return median_ms(lambda: session.run(None, inputs), seconds)
 
 
-def time_openvino(model: Path, inputs: Arrays, threads: int) -> float:
+def openvino_run(model: Path, inputs: Arrays, threads: int) -> Callable[[], object]:
     import openvino  # Slow to load, and only this needs it.
 
     settings = {
@@ -86,7 +91,11 @@ def time_openvino(model: Path, inputs: Arrays, threads: int) -> float:
         "PERFORMANCE_HINT": "LATENCY",
     }
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-    return median_ms(lambda: request.infer(inputs, share_inputs=True, share_outputs=True))
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)
+
+
+def time_openvino(model: Path, inputs: Arrays, threads: int) -> float:
+    return median_ms(openvino_run(model, inputs, threads))
 
 
 def relative_error(got: NDArray[Any], expected: NDArray[Any]) -> float:
@@ -103,9 +112,16 @@ def run_command(memfit: str, model: Path, inputs: Arrays, threads: int, folder: 
     return command
 
 
+def memfit_outputs(memfit: str, model: Path, inputs: Arrays) -> list[NDArray[Any]]:
+    with tempfile.TemporaryDirectory() as folder:
+        report = json.loads(subprocess.check_output(run_command(memfit, model, inputs, 1, folder)))
+        return [np.load(output["file"]) for output in report["outputs"]]
+
+
 def compare(
     args: argparse.Namespace, model: Path, inputs: Arrays, expected: Arrays, threads: int
 ) -> Result:
+    peers: list[Callable[[Path, Arrays, int], float]]
     peers = [time_ort, time_openvino] if args.openvino else [time_ort]
     with tempfile.TemporaryDirectory() as folder:
         command = run_command(args.memfit, model, inputs, threads, folder)

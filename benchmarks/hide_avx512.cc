@@ -1,4 +1,5 @@
-// Preloaded into a program, so that all its libraries take the processor to end at AVX2.
+// Preloaded into a program, so that all its libraries take the processor to end at AVX2, without
+// AVX-VNNI.
 //
 // It asks Linux to make CPUID fault, and answers in the instruction's place. ONNX Runtime has no
 // setting for this.
@@ -29,8 +30,15 @@ void Answer(int number, siginfo_t* /*info*/, void* context) {
   AllowCpuid(true);
   __cpuid_count(leaf, subleaf, a, b, c, d);
   AllowCpuid(false);
-  if (leaf == 7 && subleaf == 0)
+  if (leaf == 7 && subleaf == 0) {
     b &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
+    c &= ~bit_AVX512VNNI;
+    d &= ~(bit_AVX512FP16 | bit_AMX_TILE | bit_AMX_INT8 | bit_AMX_BF16);
+  }
+  if (leaf == 7 && subleaf == 1) {
+    a &= ~(bit_AVXVNNI | bit_AVX512BF16);
+    d &= ~(bit_AVXVNNIINT8 | bit_AVXVNNIINT16);
+  }
   registers[REG_RAX] = a;
   registers[REG_RBX] = b;
   registers[REG_RCX] = c;

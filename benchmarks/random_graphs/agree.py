@@ -11,7 +11,7 @@ import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import onnx
 import onnx.reference
 import onnxruntime
 import ordinary_data
+import quantized_recipes
 import tensor_recipes
 from growing import Graph, Unfit, Value, session
 from ordinary_data import Array
@@ -51,8 +52,24 @@ def grow(seed: int) -> Graph:
         length = g.randint(100, 400) if large else g.randint(1, 40)
         shape = [g.choice([1, 1, 2, 3]), length, network_recipes.channels(g)]
         recipes = network_recipes.ON_TOKENS * 15 + common + tensor_recipes.OTHERS
-    g.values.append(g.input(g.data(shape, dtype)))
-    nodes = g.randint(2, 24)
+    return grow_from(g, g.data(shape, dtype), recipes)
+
+
+def grow_quantized(seed: int) -> Graph:
+    g = quantized_recipes.ExactGraph(seed)
+    rank = g.choice([1, 2, 2, 2, 3])
+    most = 80 if rank == 2 and g.chance(0.2) else 60 // rank**2
+    spatial = [g.randint(1, most) for _ in range(rank)]
+    shape = [g.choice([1, 1, 2]), min(network_recipes.channels(g), 24), *spatial]
+    first = quantized_recipes.draw_bytes(g, shape, g.choice(quantized_recipes.BYTES))
+    return grow_from(g, first, quantized_recipes.RECIPES, most_nodes=50)
+
+
+def grow_from(
+    g: Graph, first: Array, recipes: Sequence[Callable[[Graph], object]], most_nodes: int = 24
+) -> Graph:
+    g.values.append(g.input(first))
+    nodes = g.randint(2, most_nodes)
     for _ in range(200):
         with contextlib.suppress(Unfit):
             g.choice(recipes)(g)
@@ -122,6 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=10_000)
+    parser.add_argument("--quantized", action="store_true", help="8-bit graphs, to agree exactly")
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="random_graphs_"))
     print(
@@ -130,7 +148,8 @@ def main() -> None:
     np.seterr(all="ignore")
     verdicts, tally, ops = Counter[str](), Counter[str](), Counter[str]()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        g, path = grow(seed), folder / f"{seed}.onnx"
+        g = grow_quantized(seed) if arguments.quantized else grow(seed)
+        path = folder / f"{seed}.onnx"
         try:
             verdict = judge(g, path, tally)
         except memfit.Error as error:
