@@ -7,11 +7,13 @@ memfit_library(
     srcs = [
         "random_graph.cc",
         "random_network.cc",
+        "random_quantized.cc",
         "test_graph.cc",
     ],
     hdrs = [
         "random_graph.h",
         "random_network.h",
+        "random_quantized.h",
         "test_graph.h",
     ],
     copts = ["-O0"],
@@ -82,6 +84,11 @@ memfit_cli_test(
 
 memfit_cli_test(
     name = "float16_test",
+    data = ["program.py"],
+)
+
+memfit_cli_test(
+    name = "narrow_types_test",
     data = ["program.py"],
 )
 

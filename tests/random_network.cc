@@ -29,22 +29,7 @@ class ImageNetwork {
   int Axes(ValueId x) const { return g.shape(x).size() - 2; }
   Attributes Pointwise(ValueId x) const { return {{"kernel_shape", Ints(Axes(x), 1)}}; }
 
-  // One that fits the image, and with `same` keeps its size.
-  Attributes Window(ValueId x, bool same) {
-    const int axes = Axes(x);
-    Ints kernel, strides, dilations, pads(2 * axes);
-    for (int i = 0; i < axes; ++i) {
-      const int64_t extent = g.shape(x)[2 + i];
-      kernel.push_back(std::min(g.Between(1, i == 0 ? 5 : 3), extent));
-      dilations.push_back(2 * kernel[i] <= extent && g.OneIn(4) ? 2 : 1);
-      strides.push_back(same || extent < 9 ? 1 : g.OneOf({1, 1, 2, 2, 3}));
-      const int64_t most = same ? (kernel[i] - 1) * dilations[i] : kernel[i] - 1;
-      pads[i] = g.Between(0, most);
-      pads[axes + i] = same ? most - pads[i] : g.Between(0, most);
-    }
-    return {
-        {"kernel_shape", kernel}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
-  }
+  Attributes Window(ValueId x, bool same) { return RandomWindow(g, g.shape(x), same); }
 
   ValueId Conv(ValueId x, int64_t outputs, Attributes window, bool depthwise = false) {
     const int64_t inputs = g.shape(x)[1];
@@ -258,6 +243,21 @@ class Transformer {
 };
 
 }  // namespace
+
+Attributes RandomWindow(TestGraph& g, const Shape& image, bool same) {
+  const int axes = image.size() - 2;
+  Ints kernel, strides, dilations, pads(2 * axes);
+  for (int i = 0; i < axes; ++i) {
+    const int64_t extent = image[2 + i];
+    kernel.push_back(std::min(g.Between(1, i == 0 ? 5 : 3), extent));
+    dilations.push_back(2 * kernel[i] <= extent && g.OneIn(4) ? 2 : 1);
+    strides.push_back(same || extent < 9 ? 1 : g.OneOf({1, 1, 2, 2, 3}));
+    const int64_t most = same ? (kernel[i] - 1) * dilations[i] : kernel[i] - 1;
+    pads[i] = g.Between(0, most);
+    pads[axes + i] = same ? most - pads[i] : g.Between(0, most);
+  }
+  return {{"kernel_shape", kernel}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+}
 
 void AddRandomImageNetwork(TestGraph& graph) { ImageNetwork(graph).Grow(); }
 void AddRandomTransformer(TestGraph& graph) { Transformer(graph).Grow(); }

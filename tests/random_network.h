@@ -6,6 +6,11 @@
 
 namespace memfit {
 
+// Returns the attributes of a convolution or a pool that fits an image of this shape, and with
+// `same` keeps its size. The kernel is at most 5 along the first spatial axis, and 3 along the
+// others.
+Attributes RandomWindow(TestGraph& graph, const Shape& image, bool same);
+
 // Adds convolutions and pools of odd sizes, strides, padding and dilation, with branches that are
 // summed or concatenated.
 void AddRandomImageNetwork(TestGraph& graph);

@@ -7,6 +7,7 @@
 #include "memfit/tests/devices/gpu_cases.h"
 #include "memfit/tests/devices/simulated_device.h"
 #include "memfit/tests/random_graph.h"
+#include "memfit/tests/random_quantized.h"
 
 namespace memfit {
 namespace {
@@ -91,6 +92,27 @@ TEST(SimulatedGpu, TheHostsNodesAddAWaitOnlyBetweenTheGpus) {
         EXPECT_EQ(simulation.Run(g.inputs()).host_waits, pinned == 1 ? 2 : 1);
     }
   }
+}
+
+TEST(SimulatedGpu, QuantizedNodesStayOnTheHost) {
+  int64_t products = 0;
+  ForSeeds(4, [&](TestGraph& g) {
+    g.Output(g("Neg", {AddRandomQuantizedNetwork(g)}));
+    g.Output(AddRandomIntegerProduct(g));
+    g.Output(g("Neg", {AddRandomMixedProduct(g, /*int8_activations=*/false)}));
+    Simulation simulation(g, MemoryMode::kStatic);
+    for (const Step& step : simulation.plan->steps) {
+      for (const NodeId node : step.nodes) {
+        const std::string_view op = simulation.plan->graph.nodes[node].op->name;
+        if (!op.starts_with("Quantized") && !op.starts_with("Mixed")) continue;
+        EXPECT_FALSE(step.kernel.starts_with("cu")) << op << " runs in " << step.kernel;
+        ++products;
+      }
+    }
+    EXPECT_GT(simulation.Run(g.inputs()).launches, 0);
+    ExpectClose(simulation.outputs, ReferenceOutputs(g), {.absolute = 1e-5});
+  });
+  EXPECT_GE(products, 8);
 }
 
 TEST(SimulatedGpu, LaterUploadsAndEarlyDownloadsHaveTheirOwnStreams) {

@@ -31,3 +31,8 @@ memfit_cli_test(
     name = "corners_test",
     data = ["conftest.py"],
 )
+
+memfit_cli_test(
+    name = "quantized_test",
+    data = ["conftest.py"],
+)
