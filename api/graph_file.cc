@@ -85,8 +85,8 @@ absl::Status WritePlan(const Plan& plan, const std::string& path) {
   return Write(FilesOf(plan, path));
 }
 
-absl::StatusOr<Literal> ReadTensorFile(const std::string& path) {
-  if (ExtensionOf(path) != ".pb") return ReadNpy(path);
+absl::StatusOr<Literal> ReadTensorFile(const std::string& path, std::optional<DType> declared) {
+  if (ExtensionOf(path) != ".pb") return ReadNpy(path, declared);
   MEMFIT_ASSIGN_OR_RETURN(const ConstantPtr constant, ReadOnnxTensorFile(path));
   return At(Load(*constant), path);
 }

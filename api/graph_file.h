@@ -34,8 +34,9 @@ absl::Status WritePlan(const Plan& plan, const std::string& path);
 absl::StatusOr<std::vector<FileContents>> FilesOf(const Graph& graph, const std::string& path);
 absl::StatusOr<std::vector<FileContents>> FilesOf(const Plan& plan, const std::string& path);
 
-// Reads a .npy file, or an ONNX TensorProto from a .pb file.
-absl::StatusOr<Literal> ReadTensorFile(const std::string& path);
+// Reads a .npy file, or an ONNX TensorProto from a .pb file. A .npy file cannot state bfloat16 or a
+// narrow type, so it is read as one only if that is `declared`.
+absl::StatusOr<Literal> ReadTensorFile(const std::string& path, std::optional<DType> declared = {});
 
 }  // namespace memfit
 

@@ -48,9 +48,9 @@ absl::StatusOr<std::vector<Tensor>> SampleInputs(const Plan& plan) {
     const TensorType& type = plan.graph.values[input].type;
     Seeded seeded{.seed = tensors.size(), .low = IsFloat(type.dtype) ? -1.0 : 1.0, .high = 1};
     if (limits[input] && !IsFloat(type.dtype)) {
-      const int64_t largest = type.dtype == DType::kBool ? 2
-                                                         : int64_t{1} << std::min<int64_t>(
-                                                               8 * ByteWidth(type.dtype) - 1, 40);
+      const int64_t largest = type.dtype == DType::kBool
+                                  ? 2
+                                  : int64_t{1} << std::min<int64_t>(BitWidth(type.dtype) - 1, 40);
       seeded.low = 0;
       seeded.high = std::min(*limits[input], largest);
     }

@@ -32,6 +32,11 @@ class Ports {
                       shape.data(), symbols.data()});
   }
 
+  // The type has no bits if there is no such port, or if it declares none.
+  DLDataType DTypeAt(size_t index) const {
+    return index < ports_.size() ? ports_[index].dtype : DLDataType{};
+  }
+
   static const memfit_port* List(const Ports* ports, size_t* count) {
     if (count != nullptr) *count = ports != nullptr ? ports->ports_.size() : 0;
     return ports != nullptr ? ports->ports_.data() : nullptr;
@@ -89,10 +94,20 @@ absl::StatusOr<ModelOptions> ModelOptionsOf(const char* const* options) {
 
 using Tensors = absl::InlinedVector<Tensor, 4>;
 
-absl::StatusOr<Tensors> Borrow(std::span<const DLTensor> given, bool are_inputs) {
+// Whether `given` is the type of byte that stands in for a port of fewer than 8 bits.
+bool StandsInFor(DLDataType given, DLDataType port) {
+  return port.bits > 0 && port.bits < 8 && given.bits == 8 && given.lanes == 1 &&
+         given.code == (port.code == kDLInt ? kDLInt : kDLUInt);
+}
+
+absl::StatusOr<Tensors> Borrow(std::span<const DLTensor> given, const Ports& ports,
+                               bool are_inputs) {
   Tensors tensors;
-  for (const DLTensor& tensor : given) {
-    MEMFIT_ASSIGN_OR_RETURN(Tensor view, At(BorrowDLPack(tensor, /*read_only=*/are_inputs),
+  for (DLTensor tensor : given) {
+    const DLDataType declared = ports.DTypeAt(tensors.size());
+    const bool padded = StandsInFor(tensor.dtype, declared);
+    if (padded) tensor.dtype = declared;
+    MEMFIT_ASSIGN_OR_RETURN(Tensor view, At(BorrowDLPack(tensor, /*read_only=*/are_inputs, padded),
                                             are_inputs ? "input " : "output ", tensors.size()));
     tensors.push_back(std::move(view));
   }
@@ -114,7 +129,8 @@ struct memfit_model {
   // On a GPU this first waits for the default stream, where the caller's queued work may be writing
   // an input, or reading an earlier output whose bytes this run will reuse.
   absl::Status Run(std::span<const DLTensor> given, memfit::c::Tensors& results) const {
-    MEMFIT_ASSIGN_OR_RETURN(const auto tensors, memfit::c::Borrow(given, /*are_inputs=*/true));
+    MEMFIT_ASSIGN_OR_RETURN(const auto tensors,
+                            memfit::c::Borrow(given, inputs, /*are_inputs=*/true));
     if (gpu != nullptr) MEMFIT_RETURN_IF_ERROR(gpu->AwaitDefaultStream());
     return model->Run(tensors, results).status();
   }
@@ -186,8 +202,8 @@ memfit_error* memfit_model_run_into(const memfit_model* model, const DLTensor* i
                                     size_t output_count) {
   return Guard(
       {{"model", model}, {"inputs", inputs, input_count}, {"outputs", outputs, output_count}}, [&] {
-        MEMFIT_ASSIGN_OR_RETURN(Tensors results,
-                                Borrow({outputs, output_count}, /*are_inputs=*/false));
+        MEMFIT_ASSIGN_OR_RETURN(
+            Tensors results, Borrow({outputs, output_count}, model->outputs, /*are_inputs=*/false));
         return model->Run({inputs, input_count}, results);
       });
 }

@@ -1,6 +1,10 @@
 // The C API for models: loads a graph, plans it and runs it. Tensors are DLPack's: row-major,
 // aligned for their elements, and never copied. api/model.h has the whole contract.
 //
+// An element of fewer than 8 bits takes a whole byte. A DLTensor cannot say so, so pass such a port
+// as int8 if it is a signed integer, and otherwise as uint8. The outputs of memfit_model_run have
+// their own type, and DLPack's flag for padded elements.
+//
 // Where the graph has inputs or outputs on a GPU, a run first waits for CUDA's legacy default
 // stream. Work on those tensors that is still queued elsewhere must be ordered before that stream.
 // Outputs are complete when the run returns.

@@ -75,8 +75,10 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Graph& graph,
     }
     const size_t index = named.value_or(0);
     if (tensors[index]) return Invalid("the input '", names[index], "' is given twice");
+    const std::string path = argument.substr(named ? names[index].size() + 1 : 0);
+    const std::optional<DeclaredType>& declared = graph.values[graph.inputs[index]].declared;
     MEMFIT_ASSIGN_OR_RETURN(const Literal literal,
-                            At(ReadTensorFile(argument.substr(named ? names[index].size() + 1 : 0)),
+                            At(ReadTensorFile(path, declared.value_or(DeclaredType()).dtype),
                                "input '", names[index], "'"));
     tensors[index] = Tensor::Share(literal);
   }

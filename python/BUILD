@@ -46,6 +46,13 @@ memfit_cli_test(
 )
 
 memfit_cli_test(
+    name = "dtypes_test",
+    data = [":package"],
+    env = {"PYTHONPATH": "python"},
+    tags = ["nosan"],
+)
+
+memfit_cli_test(
     name = "exit_test",
     data = [":package"],
     env = {"PYTHONPATH": "python"},

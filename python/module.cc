@@ -104,6 +104,7 @@ nb::tuple Pack(const std::vector<std::optional<Column>>& columns, const Column& 
 // The Python objects that converting arrays needs. They are looked up once for each model.
 struct Conversions {
   nb::object numpy = nb::module_::import_("numpy"), arrays = nb::module_::import_("memfit._arrays");
+  nb::object dtypes = nb::module_::import_("memfit._dtypes");
   nb::object ndarray = numpy.attr("ndarray"), asarray = numpy.attr("asarray");
 
   // Whether `object` is exactly a NumPy array, which can be viewed without the help of _arrays.py.
@@ -125,13 +126,19 @@ class Borrowed {
       const bool in_place = python.IsPlain(object)
                                 ? View(object, array)
                                 : view_through(kIsInput ? "export_input" : "export_output");
-      if (!in_place && !(kIsInput && view_through("export_copy"))) {
+      // An array of ml_dtypes cannot state its own type, so it is viewed as integers.
+      nb::object bits = nb::none();
+      if (!in_place) bits = python.dtypes.attr("to_bits")(object, kIsInput);
+      const bool viewed = in_place || (bits.is_none() ? kIsInput && view_through("export_copy")
+                                                      : View(nb::object(bits[0]), array));
+      if (!viewed) {
         nb::raise_type_error("%s %zu, a %s, is not %s array of numbers in the machine's byte order",
                              kIsInput ? "input" : "output", tensors_.size(),
                              nb::inst_name(object).c_str(),
                              kIsInput ? "an" : "a writable, aligned, row-major");
       }
-      const nb::dlpack::dtype dtype = array.dtype();
+      nb::dlpack::dtype dtype = array.dtype();
+      if (!bits.is_none()) dtype = {nb::cast<uint8_t>(bits[1]), nb::cast<uint8_t>(bits[2]), 1};
       tensors_.push_back(
           {.data = const_cast<void*>(array.data()),
            .device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
@@ -161,14 +168,21 @@ void Release(void* tensor) noexcept {
 
 // Wraps an output as a NumPy array or, if it is on a GPU, as an object that supports DLPack.
 // nanobind could make the NumPy array itself, but would import NumPy each time.
-nb::object ToArray(const nb::capsule& owner, nb::handle asarray) {
+nb::object ToArray(const nb::capsule& owner, const Conversions& python) {
   const DLTensor& tensor = static_cast<DLManagedTensorVersioned*>(owner.data())->dl_tensor;
+  const auto [code, bits, lanes] = tensor.dtype;
+  const bool on_cpu = tensor.device.device_type == kDLCPU;
+  const bool numpy_has = bits >= 8 && (code <= kDLFloat || code == kDLBool);
+  const bool as_integers = bits < 8 || (on_cpu && !numpy_has);
+  const nb::dlpack::dtype dtype = {as_integers ? uint8_t{kDLUInt} : code,
+                                   std::max<uint8_t>(bits, 8), lanes};
   nb::ndarray<nb::array_api> view(tensor.data, tensor.ndim, reinterpret_cast<size_t*>(tensor.shape),
-                                  owner, tensor.strides,
-                                  {tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes},
-                                  tensor.device.device_type, tensor.device.device_id);
+                                  owner, tensor.strides, dtype, tensor.device.device_type,
+                                  tensor.device.device_id);
   const nb::object exported = view.cast(nb::rv_policy::reference);
-  return tensor.device.device_type == kDLCPU ? asarray(exported) : exported;
+  if (!on_cpu) return exported;
+  const nb::object array = python.asarray(exported);
+  return numpy_has ? array : python.dtypes.attr("from_bits")(array, code, bits);
 }
 
 class Model {
@@ -215,8 +229,7 @@ class Model {
     // Give every output an owner first, so that none leaks if a conversion fails.
     nb::list list;
     for (DLManagedTensorVersioned* output : outputs) list.append(nb::capsule(output, Release));
-    for (size_t i = 0; i < count; ++i)
-      list[i] = ToArray(nb::borrow<nb::capsule>(list[i]), python_.asarray);
+    for (size_t i = 0; i < count; ++i) list[i] = ToArray(nb::borrow<nb::capsule>(list[i]), python_);
     return list;
   }
 

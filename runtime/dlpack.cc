@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <type_traits>
 #include <utility>
 
 #include "memfit/graph/tensor/layout.h"
@@ -64,9 +63,11 @@ absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor) {
   return type;
 }
 
-absl::StatusOr<Tensor> Import(const DLTensor& tensor, bool read_only,
+absl::StatusOr<Tensor> Import(const DLTensor& tensor, bool read_only, bool padded,
                               const std::shared_ptr<const void>& owner) {
   MEMFIT_ASSIGN_OR_RETURN(const TensorType type, TypeOf(tensor));
+  if (IsSubByte(type.dtype) && !padded)
+    return Invalid("packed ", Name(type.dtype), " is not supported: each element needs a byte");
   MEMFIT_ASSIGN_OR_RETURN(const Place place, Decode(tensor.device));
   std::span<std::byte> bytes;
   if (type.bytes() > 0) {
@@ -84,11 +85,7 @@ absl::StatusOr<Tensor> Import(const DLTensor& tensor, bool read_only,
 }  // namespace
 
 DLDataType ToDLPack(DType dtype) {
-  const bool is_signed = VisitDType(dtype, []<typename T>(T) { return std::is_signed_v<T>; });
-  DLDataTypeCode code = is_signed ? kDLInt : kDLUInt;
-  if (IsFloat(dtype)) code = kDLFloat;
-  if (dtype == DType::kBool) code = kDLBool;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * ByteWidth(dtype)), 1};
+  return {InfoOf(dtype).dlpack_code, static_cast<uint8_t>(BitWidth(dtype)), 1};
 }
 
 absl::StatusOr<DLManagedTensorVersioned*> ToDLPack(const Tensor& tensor) {
@@ -100,7 +97,8 @@ absl::StatusOr<DLManagedTensorVersioned*> ToDLPack(const Tensor& tensor) {
       .manager_ctx = owner,
       .deleter =
           [](DLManagedTensorVersioned* self) { delete static_cast<Export*>(self->manager_ctx); },
-      .flags = tensor.block().read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
+      .flags = (tensor.block().read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
+               (IsSubByte(type.dtype) ? DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED : 0),
       .dl_tensor = {.data = type.bytes() == 0 ? nullptr : tensor.data(),
                     .device = Encode(tensor.place()),
                     .ndim = type.rank(),
@@ -121,11 +119,12 @@ absl::StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed) {
     return Invalid("DLPack: version ", managed->version.major, " is not supported");
   }
   const bool read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
-  return At(Import(managed->dl_tensor, read_only, owner), "DLPack");
+  const bool padded = (managed->flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED) != 0;
+  return At(Import(managed->dl_tensor, read_only, padded, owner), "DLPack");
 }
 
-absl::StatusOr<Tensor> BorrowDLPack(const DLTensor& tensor, bool read_only) {
-  return Import(tensor, read_only, nullptr);
+absl::StatusOr<Tensor> BorrowDLPack(const DLTensor& tensor, bool read_only, bool padded) {
+  return Import(tensor, read_only, padded, nullptr);
 }
 
 }  // namespace memfit

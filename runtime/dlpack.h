@@ -2,6 +2,9 @@
 //
 // DLPack's structs carry no stream: work that writes a device's tensor must have finished before it
 // is handed over. kDLExtDev stands for a kCustom device, and its `data` must be an address.
+//
+// Elements of fewer than 8 bits must be padded to a byte each, which the tensor's flags state. A
+// signed one is sign-extended.
 #ifndef MEMFIT_RUNTIME_DLPACK_H_
 #define MEMFIT_RUNTIME_DLPACK_H_
 
@@ -21,7 +24,8 @@ absl::StatusOr<DLManagedTensorVersioned*> ToDLPack(const Tensor& tensor);
 absl::StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed);
 
 // Like FromDLPack, but without taking ownership. The elements must outlive the result's use.
-absl::StatusOr<Tensor> BorrowDLPack(const DLTensor& tensor, bool read_only);
+// `padded` stands for the flag that a DLTensor lacks.
+absl::StatusOr<Tensor> BorrowDLPack(const DLTensor& tensor, bool read_only, bool padded = false);
 
 DLDataType ToDLPack(DType dtype);
 

@@ -72,7 +72,8 @@ TEST_P(SavingTest, ConstantsOfEveryTypeKeepTheirBits) {
     for (const int64_t count : {0, 1, 3, 100}) {
       for (const char byte : {'\x00', '\x01', '\x80', '\x7f', '\xff'}) {
         const TensorType type{dtype, {count}};
-        const absl::Cord bytes(std::string(type.bytes(), dtype == DType::kBool ? byte & 1 : byte));
+        const absl::Cord bytes(
+            std::string(type.stored_bytes(), dtype == DType::kBool ? byte & 1 : byte));
         g.Output(g.graph().values.Add({.name = "c", .constant = Must(MakeConstant(type, bytes))}));
       }
     }

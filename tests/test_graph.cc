@@ -57,7 +57,9 @@ ValueId TestGraph::Feed(Tensor tensor) {
 
 ValueId TestGraph::Input(Shape shape, DType dtype) {
   const double low = IsFloat(dtype) ? -1 : 0;
-  const double high = IsFloat(dtype) ? 1 : dtype == DType::kBool ? 2 : 100;
+  const double high = IsFloat(dtype)        ? 1
+                      : BitWidth(dtype) > 8 ? 100
+                                            : std::min<int64_t>(RangeOf(dtype).high + 1, 100);
   return Feed(TensorOf(*SeededConstant({dtype, std::move(shape)}, {random_(), low, high})));
 }
 

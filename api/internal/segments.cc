@@ -61,8 +61,7 @@ absl::StatusOr<PlanEntry> ObtainNextSegment(PlanCache& plans, const Plan& curren
   return plans.Obtain(key, true, [&](std::vector<TensorType> inputs) -> absl::StatusOr<Plan> {
     std::vector<ConstantPtr> constants;
     for (const int slot : key.deferred_graph->shape_input_slots) {
-      MEMFIT_ASSIGN_OR_RETURN(constants.emplace_back(),
-                              MakeConstant(slots[slot].type(), absl::Cord(BytesOf(slots[slot]))));
+      constants.push_back(CopyToConstant(slots[slot].type(), BytesOf(slots[slot])));
     }
     return PlanNextSegment(plans.target(), current, PlanOptions::From(current), optimize, constants,
                            std::move(inputs));

@@ -19,7 +19,7 @@ constexpr size_t kMaxCandidates = 8;
 size_t HashOfEnds(const Constant& constant) {
   std::array<char, kSampleBytes> first = {}, last = {};
   ReadBytes(constant, 0, first).IgnoreError();
-  ReadBytes(constant, constant.type.bytes() - kSampleBytes, last).IgnoreError();
+  ReadBytes(constant, constant.type.stored_bytes() - kSampleBytes, last).IgnoreError();
   return absl::HashOf(constant.type.dtype, constant.type.shape, first, last);
 }
 

@@ -15,14 +15,27 @@
 namespace memfit {
 namespace {
 
-// Files list elements in a wider type than their own. A float may round, but not to infinity.
+// Whether T holds `number`. A float may round, but must neither become infinite nor saturate.
+template <typename T>
+bool Fits(auto number) {
+  constexpr DType kType = DTypeOf<T>();
+  const auto held = static_cast<long double>(static_cast<T>(number));
+  if constexpr (!IsFloat(kType)) {
+    return held == number;
+  } else if constexpr (ByteWidth(kType) > 1) {
+    return !std::isinf(held) || std::isinf(number);
+  } else {
+    const double largest = static_cast<T>(INFINITY), lowest = IsSigned(kType) ? -largest : T();
+    return std::isnan(number) ? std::isnan(held) : number >= lowest && number <= largest;
+  }
+}
+
+// Files list elements in a wider type than their own.
 template <typename Numbers>
 absl::Status CheckFit(const Numbers& numbers, DType dtype) {
   return VisitDType(dtype, [&]<typename T>(T) {
     for (const auto number : numbers) {
-      const auto held = static_cast<long double>(static_cast<T>(number));
-      if (IsFloat(dtype) ? std::isinf(held) && !std::isinf(number) : held != number)
-        return Invalid(number, " does not fit in ", Name(dtype));
+      if (!Fits<T>(number)) return Invalid(number, " does not fit in ", Name(dtype));
     }
     return absl::OkStatus();
   });
@@ -236,7 +249,7 @@ class Reader {
     if (message.has_side_file()) {
       const proto::SideFile& file = message.side_file();
       MEMFIT_ASSIGN_OR_RETURN(FileRange bytes,
-                              side_files_.Find(file.path(), file.offset(), type.bytes()));
+                              side_files_.Find(file.path(), file.offset(), type.stored_bytes()));
       return MakeConstant(type, std::move(bytes));
     }
     if (message.has_source_constant()) {

@@ -27,7 +27,7 @@ absl::Status CheckBits(const auto& numbers, DType dtype) {
 }
 
 // Packs a repeated field, in which ONNX stores narrow elements in a wider type. On a little-endian
-// machine the first bytes of each entry are the element.
+// machine the first bytes of each entry are the element, or one byte of packed elements.
 template <typename List>
 absl::StatusOr<absl::Cord> Narrow(const List& list, DType dtype) {
   MEMFIT_RETURN_IF_ERROR(CheckBits(list, dtype));
@@ -68,7 +68,7 @@ absl::StatusOr<FileRange> ExternalBytes(const onnx::TensorProto& message, const 
                      "' is not a count of bytes");
     }
   }
-  return side_files.Find(location, offset, length == 0 ? type.bytes() : length);
+  return side_files.Find(location, offset, length == 0 ? type.stored_bytes() : length);
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ void NarrowAttend(const Cut& cut, const Tile& tile, Attributes& attributes) {
 
 std::vector<Op> AttendOps() {
   return {{.name = "Attend",
-           .types = SetOf(DType::kFloat16, DType::kFloat32),
+           .types = SetOf(DType::kFloat16, DType::kBFloat16, DType::kFloat32),
            .inputs = {{"Q"}, {"K"}, {"V"}, OptionalInput("bias"), OptionalInput("mask", kBools)},
            .attributes = {{"scale", 1.0f},
                           Optional<int64_t>("causal"),

@@ -36,6 +36,8 @@ absl::StatusOr<Types> InferLikeFirst(Operands& in) {
 absl::StatusOr<Types> InferCast(Operands& in) {
   const std::optional<DType> dtype = DTypeFromNumber(in.attributes.Int("to"));
   if (!dtype) return Invalid("the element type ", in.attributes.Int("to"), " is not supported");
+  if (dtype == DType::kFloat8E8M0 && in.attributes.Has("round_mode"))
+    MEMFIT_RETURN_IF_ERROR(CheckChoice(in.attributes, "round_mode", {"up", "down", "nearest"}));
   return InferAs(*dtype, in);
 }
 
@@ -74,8 +76,9 @@ absl::StatusOr<Values> ExpandMean(Builder& builder, const Node& node) {
 }
 
 absl::StatusOr<Values> ExpandCastLike(Builder& builder, const Node& node) {
-  const auto to = static_cast<int64_t>(builder.type(node.inputs[1]).dtype);
-  return Values{builder.Emit("Cast", {node.inputs[0]}, {{"to", to}})};
+  Attributes attributes = node.attributes;
+  attributes.Set("to", static_cast<int64_t>(builder.type(node.inputs[1]).dtype));
+  return Values{builder.Emit("Cast", {node.inputs[0]}, std::move(attributes))};
 }
 
 absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {
@@ -89,9 +92,10 @@ absl::StatusOr<Values> ExpandDropout(Builder& builder, const Node& node) {
 void AddDefaultBounds(Builder& builder, Node& node) {
   const DType dtype = builder.type(node.inputs[0]).dtype;
   if (!IsFloat(dtype)) return;  // No integer lies beyond the defaults.
-  const double largest = dtype == DType::kFloat16   ? 65504
-                         : dtype == DType::kFloat32 ? std::numeric_limits<float>::max()
-                                                    : std::numeric_limits<double>::max();
+  const double largest = dtype == DType::kFloat16    ? 65504
+                         : dtype == DType::kBFloat16 ? 0x1.fep127
+                         : dtype == DType::kFloat32  ? std::numeric_limits<float>::max()
+                                                     : std::numeric_limits<double>::max();
   if (!node.inputs[1]) node.inputs[1] = builder.Scalar(dtype, -largest);
   if (!node.inputs[2]) node.inputs[2] = builder.Scalar(dtype, largest);
 }
@@ -138,8 +142,9 @@ std::vector<Op> ElementwiseOps() {
       With(Unary("Gelu", kFloats, {{"approximate", "none"}}, InferGelu), RecognizeGelu),
       With(Unary("HardSwish", kFloats), RecognizeHardSwish),
       With(Unary("Swish", kFloats, {{"alpha", 1.0f}}), RecognizeSwish),
-      Unary("IsNaN", kFloats, {}, InferPredicate),
-      Unary("IsInf", kFloats, {{"detect_negative", 1}, {"detect_positive", 1}}, InferPredicate),
+      Unary("IsNaN", kFloats | kFloat8s, {}, InferPredicate),
+      Unary("IsInf", kFloats | kFloat8s, {{"detect_negative", 1}, {"detect_positive", 1}},
+            InferPredicate),
       With(Unary("Cast", kTensors, {Required<int64_t>("to"), saturate, round_mode}, InferCast),
            RecognizeNeedlessCast),
       {.name = "PRelu",

@@ -101,7 +101,8 @@ absl::StatusOr<Types> InferRowNorm(Operands& in) {
       MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("scale or bias", in[i].shape, in[0].shape));
   }
   const std::optional<DType> stash = DTypeFromNumber(in.attributes.Int("stash_type"));
-  if (!stash || !IsFloat(*stash)) return Invalid("'stash_type' is not a supported float type");
+  if (!stash || (SetOf(*stash) & kFloats) == 0)
+    return Invalid("'stash_type' is not a supported float type");
   const TensorType statistic{
       *stash, ConcatShapes({Part(in[0].shape, 0, axis), Shape(in[0].rank() - axis, 1)})};
   return Types{{in[1].dtype, in[0].shape}, statistic, statistic};

@@ -211,7 +211,7 @@ bool PyTorchCopies(const Attributes& attributes, Shape shape, std::span<const Ax
 absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
   MEMFIT_RETURN_IF_ERROR(CheckModes(node.attributes));
   const TensorType input = builder.type(node.inputs[0]);
-  if (!IsFloat(input.dtype) && node.attributes.String("mode") != "nearest") {
+  if ((SetOf(input.dtype) & kFloats) == 0 && node.attributes.String("mode") != "nearest") {
     return absl::UnimplementedError(
         absl::StrCat(Name(input.dtype), " can only be resized by 'nearest'"));
   }
@@ -223,7 +223,7 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
                       PyTorchCopies(node.attributes, input.shape, axes);
   // Float16 is interpolated in float32, so that neither the weights nor one axis's result is
   // rounded.
-  const bool widens = input.dtype == DType::kFloat16 && node.attributes.String("mode") != "nearest";
+  const bool widens = IsHalf(input.dtype) && node.attributes.String("mode") != "nearest";
   ValueId result = builder.Cast(node.inputs[0], widens ? DType::kFloat32 : input.dtype);
   for (const Axis& axis : axes) {
     if (axis.to == axis.from && (copies || axis.scale == 1 || axis.to == 0) && axis.start == 0 &&

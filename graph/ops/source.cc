@@ -79,7 +79,7 @@ absl::StatusOr<Types> InferRange(Operands& in) {
     numbers.push_back(std::move(literal));
   }
   const DType dtype = numbers[0].type().dtype;
-  if (dtype == DType::kFloat16 && in.attributes.Has("stash_type")) {
+  if (IsHalf(dtype) && in.attributes.Has("stash_type")) {
     const std::optional<DType> stash = DTypeFromNumber(in.attributes.Int("stash_type"));
     if (stash != DType::kFloat32 && stash != DType::kFloat64)
       return Invalid("only float32 and float64 are supported as 'stash_type'");

@@ -40,8 +40,7 @@ ValueId RecognizeScaleOrShift(Builder& builder, const Node& node) {
     ValueId &weights = conv->inputs[1], &bias = conv->inputs[2];
     const TensorType output = builder.type(node.inputs[side]);
     // Scaled float16 weights could overflow.
-    if (!builder.IsKnown(weights) || (bias && !builder.IsKnown(bias)) ||
-        output.dtype == DType::kFloat16) {
+    if (!builder.IsKnown(weights) || (bias && !builder.IsKnown(bias)) || IsHalf(output.dtype)) {
       continue;
     }
     const ValueId operand = PerChannel(builder, node.inputs[1 - side], output);

@@ -62,8 +62,7 @@ ValueId Normalized(Builder& builder, ValueId x, ValueId variance) {
   const auto sum = variance ? PlusNumber(builder, variance) : std::nullopt;
   const std::optional<Mean> mean = sum ? MeanIn(builder, sum->first) : std::nullopt;
   const TensorType type = builder.type(x);
-  if (!mean || mean->axes.empty() ||
-      (SetOf(type.dtype) & SetOf(DType::kFloat16, DType::kFloat32)) == 0 ||
+  if (!mean || mean->axes.empty() || !(IsHalf(type.dtype) || type.dtype == DType::kFloat32) ||
       builder.type(mean->of) != type || !IsSquareOf(builder, mean->of, x, mean->axes)) {
     return {};
   }

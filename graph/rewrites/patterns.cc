@@ -64,20 +64,22 @@ std::optional<Cubic> Combine(std::string_view op, Cubic a, const Cubic& b) {
   return b[0] == 3 ? Times(*square, a) : std::nullopt;
 }
 
-// Whether a number was written as a float16, which may have been cast since.
-bool IsFloat16(const Builder& builder, ValueId number) {
+// The relative error of a number that was written in half precision, and may have been cast since.
+double HalfRoundingError(const Builder& builder, ValueId number) {
   const std::optional<Node> cast = builder.Producer(number, "Cast");
-  return builder.type(number).dtype == DType::kFloat16 ||
-         (cast && builder.type(cast->inputs[0]).dtype == DType::kFloat16);
+  const TypeSet types =
+      SetOf(builder.type(number).dtype, builder.type(cast ? cast->inputs[0] : number).dtype);
+  if ((types & SetOf(DType::kBFloat16)) != 0) return 0x1p-8;
+  return (types & SetOf(DType::kFloat16)) != 0 ? 0x1p-11 : 0;
 }
 
 // Returns `value` as a polynomial of `x`, if it is one. Adds to `tolerance` the relative error of
-// each fractional constant that was rounded to float16.
+// each fractional constant that was rounded to half precision.
 std::optional<Cubic> AsCubic(Builder& builder, ValueId value, ValueId x, int depth,
                              double& tolerance) {
   if (value == x) return Cubic{0, 1};
   if (const std::optional<double> number = builder.NumberIn(value)) {
-    if (*number != std::round(*number) && IsFloat16(builder, value)) tolerance += 0x1p-11;
+    if (*number != std::round(*number)) tolerance += HalfRoundingError(builder, value);
     return Cubic{*number};
   }
   if (depth > kMaxDepth) return std::nullopt;

@@ -37,8 +37,8 @@ ValueId Builder::AddConstant(ConstantPtr constant) {
 }
 
 ValueId Builder::Scalar(DType dtype, double number) {
-  if (dtype == DType::kFloat16 && partial_.current.in_float32)
-    return Narrow(Scalar(DType::kFloat32, number));
+  if (IsHalf(dtype) && partial_.current.in_float32)
+    return Narrow(Scalar(DType::kFloat32, number), dtype);
   return AddConstant(MakeFloats({dtype, {}}, {&number, 1}));
 }
 
@@ -58,14 +58,15 @@ ValueId Builder::Cast(ValueId value, DType dtype) {
 }
 
 // This Cast is never shared with an equal one of the source graph, whose rounding must be kept.
-ValueId Builder::Narrow(ValueId wide) {
+ValueId Builder::Narrow(ValueId wide, DType half) {
   if (!status().ok()) return {};
-  const Attributes to = {{"to", static_cast<int64_t>(DType::kFloat16)}};
+  const Attributes to = {{"to", static_cast<int64_t>(half)}};
   const absl::StatusOr<Values> cast =
       binder_.Add({partial_.current.name, FindOp("Cast"), to, {wide}, Values(1)}, {});
   partial_.current.status.Update(cast.status());
   if (!cast.ok()) return {};
-  if (partial_.current.in_float32) partial_.info[cast->front()].unrounded = wide;
+  if (partial_.current.in_float32 || half == DType::kBFloat16)
+    partial_.info[cast->front()].unrounded = wide;
   return cast->front();
 }
 

@@ -57,9 +57,9 @@ class Builder {
   ValueId Transpose(ValueId value, Ints permutation);
   ValueId Cast(ValueId value, DType dtype);
 
-  // Casts `wide` to float16. Unlike with Cast, nodes that are computed in float32 go on reading
-  // `wide` itself (see float16.h).
-  ValueId Narrow(ValueId wide);
+  // Casts `wide` to `half`, float16 or bfloat16. Unlike with Cast, nodes that are computed in
+  // float32 go on reading `wide` itself (see float16.h).
+  ValueId Narrow(ValueId wide, DType half = DType::kFloat16);
 
   // A sequence is a list of tensors that exists only while the graph is being bound.
   ValueId AddSequence(Values items);

@@ -30,8 +30,10 @@ ValueId Deferrer::PassTensor(ValueId value) {
   const ValueId wide = partial_.info[value].unrounded;
   if (!wide) return value;
   const ValueId narrow = AddDeferredValueLike(value);
+  const Attributes to = {{"to", static_cast<int64_t>(partial_.graph.values[value].type.dtype)}};
   nodes_.push_back(
-      {.node = {.op = &NarrowOp(), .inputs = {wide}, .outputs = {narrow}}, .unlisted = true});
+      {.node = {.op = &NarrowOp(), .attributes = to, .inputs = {wide}, .outputs = {narrow}},
+       .unlisted = true});
   return narrow;
 }
 

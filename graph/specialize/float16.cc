@@ -1,6 +1,7 @@
 #include "memfit/graph/specialize/float16.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "memfit/graph/specialize/builder.h"
@@ -25,19 +26,22 @@ bool TakesIndices(const Op& op) {
 
 }  // namespace
 
+bool Float16Widener::CanWiden(const Node& node, size_t input) const {
+  return IsHalf(builder_.type(node.inputs[input]).dtype) && !node.op->InputAt(input).stored;
+}
+
 bool Float16Widener::ShouldWiden(const Node& node, bool expands) const {
   const Op& op = *node.op;
-  const auto is_float16 = [&](ValueId input) {
-    return input && partial_.graph.values[input].type.dtype == DType::kFloat16;
-  };
-  if (std::ranges::none_of(node.inputs, is_float16) || &op == &OpaqueOp()) return false;
-  // Without `infer`, only the simplest ops have a known result type. For the others, the nodes of
-  // the expansion are widened one by one, which also avoids widening a table that the op gathers
-  // from.
-  if (op.infer == nullptr) {
-    return op.types == kFloats && op.max_outputs == 1 && is_float16(node.inputs[0]) &&
-           !(partial_.current.in_float32 && TakesIndices(op));
+  const auto can_widen = [&](size_t input) { return CanWiden(node, input); };
+  if (&op == &OpaqueOp() ||
+      std::ranges::none_of(std::views::iota(size_t{0}, node.inputs.size()), can_widen)) {
+    return false;
   }
+  // The nodes of such an expansion are widened one by one, so that a table that it gathers from
+  // stays as it is.
+  if (expands && partial_.current.in_float32 && TakesIndices(op)) return false;
+  // Without `infer`, only the simplest ops have a known result type.
+  if (op.infer == nullptr) return op.types == kFloats && op.max_outputs == 1 && can_widen(0);
   // The nodes of an expansion must not round, or overflow, where the op as a whole would not.
   if (expands && op.view == nullptr) return true;
   const auto is_unrounded = [&](ValueId input) { return input && partial_.info[input].unrounded; };
@@ -48,17 +52,17 @@ bool Float16Widener::ShouldWiden(const Node& node, bool expands) const {
 
 Values Float16Widener::Widen(const Node& node, const Types& types) {
   Values inputs = node.inputs;
-  for (ValueId& input : inputs) {
-    if (builder_.type(input).dtype != DType::kFloat16) continue;
-    input = partial_.current.in_float32 ? WidenValue(input, kMaxViews)
-                                        : builder_.Cast(input, DType::kFloat32);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!CanWiden(node, i)) continue;
+    inputs[i] = partial_.current.in_float32 ? WidenValue(inputs[i], kMaxViews)
+                                            : builder_.Cast(inputs[i], DType::kFloat32);
   }
   Values results =
       builder_.EmitMany(node.op->name, std::move(inputs), node.attributes, node.outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    const bool float16 = types.empty() || types[i].dtype == DType::kFloat16;
-    if (float16 && builder_.type(results[i]).dtype != DType::kFloat16)
-      results[i] = builder_.Narrow(results[i]);
+    const DType wanted = types.empty() ? builder_.type(node.inputs[0]).dtype : types[i].dtype;
+    if (IsHalf(wanted) && builder_.type(results[i]).dtype != wanted)
+      results[i] = builder_.Narrow(results[i], wanted);
   }
   return results;
 }
@@ -85,8 +89,10 @@ const Op& NarrowOp() {
   static const Op* const kOp =
       new Op{.name = "Narrow",
              .inputs = {{"X"}},
+             .attributes = {{"to", static_cast<int64_t>(DType::kFloat16)}},
              .expand = [](Builder& builder, const Node& node) -> absl::StatusOr<Values> {
-               return Values{builder.Narrow(node.inputs[0])};
+               const auto half = static_cast<DType>(node.attributes.Int("to"));
+               return Values{builder.Narrow(node.inputs[0], half)};
              }};
   return *kOp;
 }

@@ -1,4 +1,4 @@
-// Computes float16 nodes in float32, as a graph is bound.
+// Computes float16 nodes in float32, as a graph is bound. All of this holds for bfloat16 too.
 //
 // Every value keeps the type that the source graph gives it, so inference, declared types and
 // control flow all see float16. A float16 result is a Cast of a float32 value, and later nodes read
@@ -24,9 +24,11 @@ class Float16Widener {
 
   // Adds `node` with float32 in place of its float16 inputs, and casts its results back to `types`,
   // which is empty for an op without `infer`. A Cast to float16 stays one, so it still rounds.
+  // An input with InputSpec::stored is left as it is.
   Values Widen(const Node& node, const Types& types);
 
  private:
+  bool CanWiden(const Node& node, size_t input) const;
   ValueId WidenValue(ValueId value, int views);
 
   const SpecializeOptions& options_;

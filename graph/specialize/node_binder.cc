@@ -20,7 +20,7 @@ absl::StatusOr<Attribute> ToAttribute(const Literal& literal, const Attribute& e
   }
   if (std::holds_alternative<Floats>(example)) return literal.As<float>();
   if (std::holds_alternative<ConstantPtr>(example)) {
-    return MakeConstant(literal.type(), absl::Cord(literal.bytes()));
+    return CopyToConstant(literal.type(), literal.bytes());
   }
   if (IsFloat(literal.type().dtype)) return Invalid("it must hold integers");
   const std::vector<int64_t> numbers = literal.As<int64_t>();

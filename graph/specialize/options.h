@@ -18,7 +18,8 @@ struct SpecializeOptions {
   std::function<bool(const Op&)> has_kernel;
 
   // Whether float16 nodes are computed in float32, and rounded only where the graph casts or
-  // returns a value. Nodes that are pinned to the CPU always are.
+  // returns a value. Nodes that are pinned to the CPU always are, and so are those that read
+  // bfloat16, in which no kernel computes.
   bool in_float32 = false;
 
   // Whether `in_float32` also applies to a given op that only moves or selects elements. Optional.

@@ -134,7 +134,10 @@ absl::Status Specializer::InlineNode(const Graph& body, const Node& source, Valu
   const ValueId first_new(partial_.graph.values.size());
   const size_t old_nodes = partial_.graph.nodes.size();
   bool& in_float32 = partial_.current.in_float32;
-  const bool outer = std::exchange(in_float32, in_float32 || source.device == NodeDevice::kCpu);
+  const bool reads_bfloat16 = std::ranges::any_of(
+      inputs, [&](ValueId input) { return builder_.type(input).dtype == DType::kBFloat16; });
+  const bool outer =
+      std::exchange(in_float32, in_float32 || source.device == NodeDevice::kCpu || reads_bfloat16);
   const absl::Cleanup restore = [&] { in_float32 = outer; };
   MEMFIT_ASSIGN_OR_RETURN(Values results,
                           binder_.AddOrReuse(source, std::move(inputs), std::move(opaque_types)));

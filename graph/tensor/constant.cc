@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <string>
 
 #include "absl/log/check.h"
 #include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/tensor/packed_bits.h"
 
 namespace memfit {
 namespace {
@@ -26,18 +26,19 @@ double Draw(const Seeded& seeded, uint64_t index) {
 }
 
 absl::Status CheckRange(DType dtype, const Seeded& seeded) {
-  const bool fits = VisitDType(dtype, [&]<typename T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      using Limits = std::numeric_limits<T>;
-      const double end = std::ldexp(1.0, Limits::digits);
-      return seeded.low >= Limits::min() && seeded.low < end && seeded.high <= end;
-    }
-    return true;
-  });
+  const int digits = dtype == DType::kBool ? 1 : BitWidth(dtype) - (IsSigned(dtype) ? 1 : 0);
+  const double end = std::ldexp(1.0, digits), lowest = IsSigned(dtype) ? -end : 0;
+  const bool fits =
+      IsFloat(dtype) || (seeded.low >= lowest && seeded.low < end && seeded.high <= end);
   if (fits && seeded.low <= seeded.high && std::isfinite(seeded.high - seeded.low)) {
     return absl::OkStatus();
   }
   return Invalid("[", seeded.low, ", ", seeded.high, ") is not a range of ", Name(dtype));
+}
+
+ConstantPtr FromElements(TensorType type, std::string elements) {
+  if (IsSubByte(type.dtype)) elements = PackSubByte(type.dtype, elements);
+  return std::make_shared<Constant>(std::move(type), absl::Cord(std::move(elements)));
 }
 
 template <typename Number>
@@ -50,13 +51,14 @@ ConstantPtr Convert(TensorType type, std::span<const Number> numbers) {
       std::memcpy(&bytes[i * sizeof(T)], &element, sizeof(T));
     }
   });
-  return std::make_shared<Constant>(std::move(type), absl::Cord(std::move(bytes)));
+  return FromElements(std::move(type), std::move(bytes));
 }
 
 // Copies the elements of a constant that is not seeded.
 absl::Status CopyElements(const Constant& constant, std::byte* data) {
   const std::span bytes(reinterpret_cast<char*>(data), constant.type.bytes());
-  MEMFIT_RETURN_IF_ERROR(ReadBytes(constant, 0, bytes));
+  MEMFIT_RETURN_IF_ERROR(ReadBytes(constant, 0, bytes.last(constant.type.stored_bytes())));
+  if (IsSubByte(constant.type.dtype)) UnpackSubByteInPlace(constant.type.dtype, bytes);
   // Files may spell true as any byte but zero.
   if (constant.type.dtype == DType::kBool)
     std::ranges::transform(bytes, bytes.begin(), [](char c) { return c != 0; });
@@ -72,14 +74,20 @@ absl::StatusOr<ConstantPtr> MakeConstant(TensorType type, Constant::Elements ele
     MEMFIT_RETURN_IF_ERROR(CheckRange(type.dtype, *seeded));
   } else if (const int64_t size =
                  range != nullptr ? range->size : std::get<absl::Cord>(elements).size();
-             size != type.bytes()) {
-    return Invalid(ToString(type), " takes ", type.bytes(), " bytes, but ", size, " are given");
+             size != type.stored_bytes()) {
+    return Invalid(ToString(type), " takes ", type.stored_bytes(), " bytes, but ", size,
+                   " are given");
   }
   if (range != nullptr && range->size <= kSmallConstantBytes) {
     MEMFIT_ASSIGN_OR_RETURN(std::string bytes, range->file->ReadString(range->offset, range->size));
     elements = absl::Cord(std::move(bytes));
   }
   return std::make_shared<Constant>(std::move(type), std::move(elements));
+}
+
+ConstantPtr CopyToConstant(TensorType type, std::string_view elements) {
+  CHECK_EQ(type.bytes(), elements.size());
+  return FromElements(std::move(type), std::string(elements));
 }
 
 ConstantPtr MakeFloats(TensorType type, std::span<const double> numbers) {
@@ -104,7 +112,7 @@ absl::StatusOr<Literal> Lend(const ConstantPtr& constant) {
   const auto* cord = std::get_if<absl::Cord>(&constant->elements);
   const std::string_view bytes = cord != nullptr ? cord->TryFlat().value_or("") : "";
   const DType dtype = constant->type.dtype;
-  if (bytes.size() < kLeastLentBytes || dtype == DType::kBool ||
+  if (bytes.size() < kLeastLentBytes || dtype == DType::kBool || IsSubByte(dtype) ||
       reinterpret_cast<uintptr_t>(bytes.data()) % ByteWidth(dtype) != 0) {
     return Load(*constant);
   }
@@ -129,7 +137,7 @@ void LoadInto(const Constant& constant, std::byte* data) {
       T* out = reinterpret_cast<T*>(data);
       for (int64_t i = 0; i < count; ++i) {
         const double drawn = Draw(*seeded, i);
-        out[i] = static_cast<T>(std::is_integral_v<T> ? std::floor(drawn) : drawn);
+        out[i] = static_cast<T>(IsFloat(DTypeOf<T>()) ? drawn : std::floor(drawn));
       }
     });
     return;
@@ -151,8 +159,8 @@ bool HaveEqualBytes(const Constant& a, const Constant& b) {
       std::holds_alternative<Seeded>(b.elements))
     return false;
   std::string left, right;
-  for (int64_t start = 0; start < a.type.bytes(); start += kComparedBytes) {
-    left.resize(std::min(kComparedBytes, a.type.bytes() - start));
+  for (int64_t start = 0; start < a.type.stored_bytes(); start += kComparedBytes) {
+    left.resize(std::min(kComparedBytes, a.type.stored_bytes() - start));
     right.resize(left.size());
     if (!ReadBytes(a, start, left).ok() || !ReadBytes(b, start, right).ok() || left != right)
       return false;

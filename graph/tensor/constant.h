@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "absl/status/statusor.h"
@@ -26,7 +27,8 @@ struct Seeded {
 };
 
 struct Constant {
-  // Bytes are row-major and little-endian.
+  // Bytes are row-major and little-endian. Elements of fewer than 8 bits are packed, so there are
+  // type.stored_bytes() of them.
   using Elements = std::variant<absl::Cord, Seeded, FileRange>;
 
   TensorType type;
@@ -39,6 +41,9 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 // seeded range that the type cannot hold. A range of a file is read at once if it has at most
 // kSmallConstantBytes.
 absl::StatusOr<ConstantPtr> MakeConstant(TensorType type, Constant::Elements elements);
+
+// Makes a constant of a copy of a tensor's elements, of which there are type.bytes() bytes.
+ConstantPtr CopyToConstant(TensorType type, std::string_view elements);
 
 // These make a constant of `numbers`, converted to the element type. There must be one number for
 // each element.
@@ -53,7 +58,7 @@ inline constexpr int64_t kSmallConstantBytes = 256;
 // of a large one.
 std::string IdentityOf(const Constant& constant);
 
-// Returns a copy of the elements. Fails if they are in a file that has been modified.
+// Returns a copy of the elements, unpacked. Fails if they are in a file that has been modified.
 absl::StatusOr<Literal> Load(const Constant& constant);
 
 // Like Load, but the result must not be written: a large constant that is in memory and aligned for

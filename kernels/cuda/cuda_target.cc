@@ -59,6 +59,13 @@ const KernelEntry* FindKernel(const Op& op) {
   return found != std::end(kKernels) ? found : nullptr;
 }
 
+bool HasHostOnlyType(const Call& call) {
+  TypeSet types = 0;
+  for (const auto& input : call.inputs) types |= input ? SetOf(input->type.dtype) : 0;
+  for (const Operand& output : call.outputs) types |= SetOf(output.type.dtype);
+  return (types & (kNarrow | SetOf(DType::kBFloat16))) != 0;
+}
+
 bool IsTransfer(const Call& call) {
   return &call.op() == &CopyOp() && call.inputs[0]->on_device != call.outputs[0].on_device;
 }
@@ -78,7 +85,11 @@ KernelChoice ChooseTransfer(Call& call) {
 
 }  // namespace
 
-bool CudaTarget::HasKernel(const Op& op) const { return FindKernel(op) != nullptr; }
+// An op that reads narrow weights runs on the host, because its expansion would widen them.
+bool CudaTarget::HasKernel(const Op& op) const {
+  const bool reads_narrow = op.dequantizes || std::ranges::any_of(op.inputs, &InputSpec::stored);
+  return FindKernel(op) != nullptr || (reads_narrow && host_.HasKernel(op));
+}
 
 bool CudaTarget::RunsOnDevice(const Call& call) const {
   Call trial = call;
@@ -100,7 +111,7 @@ absl::StatusOr<KernelChoice> CudaTarget::Choose(Call& call) const {
 
 std::optional<KernelChoice> CudaTarget::ChooseOnDevice(Call& call) const {
   const KernelEntry* entry = FindKernel(call.op());
-  if (entry == nullptr || (call.stages.size() > 1 && !entry->fuses) ||
+  if (entry == nullptr || (call.stages.size() > 1 && !entry->fuses) || HasHostOnlyType(call) ||
       !(entry->any_type || cuda::IsReal(call.inputs[0]->type.dtype))) {
     return std::nullopt;
   }

@@ -65,8 +65,6 @@ View ViewOf(const Shape& shape, const Strides& strides, const AxisOrder& order);
 // order of the axes that it then has, which is the one to iterate in.
 AxisOrder LayOutput(Call& call, const AxisOrder& order);
 
-inline bool IsReal(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat16; }
-
 // Whether the call's first stage is given this optional input.
 inline bool Has(const Call& call, size_t input) {
   return input < call.stages[0].arguments.size() && call.inputs[input];

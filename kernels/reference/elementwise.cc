@@ -62,6 +62,31 @@ absl::Status Extreme(const Job& job) {
   return absl::OkStatus();
 }
 
+// Rounds to a power of two for float8_e8m0fnu, where Elements::Set would round up. A number beyond
+// the type's range stays beyond it.
+Real RoundToPowerOfTwo(Real x, std::string_view mode) {
+  const Real magnitude = std::abs(x);
+  if (mode == "up" || !(magnitude >= 0x1p-127L && magnitude <= 0x1p127L)) return x;
+  const Real below = std::ldexp(1.0L, std::ilogb(magnitude));
+  return mode == "nearest" && magnitude >= 1.5L * below ? 2 * below : below;
+}
+
+absl::Status Cast(const Job& job) {
+  const Elements in = job.in(0), out = job.out();
+  const Attributes& attributes = job.attributes();
+  const bool saturate = !attributes.Has("saturate") || attributes.Int("saturate") != 0;
+  const bool has_mode = out.dtype() == DType::kFloat8E8M0 && attributes.Has("round_mode");
+  // ONNX rounds to the nearest for the integers of 4 and 2 bits, and toward zero for the others.
+  const bool to_nearest = IsSubByte(out.dtype()) && !IsFloat(out.dtype());
+  ForEachIndex(out.shape(), [&](const Index& index) {
+    Real x = in.Broadcast(index, out.rank());
+    if (has_mode) x = RoundToPowerOfTwo(x, attributes.String("round_mode"));
+    if (to_nearest) x = std::nearbyint(x);
+    saturate ? out.Set(index, x) : out.SetWithoutSaturation(index, x);
+  });
+  return absl::OkStatus();
+}
+
 Integer WrappingProduct(Integer x, Integer y) {
   return static_cast<uint64_t>(x) * static_cast<uint64_t>(y);
 }
@@ -108,7 +133,7 @@ std::vector<Entry> ElementwiseKernels() {
       Kernel("Add", MEMFIT_REAL(p.x + p.y), MEMFIT_INTEGER(x + y)),
       Kernel("And", MEMFIT_REAL(p.x != 0 && p.y != 0)),
       Kernel("Atan", MEMFIT_REAL(std::atan(double(p.x)))),
-      Kernel("Cast", MEMFIT_REAL(p.x)),
+      {"Cast", Cast},
       Kernel("Ceil", MEMFIT_REAL(std::ceil(p.x))),
       Kernel("Clip", MEMFIT_REAL(Clip(p.x, p.y, p.z))),
       Kernel("Cos", MEMFIT_REAL(std::cos(double(p.x)))),

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _memfit
+from ._dtypes import dtype_of
 from ._errors import InvalidError
 from ._options import format_options
-
-_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 6: "b"}
 
 
 class Array(Protocol):
@@ -64,7 +63,7 @@ def _port(name: bytes, code: int, bits: int, extents: list[tuple[int, bytes]]) -
     if bits == 0:
         return Port(os.fsdecode(name), None, None)
     shape = tuple(count if count >= 0 else os.fsdecode(text) or None for count, text in extents)
-    return Port(os.fsdecode(name), np.dtype(f"{_DLPACK_KINDS[code]}{bits // 8}"), shape)
+    return Port(os.fsdecode(name), dtype_of(code, bits), shape)
 
 
 def _in_order(arrays: Any, ports: Sequence[Port]) -> Sequence[Array]:

@@ -12,7 +12,11 @@ using testing::HasSubstr;
 constexpr Tolerance kHalf = {.absolute = 1e-3, .of_largest = 2e-3};
 
 DType AnyReal(TestGraph& g) { return g.OneIn(4) ? DType::kFloat16 : DType::kFloat32; }
-DType AnyType(TestGraph& g) { return kDTypes[g.Between(0, std::size(kDTypes) - 1)]; }
+// Any type that a GPU moves.
+DType AnyType(TestGraph& g) {
+  const DType dtype = kDTypes[g.Between(0, std::size(kDTypes) - 1)];
+  return (SetOf(dtype) & (kNarrow | SetOf(DType::kBFloat16))) != 0 ? AnyType(g) : dtype;
+}
 Tolerance For(DType dtype) { return dtype == DType::kFloat16 ? kHalf : Tolerance(); }
 
 ValueId Cast(TestGraph& g, ValueId value, DType dtype) {

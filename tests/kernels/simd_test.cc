@@ -105,6 +105,7 @@ TEST(ElementwiseTest, CastsToEveryType) {
   Numbers numbers = SpecialValues();
   numbers.insert(numbers.end(), {300.7, -129, 0x1p31, 0x1p63, -0x1p63, 0x1.8p63, 0x1.00001p64});
   for (const DType dtype : kDTypes) {
+    if ((SetOf(dtype) & kNarrow) != 0) continue;  // Only the reference kernel writes these.
     for (const bool special : {false, true}) {
       TestGraph g;
       const ValueId x = special ? g.Input({std::ssize(numbers)}, numbers)

@@ -57,6 +57,26 @@ TEST(DLPack, RoundTripsEveryTypeWithoutACopy) {
   EXPECT_EQ(Must(FromDLPack(Must(ToDLPack(TensorOf({}))))).type(), Floats(0));
 }
 
+TEST(DLPack, NarrowTypesHaveTheCodesOfDLPack) {
+  const std::pair<DType, DLDataTypeCode> codes[] = {{DType::kBFloat16, kDLBfloat},
+                                                    {DType::kFloat8E4M3FN, kDLFloat8_e4m3fn},
+                                                    {DType::kFloat8E4M3FNUZ, kDLFloat8_e4m3fnuz},
+                                                    {DType::kFloat8E5M2, kDLFloat8_e5m2},
+                                                    {DType::kFloat8E5M2FNUZ, kDLFloat8_e5m2fnuz},
+                                                    {DType::kFloat8E8M0, kDLFloat8_e8m0fnu},
+                                                    {DType::kFloat4E2M1, kDLFloat4_e2m1fn},
+                                                    {DType::kInt4, kDLInt},
+                                                    {DType::kUint2, kDLUInt}};
+  for (const auto& [dtype, code] : codes) EXPECT_EQ(ToDLPack(dtype).code, code) << Name(dtype);
+}
+
+TEST(DLPack, RefusesPackedElements) {
+  DLManagedTensorVersioned* const managed =
+      Must(ToDLPack(Must(Tensor::Allocate({DType::kInt4, {4}}))));
+  managed->flags &= ~DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED;
+  EXPECT_THAT(FromDLPack(managed).status(), FailsWith("packed int4"));
+}
+
 TEST(DLPack, ReadsAForeignTensorAndCallsItsDeleterOnce) {
   float elements[] = {0, 1, 2, 3, 4};
   int64_t shape[] = {2, 1, 2}, strides[] = {2, 99, 1}, transposed[] = {1, 1, 2};

@@ -68,7 +68,8 @@ std::map<StorageId, FileTable> FindFileTables(const Plan& plan) {
     const ConstantPtr& constant = plan.graph.values[id].constant;
     const StorageId storage = plan.placements[id].storage;
     const auto* range = constant && storage ? std::get_if<FileRange>(&constant->elements) : nullptr;
-    if (range != nullptr && range->size >= kLeastTableBytes && constant->type.rank() > 0)
+    if (range != nullptr && range->size >= kLeastTableBytes && constant->type.rank() > 0 &&
+        !IsSubByte(constant->type.dtype))
       tables[storage] = {*range, constant->type.shape[0]};
   }
   for (const StepId id : plan.steps.ids()) {

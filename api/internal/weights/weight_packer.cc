@@ -55,7 +55,7 @@ absl::Status WeightPacker::Pack(ValueId value, std::byte* destination) {
 absl::StatusOr<Literal> WeightPacker::Borrow(ValueId value) {
   const ConstantPtr& constant = plan_.graph.values[value].constant;
   if (!constant || !std::holds_alternative<FileRange>(constant->elements) ||
-      constant->type.dtype == DType::kBool)
+      constant->type.dtype == DType::kBool || IsSubByte(constant->type.dtype))
     return Plain(value);
   // Weights are packed largest first, so the buffer shrinks as the model grows, and adds little to
   // the peak.

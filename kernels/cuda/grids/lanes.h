@@ -58,7 +58,7 @@ MEMFIT_DEVICE Lanes<T, kWidth> Load(const Elements& from, std::byte* base, int64
                                     int count) {
   Lanes<T, kWidth> lanes;
   const View::Run run = from.view.RunAt(position);
-  if (kWidth > 1 && IsFloat(from.dtype) && run.length >= count) [[likely]] {
+  if (kWidth > 1 && IsReal(from.dtype) && run.length >= count) [[likely]] {
     WithReals(from.dtype, base, [&]<typename Real>(const Real* data) {
       using Stored = Lanes<Real, kWidth>;
       const Real* const first = data + run.offset;
@@ -86,7 +86,7 @@ template <typename T, int kWidth>
 MEMFIT_DEVICE void Store(const Elements& to, std::byte* base, int64_t position, int count,
                          Lanes<T, kWidth> lanes) {
   const View::Run run = to.view.RunAt(position);
-  if (kWidth > 1 && IsFloat(to.dtype) && run.length >= count) [[likely]] {
+  if (kWidth > 1 && IsReal(to.dtype) && run.length >= count) [[likely]] {
     return WithReals(to.dtype, base, [&]<typename Real>(Real* data) {
       using Stored = Lanes<Real, kWidth>;
       Stored stored;

@@ -34,6 +34,9 @@ using Half = __half;
 using Half = Float16;
 #endif
 
+// Whether `dtype` is one of the float types that the GPU's kernels read and write.
+constexpr bool IsReal(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat16; }
+
 inline constexpr int kMaxAxes = 16;
 inline constexpr int kWarp = 32;
 
@@ -163,8 +166,8 @@ MEMFIT_DEVICE int64_t LoadInteger(DType dtype, std::byte* base, int64_t offset) 
 
 template <typename T>
 MEMFIT_DEVICE T LoadAs(DType dtype, std::byte* base, int64_t offset) {
-  return IsFloat(dtype) ? static_cast<T>(LoadReal(dtype, base, offset))
-                        : static_cast<T>(LoadInteger(dtype, base, offset));
+  return IsReal(dtype) ? static_cast<T>(LoadReal(dtype, base, offset))
+                       : static_cast<T>(LoadInteger(dtype, base, offset));
 }
 
 // Stores `value` as `dtype`, which must be bool, int32, int64, float32 or float16.
