@@ -30,9 +30,10 @@ def dtype_of(code: int, bits: int) -> np.dtype[Any] | None:
     if (code, bits) not in _NAMES:
         return np.dtype(f"{_KINDS[code]}{bits // 8}")
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), _NAMES[code, bits]))
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), _NAMES[code, bits])
     except (ImportError, AttributeError):
         return None
+    return np.dtype(scalar)
 
 
 def to_bits(array: object, is_input: bool) -> tuple[NDArray[Any], int, int] | None:
@@ -46,7 +47,7 @@ def to_bits(array: object, is_input: bool) -> tuple[NDArray[Any], int, int] | No
     if is_input and code == _INT:
         elements = elements.astype(np.int8)
     if is_input:
-        elements = np.require(elements, requirements="CA")
+        elements = np.require(elements, requirements=["C", "A"])
     return elements.view(f"u{bits // 8}"), code, bits
 
 
