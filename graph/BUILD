@@ -28,6 +28,8 @@ memfit_library(
         "validate.cc",
     ] + glob([
         "ops/*.cc",
+        "ops/contrib/*.cc",
+        "ops/quantized/*.cc",
         "rewrites/*.cc",
         "specialize/*.cc",
     ]),
@@ -39,6 +41,8 @@ memfit_library(
         "validate.h",
     ] + glob([
         "ops/*.h",
+        "ops/contrib/*.h",
+        "ops/quantized/*.h",
         "rewrites/*.h",
         "specialize/*.h",
     ]),

@@ -35,6 +35,21 @@ absl::StatusOr<int> StandardOpset(const List<onnx::OperatorSetIdProto>& imports)
   return opset;
 }
 
+// The opset of each domain but the standard one, as a model or a function imports it.
+using OtherOpsets = std::map<std::string_view, int64_t>;
+
+// Every op that memfit has of another domain is defined as in this opset of that domain. It is also
+// assumed for a domain that is not imported, as ONNX Runtime does.
+constexpr int kOtherOpset = 1;
+
+OtherOpsets ReadOtherOpsets(const List<onnx::OperatorSetIdProto>& imports) {
+  OtherOpsets opsets;
+  for (const onnx::OperatorSetIdProto& import : imports) {
+    if (!IsStandard(import.domain())) opsets[import.domain()] = import.version();
+  }
+  return opsets;
+}
+
 absl::StatusOr<std::optional<DeclaredType>> ReadType(const onnx::TypeProto& message) {
   if (message.value_case() == onnx::TypeProto::VALUE_NOT_SET) return Invalid("it has no type");
   if (!message.has_tensor_type()) return absl::UnimplementedError("only tensors are supported");
@@ -94,7 +109,20 @@ struct Scope {
   bool in_function = false;
   // The call's attributes. A graph among them is read under this scope.
   std::map<std::string_view, const onnx::AttributeProto*> arguments;
+  const OtherOpsets* other_opsets = nullptr;
 };
+
+// Returns the opset in which an op of `domain` is read.
+absl::StatusOr<int> OpsetOf(std::string_view domain, const Scope& scope) {
+  if (IsStandard(domain)) {
+    if (scope.opset == 0) return Invalid("the model does not say which opset it uses");
+    return scope.opset;
+  }
+  const auto found = scope.other_opsets->find(domain);
+  if (found == scope.other_opsets->end() || found->second == kOtherOpset) return kOtherOpset;
+  return Invalid("opset ", found->second, " of the domain '", domain,
+                 "' is not supported; the only one is ", kOtherOpset);
+}
 
 // Returns the attribute itself, or, if it is a reference, the attribute of the enclosing call that
 // it refers to. Returns null if the call has none.
@@ -127,7 +155,8 @@ class Reader {
         return Invalid("the function '", name, "' is defined twice, in different ways");
     }
     producer_ = model.producer_name();
-    Scope scope;
+    const OtherOpsets other_opsets = ReadOtherOpsets(model.opset_import());
+    Scope scope{.other_opsets = &other_opsets};
     MEMFIT_ASSIGN_OR_RETURN(scope.opset, StandardOpset(model.opset_import()));
     MEMFIT_RETURN_IF_ERROR(CheckOps(model.graph()));
     Assembler assembler;
@@ -142,8 +171,12 @@ class Reader {
     return FullName(node.domain(), node.op_type(), node.overload());
   }
 
-  static const Op* OpOf(const onnx::NodeProto& node) {
-    const Op* op = IsStandard(node.domain()) ? FindOp(node.op_type()) : nullptr;
+  // Outside the standard domain, a model's own function takes the place of an op of the same name.
+  const Op* OpOf(const onnx::NodeProto& node) const {
+    const std::string name = IsStandard(node.domain()) ? node.op_type() : NameOf(node);
+    if (node.op_type().find('.') != std::string::npos) return nullptr;
+    if (!IsStandard(node.domain()) && functions_.contains(name)) return nullptr;
+    const Op* op = FindOp(name);
     return op != nullptr && op->in_onnx ? op : nullptr;
   }
 
@@ -266,7 +299,7 @@ class Reader {
 
   absl::Status ReadOperator(const onnx::NodeProto& message, const Scope& scope,
                             Assembler& assembler, Node& node) {
-    if (scope.opset == 0) return Invalid("the model does not say which opset it uses");
+    MEMFIT_ASSIGN_OR_RETURN(const int opset, OpsetOf(message.domain(), scope));
     // An optional output at the end may have an empty name.
     while (node.op->max_outputs != kAnyCount && !node.outputs.empty() && !node.outputs.back())
       node.outputs.pop_back();
@@ -274,7 +307,8 @@ class Reader {
     for (const onnx::AttributeProto& written : message.attribute()) {
       const onnx::AttributeProto* attribute = Dereference(written, scope);
       if (attribute != nullptr && attribute->has_g()) {
-        const Scope inner{scope.opset, scope.depth + 1, scope.in_function, scope.arguments};
+        Scope inner = scope;
+        ++inner.depth;
         MEMFIT_RETURN_IF_ERROR(
             At(ReadGraph(attribute->g(), inner, subgraphs[written.name()]), written.name()));
       } else if (attribute != nullptr) {
@@ -286,7 +320,7 @@ class Reader {
     node.attributes.Erase("consumed_inputs");  // Opset 1's hint that an input may be overwritten.
     if (!subgraphs.empty()) MEMFIT_RETURN_IF_ERROR(Capture(std::move(subgraphs), assembler, node));
     return node.op->upgrade != nullptr
-               ? node.op->upgrade({scope.opset, producer_}, node, assembler.graph())
+               ? node.op->upgrade({opset, producer_}, node, assembler.graph())
                : absl::OkStatus();
   }
 
@@ -322,7 +356,8 @@ class Reader {
     MEMFIT_RETURN_IF_ERROR(
         CountInlined(function.ByteSizeLong() +
                      kBytesPerName * (1 + function.input_size() + function.output_size())));
-    Scope scope{.depth = outer.depth + 1, .in_function = true};
+    const OtherOpsets other_opsets = ReadOtherOpsets(function.opset_import());
+    Scope scope{.depth = outer.depth + 1, .in_function = true, .other_opsets = &other_opsets};
     MEMFIT_ASSIGN_OR_RETURN(scope.opset, StandardOpset(function.opset_import()));
     if (scope.opset == 0) scope.opset = outer.opset;
     for (const onnx::AttributeProto& fallback : function.attribute_proto())

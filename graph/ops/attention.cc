@@ -2,46 +2,22 @@
 #include <cmath>
 
 #include "memfit/graph/ops/families.h"
+#include "memfit/graph/ops/heads.h"
 #include "memfit/graph/ops/inference.h"
-#include "memfit/graph/rewrites/attend_patterns.h"
 
 namespace memfit {
 namespace {
 
-// Returns an input as [batch, heads, length, size]. It has that shape already, or is [batch,
-// length, heads * size], with the number of heads in the attribute `count`.
+// Returns an input as [batch, heads, length, size], with the number of heads of a 3-D input in the
+// attribute `count`.
 absl::StatusOr<ValueId> ByHead(Builder& builder, const Node& node, int input,
                                std::string_view count) {
-  const TensorType type = builder.type(node.inputs[input]);
-  MEMFIT_RETURN_IF_ERROR(CheckRank(type, 3, 4));
-  if (type.rank() == 4) return node.inputs[input];
-  const int64_t heads = node.attributes.Has(count) ? node.attributes.Int(count) : 0;
-  if (heads < 1 || type.shape[2] % heads != 0)
-    return Invalid("'", count, "' must divide the last axis of ", ToString(type));
-  const Shape split = {type.shape[0], type.shape[1], heads, type.shape[2] / heads};
-  const ValueId result =
-      builder.Transpose(builder.Reshape(node.inputs[input], split), {0, 2, 1, 3});
-  MEMFIT_RETURN_IF_ERROR(builder.status());
-  return result;
+  return SplitHeads(builder, node.inputs[input], node.attributes, count);
 }
 
 // Undoes ByHead, if the first input needed it.
-ValueId LikeFirstInput(Builder& builder, const Node& node, ValueId value, const Shape& by_head) {
-  if (builder.type(node.inputs[0]).rank() == 4) return value;
-  return builder.Reshape(builder.Transpose(value, {0, 2, 1, 3}),
-                         {by_head[0], by_head[2], Times(by_head[1], by_head[3])});
-}
-
-// The masks of an Attention node: a bias to add to the scores, and bools that say which keys are
-// visible. Each may be absent.
-struct Masks {
-  ValueId bias, visible;
-  std::optional<int64_t> causal;  // Query i sees the keys up to i plus this.
-};
-
-// Positions are floats, which the tuned kernels compare.
-DType PositionType(const Shape& shape) {
-  return shape[2] + shape[3] < 1 << 24 ? DType::kFloat32 : DType::kFloat64;
+ValueId LikeFirstInput(Builder& builder, const Node& node, ValueId value) {
+  return builder.type(node.inputs[0]).rank() == 4 ? value : MergeHeads(builder, value);
 }
 
 // Masks out the keys beyond `nonpad_kv_seqlen`, and those outside a query's causal or sliding
@@ -49,10 +25,9 @@ DType PositionType(const Shape& shape) {
 // valid key.
 void HideByPosition(Builder& builder, const Node& node, const Shape& shape, int64_t past,
                     Masks& masks) {
-  const DType position = PositionType(shape);
+  const DType position = PositionType(shape[2] + shape[3]);
   const auto keep_keys = [&](std::string_view comparison, ValueId bound) {
-    const ValueId kept = builder.Emit(comparison, {Iota(builder, position, 0, shape[3]), bound});
-    masks.visible = masks.visible ? builder.Emit("And", {masks.visible, kept}) : kept;
+    KeepKeys(builder, Iota(builder, position, 0, shape[3]), comparison, bound, masks);
   };
   ValueId lengths = node.inputs[6];
   if (lengths) {
@@ -98,42 +73,6 @@ absl::StatusOr<Masks> ReadMasks(Builder& builder, const Node& node, const Shape&
   return masks;
 }
 
-ValueId ApplyMasks(Builder& builder, ValueId scores, const Masks& masks) {
-  const TensorType type = builder.type(scores);
-  const auto keep_where = [&](ValueId visible) {
-    scores = builder.Emit("Where", {visible, scores, builder.Scalar(type.dtype, -INFINITY)});
-  };
-  if (masks.bias) scores = builder.Emit("Add", {scores, masks.bias});
-  if (masks.visible) keep_where(masks.visible);
-  if (masks.causal && scores)
-    keep_where(CausalMask(builder, type.shape[2], type.shape[3], *masks.causal));
-  return scores;
-}
-
-// Zeroes the rows of the queries that see no key. It finds them from the first key that the masks
-// leave visible, so it needs no tensor larger than the masks, and it keeps a NaN that has another
-// cause.
-ValueId ZeroFullyMaskedRows(Builder& builder, ValueId rows, const Masks& masks,
-                            const Shape& shape) {
-  if ((!masks.bias && !masks.visible) || shape[3] == 0) return rows;
-  const DType position = PositionType(shape);
-  const ValueId never = builder.Scalar(position, INFINITY);
-  ValueId keys = Iota(builder, position, 0, shape[3]);
-  if (masks.visible) keys = builder.Emit("Where", {masks.visible, keys, never});
-  if (masks.bias) {
-    const ValueId hidden = builder.Emit("IsInf", {masks.bias}, {{"detect_positive", 0}});
-    keys = builder.Emit("Where", {hidden, never, keys});
-  }
-  const ValueId first = builder.Emit("ReduceMin", {keys}, {{"axes", Ints{-1}}});
-  const ValueId last =
-      masks.causal
-          ? builder.Reshape(Iota(builder, position, *masks.causal, *masks.causal + shape[2]),
-                            {shape[2], 1})
-          : builder.Scalar(position, shape[3]);
-  return builder.Emit("Where", {builder.Emit("LessOrEqual", {first, last}), rows,
-                                builder.Scalar(builder.type(rows).dtype, 0)});
-}
-
 // Attention's outputs are the result, the keys and the values with their past, and the scores at
 // the stage that `qk_matmul_output_mode` selects.
 absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
@@ -144,53 +83,21 @@ absl::StatusOr<Values> ExpandAttention(Builder& builder, const Node& node) {
   const int64_t new_keys = builder.type(key).shape[2];
   if (node.inputs[4]) key = builder.Emit("Concat", {node.inputs[4], key}, {{"axis", 2}});
   if (node.inputs[5]) value = builder.Emit("Concat", {node.inputs[5], value}, {{"axis", 2}});
-  MEMFIT_RETURN_IF_ERROR(builder.status());
-  const Shape q = builder.type(query).shape, k = builder.type(key).shape,
-              v = builder.type(value).shape;
-  if (k[0] != q[0] || k[3] != q[3] || k[1] == 0 || q[1] % k[1] != 0 ||
-      Part(k, 0, 3) != Part(v, 0, 3)) {
-    return Invalid("the queries ", ToString(q), ", keys ", ToString(k), " and values ", ToString(v),
-                   " do not fit together");
-  }
+  const Heads heads = {query, key, value};
+  MEMFIT_ASSIGN_OR_RETURN(const Shape shape, ShapeOfScores(builder, heads));
   const int64_t shown = attributes.Int("qk_matmul_output_mode");
   if (shown < 0 || shown > 3) return Invalid("'qk_matmul_output_mode' must be from 0 to 3");
 
-  const DType dtype = builder.type(query).dtype;
-  const double scale = attributes.Has("scale") ? attributes.Float("scale") : 1 / std::sqrt(q[3]);
-  const Shape shape = {q[0], q[1], q[2], k[2]}, by_head = {q[0], q[1], q[2], v[3]};
-  MEMFIT_ASSIGN_OR_RETURN(const Masks masks, ReadMasks(builder, node, shape, k[2] - new_keys));
-  const float cap = attributes.Float("softcap");
-  const bool wide = attributes.Has("softmax_precision") &&
-                    attributes.Int("softmax_precision") == static_cast<int>(DType::kFloat64);
-  const ValueId flipped = builder.Transpose(key, {0, 1, 3, 2}), cast = builder.Cast(value, dtype);
-  if (node.outputs.size() < 4 && !(cap > 0) && !wide && dtype != DType::kFloat64 &&
-      builder.status().ok()) {
-    Attributes settings = {{"scale", static_cast<float>(scale)}};
-    if (masks.causal) settings.Set("causal", *masks.causal);
-    ValueId result =
-        AttendInGroups(builder, {query, flipped, cast, masks.bias, masks.visible}, settings);
-    result = ZeroFullyMaskedRows(builder, result, masks, shape);
-    return Values{LikeFirstInput(builder, node, result, by_head), key, value};
-  }
-
-  // The query heads that share a key head are taken as one head with more rows.
-  const auto grouped = [&](ValueId rows, int64_t columns) {
-    return builder.Reshape(rows, {q[0], k[1], q[1] / k[1] * q[2], columns});
-  };
-  const auto times = [&](ValueId x, double factor) {
-    return builder.Emit("Mul", {x, builder.Scalar(dtype, factor)});
-  };
-  Values scores(4);
-  scores[0] =
-      builder.Reshape(builder.Emit("MatMul", {grouped(times(query, scale), q[3]), flipped}), shape);
-  scores[1] = cap > 0 ? times(builder.Emit("Tanh", {times(scores[0], 1.0 / cap)}), cap) : scores[0];
-  scores[2] = ApplyMasks(builder, scores[1], masks);
-  scores[3] = builder.Cast(
-      builder.Emit("Softmax", {builder.Cast(scores[2], wide ? DType::kFloat64 : dtype)}), dtype);
-  scores[3] = ZeroFullyMaskedRows(builder, scores[3], masks, shape);
-  const ValueId mixed = builder.Emit("MatMul", {grouped(scores[3], k[2]), cast});
-  return Values{LikeFirstInput(builder, node, builder.Reshape(mixed, by_head), by_head), key, value,
-                scores[shown]};
+  MEMFIT_ASSIGN_OR_RETURN(const Masks masks, ReadMasks(builder, node, shape, shape[3] - new_keys));
+  Scoring scoring = {
+      .cap = attributes.Float("softcap"),
+      .in_float64 = attributes.Has("softmax_precision") &&
+                    attributes.Int("softmax_precision") == static_cast<int>(DType::kFloat64),
+      .keeps_scores = node.outputs.size() == 4,
+      .zeroes_masked_rows = true};
+  if (attributes.Has("scale")) scoring.scale = attributes.Float("scale");
+  const Attended attended = AttendByHead(builder, heads, masks, scoring);
+  return Values{LikeFirstInput(builder, node, attended.result), key, value, attended.scores[shown]};
 }
 
 absl::StatusOr<Values> ExpandRotary(Builder& builder, const Node& node) {
@@ -228,7 +135,7 @@ absl::StatusOr<Values> ExpandRotary(Builder& builder, const Node& node) {
   result = builder.Reshape(result, {shape[0], shape[1], shape[2], turned});
   if (turned < shape[3])
     result = builder.Emit("Concat", {result, part(turned, shape[3], 1)}, {{"axis", 3}});
-  return Values{LikeFirstInput(builder, node, result, shape)};
+  return Values{LikeFirstInput(builder, node, result)};
 }
 
 }  // namespace

@@ -27,10 +27,46 @@ namespace memfit {
 [[gnu::cold]] std::vector<Op> SourceOps();
 [[gnu::cold]] std::vector<Op> ViewOps();
 
+// The float ops that ONNX Runtime adds to ONNX, in contrib/.
+[[gnu::cold]] std::vector<Op> ContribActivationOps();
+[[gnu::cold]] std::vector<Op> ContribAttentionOps();
+[[gnu::cold]] std::vector<Op> ContribGroupQueryOps();
+[[gnu::cold]] std::vector<Op> ContribNormalizationOps();
+[[gnu::cold]] std::vector<Op> ContribPositionOps();
+[[gnu::cold]] std::vector<Op> ContribProductOps();
+
+// The families in quantized/.
+[[gnu::cold]] std::vector<Op> BlockWeightOps();
+[[gnu::cold]] std::vector<Op> ConversionOps();
+[[gnu::cold]] std::vector<Op> IntegerProductOps();
+[[gnu::cold]] std::vector<Op> NarrowProductOps();
+[[gnu::cold]] std::vector<Op> QLinearFunctionOps();
+[[gnu::cold]] std::vector<Op> QuantizeLinearOps();
+
 inline constexpr std::vector<Op> (*kOpFamilies[])() = {
-    AttendOps,      AttentionOps, ConcatOps,   ControlOps,       ConvolutionOps, EinsumOps,
-    ElementwiseOps, FunctionOps,  IndexingOps, NormalizationOps, PoolingOps,     ProductOps,
-    ReductionOps,   ResizeOps,    SourceOps,   ViewOps,
+    AttendOps,
+    AttentionOps,
+    ConcatOps,
+    ControlOps,
+    ConvolutionOps,
+    EinsumOps,
+    ElementwiseOps,
+    FunctionOps,
+    IndexingOps,
+    NormalizationOps,
+    PoolingOps,
+    ProductOps,
+    ReductionOps,
+    ResizeOps,
+    SourceOps,
+    ViewOps,
+    ContribActivationOps,
+    ContribAttentionOps,
+    ContribGroupQueryOps,
+    ContribNormalizationOps,
+    ContribPositionOps,
+    ContribProductOps,
+    BlockWeightOps, ConversionOps, IntegerProductOps, NarrowProductOps, QLinearFunctionOps, QuantizeLinearOps,
 };
 
 }  // namespace memfit

@@ -36,3 +36,12 @@ memfit_cli_test(
     name = "quantized_test",
     data = ["conftest.py"],
 )
+
+memfit_cli_test(
+    name = "contrib_test",
+    data = [
+        "conftest.py",
+        "contrib_cases.py",
+        "contrib_formulas.py",
+    ],
+)
