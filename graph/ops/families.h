@@ -66,7 +66,12 @@ inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     ContribNormalizationOps,
     ContribPositionOps,
     ContribProductOps,
-    BlockWeightOps, ConversionOps, IntegerProductOps, NarrowProductOps, QLinearFunctionOps, QuantizeLinearOps,
+    BlockWeightOps,
+    ConversionOps,
+    IntegerProductOps,
+    NarrowProductOps,
+    QLinearFunctionOps,
+    QuantizeLinearOps,
 };
 
 }  // namespace memfit

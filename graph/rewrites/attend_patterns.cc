@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "memfit/graph/ops/inference.h"
+#include "memfit/graph/rewrites/narrow_product_patterns.h"
 #include "memfit/graph/rewrites/patterns.h"
 
 namespace memfit {
@@ -43,7 +44,7 @@ struct Scores {
 
 std::optional<Scores> ReadScores(Builder& builder, ValueId value, int depth = 0) {
   const Product scaled = WithoutScale(builder, value);
-  if (std::optional<Node> product = builder.SoleProducer(scaled.terms[0], "MatMul")) {
+  if (std::optional<Node> product = SoleFloatMatMul(builder, scaled.terms[0])) {
     return Scores{*std::move(product), scaled.factor};
   }
   const std::optional<Node> sum = builder.SoleProducer(value, "Add");

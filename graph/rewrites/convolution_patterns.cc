@@ -34,8 +34,11 @@ ValueId RecognizeScaleOrShift(Builder& builder, const Node& node) {
   const bool scales = node.op->name == "Mul";
   if (!scales && node.op->name != "Add") return {};
   for (const int side : {0, 1}) {
+    const std::optional<Node> mixed =
+        builder.SoleProducer(node.inputs[side], kTransposed ? "MixedConvTranspose" : "MixedConv");
     std::optional<Node> conv =
-        builder.SoleProducer(node.inputs[side], kTransposed ? "ConvTranspose" : "Conv");
+        mixed ? mixed
+              : builder.SoleProducer(node.inputs[side], kTransposed ? "ConvTranspose" : "Conv");
     if (!conv) continue;
     ValueId &weights = conv->inputs[1], &bias = conv->inputs[2];
     const TensorType output = builder.type(node.inputs[side]);
@@ -45,8 +48,13 @@ ValueId RecognizeScaleOrShift(Builder& builder, const Node& node) {
     }
     const ValueId operand = PerChannel(builder, node.inputs[1 - side], output);
     if (!operand) continue;
-    if (scales)
+    if (scales && mixed) {  // Narrow weights stay as they are stored.
+      ValueId& scale = conv->inputs[3];
+      scale =
+          scale ? builder.Emit("Mul", {builder.Cast(scale, DType::kFloat32), operand}) : operand;
+    } else if (scales) {
       weights = ScaleWeights<kTransposed>(builder, weights, operand, conv->attributes.Int("group"));
+    }
     if (bias) {
       bias = builder.Emit(node.op->name, {bias, operand});
     } else if (!scales) {
@@ -57,15 +65,18 @@ ValueId RecognizeScaleOrShift(Builder& builder, const Node& node) {
   return {};
 }
 
-// Folds a Pad of zeros before a convolution into the convolution's own padding.
+// Folds a Pad of zeros before a convolution into the convolution's own padding. The zero of a
+// QuantizedConv is its input's zero point.
 ValueId RecognizePadded(Builder& builder, const Node& node) {
-  const std::optional<Node> pad =
-      node.op->name == "Conv" ? builder.SoleProducer(node.inputs[0], "Pad") : std::nullopt;
+  const bool quantized = node.op->name == "QuantizedConv";
+  if (!quantized && node.op->name != "Conv") return {};
+  const std::optional<Node> pad = builder.SoleProducer(node.inputs[0], "Pad");
   if (!pad || pad->attributes.String("mode") != "constant" ||
-      builder.type(pad->inputs[0]).elements() == 0 ||
-      (pad->inputs[2] && builder.NumberIn(pad->inputs[2]) != 0)) {
+      builder.type(pad->inputs[0]).elements() == 0) {
     return {};
   }
+  const std::optional<double> fill = pad->inputs[2] ? builder.NumberIn(pad->inputs[2]) : 0;
+  if (!fill || fill != (quantized ? builder.NumberIn(node.inputs[2]) : 0)) return {};
   const Ints& zeros = pad->attributes.List("pads");
   const int rank = zeros.size() / 2;
   Ints pads;

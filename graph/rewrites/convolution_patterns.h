@@ -6,7 +6,8 @@
 
 namespace memfit {
 
-// Folds a Pad of zeros before a Conv, or a scale or a shift of each channel after it, into it.
+// Folds a Pad of zeros before a Conv, or a scale or a shift of each channel after it, into it. The
+// Pad before a QuantizedConv, and the scale or the shift after a Mixed convolution, fold likewise.
 ValueId RecognizeAroundConv(Builder& builder, const Node& node);
 
 // Folds a scale or a shift of each channel after a ConvTranspose into it.

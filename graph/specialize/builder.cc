@@ -91,6 +91,11 @@ std::optional<double> Builder::NumberIn(ValueId value) {
   return literal.ok() ? std::optional(literal->As<double>()[0]) : std::nullopt;
 }
 
+std::optional<Node> Builder::Producer(ValueId value) const {
+  if (!value || !partial_.info[value].producer) return std::nullopt;
+  return Producer(value, partial_.graph.nodes[partial_.info[value].producer].op->name);
+}
+
 std::optional<Node> Builder::Producer(ValueId value, std::string_view op) const {
   if (!value || !partial_.info[value].producer) return std::nullopt;
   const Node& node = partial_.graph.nodes[partial_.info[value].producer];

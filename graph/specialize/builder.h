@@ -70,6 +70,9 @@ class Builder {
     return value ? partial_.graph.values[value].type : TensorType();
   }
 
+  // Whether the node that is being bound runs on the CPU, which computes half precision in float32.
+  bool in_float32() const { return partial_.current.in_float32; }
+
   // Whether `value` depends on constants alone.
   bool IsKnown(ValueId value) const { return partial_.IsKnown(value); }
 
@@ -82,7 +85,8 @@ class Builder {
   // The number in `value`, if that is known and has one element.
   std::optional<double> NumberIn(ValueId value);
 
-  // A copy of the node that makes `value`, if its op is named `op` and it is pinned to no device.
+  // A copy of the node that makes `value`, if it is pinned to no device, and its op is named `op`.
+  std::optional<Node> Producer(ValueId value) const;
   std::optional<Node> Producer(ValueId value, std::string_view op) const;
 
   // Like Producer, but only if `value` has at most one reader in the source graph.

@@ -11,6 +11,8 @@ namespace memfit {
 namespace {
 
 constexpr int64_t kMaxParameterElements = 1 << 20;
+// The nodes that a pattern emits are matched in turn. This bounds that recursion along a chain.
+constexpr int kMaxPatternDepth = 16;
 
 // Converts the value of a parameter input to an attribute of the same kind as `example`.
 absl::StatusOr<Attribute> ToAttribute(const Literal& literal, const Attribute& example) {
@@ -120,7 +122,8 @@ absl::StatusOr<Values> NodeBinder::Rewrite(const Node& node, const Types& types)
     values = widener_.Widen(node, types);
   } else if (expands) {
     values = own.expand(builder_, node);
-  } else if (node.outputs.size() == 1) {
+  } else if (node.outputs.size() == 1 && pattern_depth_ < kMaxPatternDepth) {
+    ++pattern_depth_;
     for (const Op* op : recognizers_) {
       const ValueId value = op->recognize(builder_, node);
       // A one-element constant of higher rank adds axes, which the replacement would lack.
@@ -128,6 +131,7 @@ absl::StatusOr<Values> NodeBinder::Rewrite(const Node& node, const Types& types)
       values->push_back(value);
       break;
     }
+    --pattern_depth_;
   }
   MEMFIT_RETURN_IF_ERROR(builder_.status());
   return values;

@@ -45,6 +45,7 @@ class NodeBinder {
   Cse cse_;
   Float16Widener widener_;
   std::vector<const Op*> recognizers_;  // The ops whose `recognize` hooks are run.
+  int pattern_depth_ = 0;               // How many of those hooks are running, one inside another.
 };
 
 }  // namespace memfit

@@ -92,6 +92,7 @@ struct Entry {
 };
 
 // The rows of the table, by family of ops. Each function is defined in the file of its name.
+std::vector<Entry> ConversionKernels();
 std::vector<Entry> ElementwiseKernels();
 std::vector<Entry> IndexingKernels();
 std::vector<Entry> MovementKernels();

@@ -1,4 +1,4 @@
-// The reference kernels for MatMul, Gemm and Attend.
+// The reference kernels for the matrix products and Attend.
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +7,7 @@
 namespace memfit::reference {
 namespace {
 
+// Serves QuantizedMatMul too, whose further inputs are the two zero points.
 absl::Status MatMul(const Job& job) {
   const Elements a = job.in(0), b = job.in(1), out = job.out();
   const int batch = out.rank() - (a.rank() > 1) - (b.rank() > 1);
@@ -14,12 +15,35 @@ absl::Status MatMul(const Job& job) {
     Index left = index, right = index;
     const int inner = a.rank() > 1 ? batch + 1 : batch;
     if (b.rank() > 1) right[batch + 1] = index[out.rank() - 1];
+    const Real a_zero = job.has(2) ? job.in(2)[{}] : 0,
+               b_zero = job.has(3) ? job.in(3).Broadcast(index, out.rank()) : 0;
     Real sum = 0;
     for (int64_t k = 0; k < a.shape().back(); ++k) {
       left[inner] = right[batch] = k;
       sum = Add(a.dtype(), sum,
-                Multiply(a.dtype(), a.Broadcast(left, inner + 1),
-                         b.Broadcast(right, batch + std::min(b.rank(), 2))));
+                Multiply(a.dtype(), a.Broadcast(left, inner + 1) - a_zero,
+                         b.Broadcast(right, batch + std::min(b.rank(), 2)) - b_zero));
+    }
+    out.Set(index, sum);
+  });
+  return absl::OkStatus();
+}
+
+// The activations are never rounded, which `int8_activations` only permits.
+absl::Status MixedMatMul(const Job& job) {
+  const Elements a = job.in(0), w = job.in(1), out = job.out();
+  const int last = a.rank() - 1;
+  const int64_t depth = w.shape()[0], block_size = job.Int("block_size");
+  ForEachIndex(out.shape(), [&](const Index& index) {
+    const int64_t column = index[last];
+    Index left = index;
+    Real sum = job.has(2) ? job.in(2)[{column}] : 0;
+    for (int64_t begin = 0; begin < depth; begin += block_size) {
+      const Index block = {begin / block_size, column};
+      const Real scale = job.has(3) ? job.in(3)[block] : 1,
+                 zero = job.has(4) ? job.in(4)[block] : 0;
+      for (left[last] = begin; left[last] < std::min(begin + block_size, depth); ++left[last])
+        sum += a[left] * ((w[{left[last], column}] - zero) * scale);
     }
     out.Set(index, sum);
   });
@@ -96,7 +120,11 @@ int64_t WeightsOfOneQuery(const Call& call) {
 }  // namespace
 
 std::vector<Entry> ProductKernels() {
-  return {{"Attend", Attend, WeightsOfOneQuery}, {"Gemm", Gemm}, {"MatMul", MatMul}};
+  return {{"Attend", Attend, WeightsOfOneQuery},
+          {"Gemm", Gemm},
+          {"MatMul", MatMul},
+          {"MixedMatMul", MixedMatMul},
+          {"QuantizedMatMul", MatMul}};
 }
 
 }  // namespace memfit::reference

@@ -8,8 +8,8 @@ namespace memfit {
 ReferenceTarget::ReferenceTarget() {
   using namespace reference;
   for (const auto family :
-       {ElementwiseKernels, IndexingKernels, MovementKernels, NormalizationKernels, ProductKernels,
-        ReductionKernels, WindowKernels}) {
+       {ConversionKernels, ElementwiseKernels, IndexingKernels, MovementKernels,
+        NormalizationKernels, ProductKernels, ReductionKernels, WindowKernels}) {
     for (const Entry& entry : family()) kernels_.emplace(entry.op, entry);
   }
 }

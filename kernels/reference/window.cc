@@ -58,20 +58,35 @@ class Window {
   const Ints &kernel_, &strides_, &dilations_, &pads_;
 };
 
-absl::Status Convolve(const Job& job, bool transposed) {
+// Where a convolution has its optional inputs, each a scalar or a vector along the output channels.
+struct ConvInputs {
+  static constexpr size_t kNone = SIZE_MAX;
+
+  size_t bias = kNone, scale = kNone, x_zero_point = kNone, w_zero_point = kNone;
+};
+
+constexpr ConvInputs kFloatInputs = {.bias = 2, .scale = 3, .w_zero_point = 4};
+constexpr ConvInputs kQuantizedInputs = {.x_zero_point = 2, .w_zero_point = 3};
+
+absl::Status Convolve(const Job& job, bool transposed, const ConvInputs& where = kFloatInputs) {
   const Elements x = job.in(0), w = job.in(1), out = job.out();
   const Window window(job.attributes());
   const int64_t inputs = x.shape()[1] / job.Int("group"),
                 outputs = out.shape()[1] / job.Int("group");
   ForEachIndex(out.shape(), [&](const Index& index) {
-    Real sum = job.has(2) ? job.in(2)[{index[1]}] : 0;
+    const auto parameter = [&](size_t input, Real otherwise) {
+      return job.has(input) ? job.in(input)[{index[1]}] : otherwise;
+    };
+    const Real scale = parameter(where.scale, 1), x_zero = parameter(where.x_zero_point, 0),
+               w_zero = parameter(where.w_zero_point, 0);
+    Real sum = parameter(where.bias, 0);
     const auto add = [&](Index& tap, Index& from) {
       if (!window.IsInside(from, x.shape())) return;
       for (int64_t channel = 0; channel < inputs; ++channel) {
         from[1] = index[1] / outputs * inputs + channel;
         tap[0] = transposed ? from[1] : index[1];
         tap[1] = transposed ? index[1] % outputs : channel;
-        sum += x[from] * w[tap];
+        sum += (x[from] - x_zero) * ((w[tap] - w_zero) * scale);
       }
     };
     transposed ? window.ForEachPlace(index, add) : window.ForEachTap(index, add);
@@ -132,7 +147,10 @@ std::vector<Entry> WindowKernels() {
   return {{"AveragePool", AveragePool},
           {"Conv", [](const Job& job) { return Convolve(job, false); }},
           {"ConvTranspose", [](const Job& job) { return Convolve(job, true); }},
-          {"MaxPool", MaxPool}};
+          {"MaxPool", MaxPool},
+          {"MixedConv", [](const Job& job) { return Convolve(job, false); }},
+          {"MixedConvTranspose", [](const Job& job) { return Convolve(job, true); }},
+          {"QuantizedConv", [](const Job& job) { return Convolve(job, false, kQuantizedInputs); }}};
 }
 
 }  // namespace memfit::reference
