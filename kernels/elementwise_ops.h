@@ -18,11 +18,13 @@ enum class ElementwiseKind : uint8_t {
   kAnd,
   kCast,
   kClip,
+  kDequantize,
   kGelu,
   kMul,
   kNot,
   kOr,
   kPow,
+  kQuantize,
   kRelu,
   kVariadic,  // Takes any number of inputs.
   kXor,

@@ -148,6 +148,7 @@ class Planner {
     const bool fuses = Runs(Pass::kFusion);
     if (fuses) {
       MEMFIT_ASSIGN_OR_RETURN(schedule.graph, Recognize(schedule.graph, target_, blank_.bindings));
+      CloneDequantizations(schedule.graph);
     }
     if (HasDevice())
       MEMFIT_RETURN_IF_ERROR(PartitionGraph(target_, blank_.deferred_graph.get(), schedule.graph));

@@ -37,7 +37,10 @@ absl::Status CheckRange(DType dtype, const Seeded& seeded) {
 }
 
 ConstantPtr FromElements(TensorType type, std::string elements) {
-  if (IsSubByte(type.dtype)) elements = PackSubByte(type.dtype, elements);
+  if (IsSubByte(type.dtype)) {
+    PackSubByte(type.dtype, elements, elements.data());
+    elements.resize(type.stored_bytes());
+  }
   return std::make_shared<Constant>(std::move(type), absl::Cord(std::move(elements)));
 }
 

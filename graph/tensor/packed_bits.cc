@@ -1,5 +1,6 @@
 #include "memfit/graph/tensor/packed_bits.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -32,14 +33,14 @@ void Unpack(bool is_signed, std::span<char> elements) {
 
 }  // namespace
 
-std::string PackSubByte(DType dtype, std::string_view elements) {
-  const int bits = BitWidth(dtype), mask = (1 << bits) - 1;
-  std::string packed((elements.size() * bits + 7) / 8, '\0');
-  for (size_t i = 0; i < elements.size(); ++i) {
-    char& byte = packed[i * bits / 8];
-    byte = static_cast<char>(byte | (elements[i] & mask) << (i * bits % 8));
+void PackSubByte(DType dtype, std::string_view elements, char* packed) {
+  const size_t bits = BitWidth(dtype), each = 8 / bits;
+  for (size_t first = 0; first < elements.size(); first += each) {
+    unsigned byte = 0;
+    for (size_t i = 0; i < std::min(each, elements.size() - first); ++i)
+      byte |= (elements[first + i] & ((1u << bits) - 1)) << (i * bits);
+    *packed++ = static_cast<char>(byte);
   }
-  return packed;
 }
 
 void UnpackSubByteInPlace(DType dtype, std::span<char> elements) {

@@ -4,15 +4,15 @@
 #define MEMFIT_GRAPH_TENSOR_PACKED_BITS_H_
 
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "memfit/graph/tensor/dtype.h"
 
 namespace memfit {
 
-// Returns the packed form of `elements`. The last byte is filled up with zeros.
-std::string PackSubByte(DType dtype, std::string_view elements);
+// Writes the packed form of `elements`, which may start at `packed` too. The last byte is filled up
+// with zeros.
+void PackSubByte(DType dtype, std::string_view elements, char* packed);
 
 // Fills `elements`, whose last bytes hold their packed form on entry.
 void UnpackSubByteInPlace(DType dtype, std::span<char> elements);

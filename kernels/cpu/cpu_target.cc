@@ -27,10 +27,14 @@ struct KernelEntry {
   cpu::Choice (*choose)(Call&, const cpu::ThreadPoolPtr&);
   Accepts accepts = Accepts::kFloat32;
   bool (*can_fuse)(const Call&) = nullptr;  // Null if the kernel takes no fused stages.
-  const KernelEntry* for_int64 = nullptr;   // The row to use instead if the result is int64.
+  // The row to use instead if the result has one of `other_types`.
+  const KernelEntry* other = nullptr;
+  TypeSet other_types = 0;
 };
 
 constexpr KernelEntry kIntegerSum = {"", cpu::ChooseIntegerSum, Accepts::kAnyType};
+constexpr KernelEntry kByteMaxPool = {"", With<cpu::ChoosePooling, WindowOp::kMax>,
+                                      Accepts::kAnyType};
 constexpr KernelEntry kKernels[] = {
     {"ArgMax", With<cpu::ChooseArg, /*largest=*/true>},
     {"ArgMin", With<cpu::ChooseArg, /*largest=*/false>},
@@ -43,6 +47,7 @@ constexpr KernelEntry kKernels[] = {
     {"ConvTranspose", With<cpu::ChooseConvolution, /*transposed=*/true>, Accepts::kFloat32,
      cpu::CanFuseIntoTransposedConvolution},
     {"CumSum", cpu::ChooseCumSum},
+    {"DequantizeBlocks", cpu::ChooseDequantizeBlocks, Accepts::kAnyType},
     {"FindTrue", cpu::ChooseFindTrue, Accepts::kAnyType},
     {"Gather", cpu::ChooseGather, Accepts::kAnyTypeEvenIfEmpty},
     {"GatherElements", cpu::ChooseGatherByIndices, Accepts::kAnyType},
@@ -51,8 +56,17 @@ constexpr KernelEntry kKernels[] = {
     {"LogSoftmax", With<cpu::ChooseSoftmax, /*logarithm=*/true>},
     {"MatMul", cpu::ChooseMatMul, Accepts::kFloat32, cpu::CanFuseEpilogue},
     {"MaxPool", With<cpu::ChoosePooling, WindowOp::kMax>, Accepts::kFloat32,
-     cpu::CanFuseIntoPooling},
+     cpu::CanFuseIntoPooling, &kByteMaxPool, SetOf(DType::kInt8, DType::kUint8)},
+    {"MixedConv", With<cpu::ChooseConvolution, /*transposed=*/false>, Accepts::kAnyType,
+     cpu::CanFuseIntoConvolution},
+    {"MixedConvTranspose", With<cpu::ChooseConvolution, /*transposed=*/true>, Accepts::kAnyType,
+     cpu::CanFuseIntoTransposedConvolution},
+    {"MixedMatMul", cpu::ChooseMatMul, Accepts::kAnyType, cpu::CanFuseEpilogue},
+    {"PackBits", cpu::ChoosePackBits, Accepts::kAnyType},
     {"Pad", cpu::ChoosePad, Accepts::kAnyTypeEvenIfEmpty},
+    {"QuantizedConv", cpu::ChooseQuantizedConvolution, Accepts::kAnyType,
+     cpu::CanFuseIntegerEpilogue},
+    {"QuantizedMatMul", cpu::ChooseQuantizedMatMul, Accepts::kAnyType, cpu::CanFuseIntegerEpilogue},
     {"RMSNormalization", With<cpu::ChooseRowNorm, /*centred=*/false>},
     {"Range", cpu::ChooseRange, Accepts::kAnyType},
     {"ReduceMax", With<cpu::ChooseReduce, Reduction::kMax, /*mean=*/false>},
@@ -60,13 +74,14 @@ constexpr KernelEntry kKernels[] = {
     {"ReduceMin", With<cpu::ChooseReduce, Reduction::kMin, /*mean=*/false>},
     {"ReduceProd", With<cpu::ChooseReduce, Reduction::kProduct, /*mean=*/false>},
     {"ReduceSum", With<cpu::ChooseReduce, Reduction::kSum, /*mean=*/false>, Accepts::kFloat32,
-     nullptr, &kIntegerSum},
+     nullptr, &kIntegerSum, SetOf(DType::kInt64)},
     {"Resample", cpu::ChooseResample},
     {"ScatterElements", cpu::ChooseScatter, Accepts::kAnyType},
     {"ScatterND", cpu::ChooseScatter, Accepts::kAnyType},
     {"Softmax", With<cpu::ChooseSoftmax, /*logarithm=*/false>},
     {"TopK", cpu::ChooseTopK},
     {"Trilu", cpu::ChooseTrilu, Accepts::kAnyType},
+    {"UnpackBits", cpu::ChooseUnpackBits, Accepts::kAnyType},
 };
 constexpr KernelEntry kElementwise = {"", cpu::ChooseElementwise, Accepts::kAnyTypeEvenIfEmpty,
                                       cpu::CanFuseElementwise};
@@ -82,8 +97,7 @@ const KernelEntry* FindKernel(const Op& op) {
 // Returns null if the op has no tuned kernel, or none for the call's element types and sizes.
 const KernelEntry* FindKernel(const Call& call) {
   const KernelEntry* entry = FindKernel(call.op());
-  if (entry != nullptr && entry->for_int64 != nullptr && call.stages[0].dtype == DType::kInt64)
-    entry = entry->for_int64;
+  if (entry != nullptr && (entry->other_types & SetOf(call.stages[0].dtype))) entry = entry->other;
   if (entry == nullptr || entry->accepts == Accepts::kAnyTypeEvenIfEmpty) return entry;
   const bool any_type = entry->accepts == Accepts::kAnyType;
   const auto suits = [&](const Operand& each) {

@@ -1,6 +1,7 @@
 #include "memfit/planner/schedule/fuse.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "memfit/graph/op.h"
 
@@ -14,14 +15,22 @@ class Fuser {
         folding_(folding),
         target_(target),
         readers_(ReaderCounts(graph)),
-        made_in_(graph.values.size(), -1) {}
+        made_in_(graph.values.size(), -1),
+        waiting_(graph.values.size()) {}
 
   std::vector<Group> Run() && {
     for (const NodeId id : graph_.nodes.ids()) {
       const Node& node = graph_.nodes[id];
       if (folding_.IsFolded(node)) continue;
-      if (!node.op->elementwise || !TryFuse(id)) Put(groups_.size(), {id});
+      if (node.op->dequantizes && readers_[node.outputs[0]] == 1 && node.op->elementwise) {
+        Release(node.inputs);
+        waiting_[node.outputs[0]] = id;
+      } else if (!node.op->elementwise || !TryFuse(id)) {
+        Release(node.inputs);
+        Put(groups_.size(), {id});
+      }
     }
+    for (const Output& output : graph_.outputs) Release({output.value});
     std::erase_if(groups_, [](const Group& group) { return group.empty(); });
     return std::move(groups_);
   }
@@ -33,13 +42,49 @@ class Fuser {
     groups_[slot] = std::move(group);
   }
 
-  // Fuses an element-wise node with its producers. Returns false if it needs a group of its own.
+  // Gives a group of its own to each waiting node that makes one of `values`.
+  void Release(const Values& values) {
+    for (const ValueId value : values) {
+      if (value && waiting_[value]) Put(groups_.size(), {std::exchange(waiting_[value], {})});
+    }
+  }
+
+  bool CanShareKernel(const Node& producer, const Node& reader) const {
+    const Value &value = graph_.values[producer.outputs[0]],
+                &result = graph_.values[reader.outputs[0]];
+    return producer.outputs.size() == 1 && producer.op->view == nullptr &&
+           value.type.shape == result.type.shape && value.space == result.space &&
+           producer.stream == reader.stream;
+  }
+
+  // Fuses an element-wise node with its producers, and with the waiting nodes that it reads.
+  // Returns false if it needs a group of its own.
   bool TryFuse(NodeId id) {
-    const std::vector<int> producers = FusibleProducers(graph_.nodes[id]);
+    const Node& node = graph_.nodes[id];
+    Group tail;
+    for (const ValueId input : node.inputs) {
+      if (!input || !waiting_[input]) continue;
+      if (CanShareKernel(graph_.nodes[waiting_[input]], node)) {
+        tail.push_back(waiting_[input]);
+      } else {
+        Release({input});
+      }
+    }
+    tail.push_back(id);
+    if (!JoinProducers(tail) && (tail.size() == 1 || !Merge({}, tail, groups_.size())))
+      return false;
+    for (const NodeId member : tail) waiting_[graph_.nodes[member].outputs[0]] = {};
+    return true;
+  }
+
+  bool JoinProducers(const Group& tail) {
+    const std::vector<int> producers = FusibleProducers(tail);
     if (producers.empty()) return false;
     const int latest = producers[0];
-    const bool ready = std::ranges::all_of(graph_.nodes[id].inputs, [&](ValueId input) {
-      return !input || made_in_[input] <= latest;
+    const bool ready = std::ranges::all_of(tail, [&](NodeId id) {
+      return std::ranges::all_of(graph_.nodes[id].inputs, [&](ValueId input) {
+        return !input || made_in_[input] <= latest;
+      });
     });
     if (!ready && !IsFreeToDelay(latest)) return false;
     const size_t slot = ready ? latest : groups_.size();
@@ -52,23 +97,21 @@ class Fuser {
         all.push_back(producers[i]);
       }
     }
-    return Merge(all, id, slot) || (all.size() > 1 && Merge({latest}, id, slot));
+    return Merge(all, tail, slot) || (all.size() > 1 && Merge({latest}, tail, slot));
   }
 
-  // Returns the groups whose result is read only by `node`, and without broadcasting. The latest
-  // comes first.
-  std::vector<int> FusibleProducers(const Node& node) const {
-    const Value& result = graph_.values[node.outputs[0]];
+  // Returns the groups whose result is read only by one node of `tail`, and without broadcasting.
+  // The latest comes first.
+  std::vector<int> FusibleProducers(const Group& tail) const {
     std::vector<int> producers;
-    for (const ValueId input : node.inputs) {
-      if (!input || made_in_[input] < 0 || readers_[input] > node.inputs.size()) continue;
-      const Node& producer = graph_.nodes[groups_[made_in_[input]].back()];
-      const Value& value = graph_.values[input];
-      if (readers_[input] == std::ranges::count(node.inputs, input) &&
-          producer.outputs.size() == 1 && producer.op->view == nullptr &&
-          value.type.shape == result.type.shape && value.space == result.space &&
-          producer.stream == node.stream) {
-        producers.push_back(made_in_[input]);
+    for (const NodeId id : tail) {
+      const Node& node = graph_.nodes[id];
+      for (const ValueId input : node.inputs) {
+        if (!input || made_in_[input] < 0 || readers_[input] > node.inputs.size()) continue;
+        if (readers_[input] == std::ranges::count(node.inputs, input) &&
+            CanShareKernel(graph_.nodes[groups_[made_in_[input]].back()], node)) {
+          producers.push_back(made_in_[input]);
+        }
       }
     }
     std::ranges::sort(producers, std::greater());
@@ -94,11 +137,11 @@ class Fuser {
                        [](const Group& group) { return group.empty(); });
   }
 
-  bool Merge(const std::vector<int>& slots, NodeId id, size_t into) {
+  bool Merge(const std::vector<int>& slots, const Group& tail, size_t into) {
     Group merged;
     for (const int slot : slots)
       merged.insert(merged.end(), groups_[slot].begin(), groups_[slot].end());
-    merged.push_back(id);
+    merged.insert(merged.end(), tail.begin(), tail.end());
     std::vector<const Node*> nodes;
     for (const NodeId member : merged) nodes.push_back(&graph_.nodes[member]);
     std::vector<ValueId> inputs;
@@ -116,10 +159,34 @@ class Fuser {
   const Target& target_;
   const IdVector<ValueId, int> readers_;
   IdVector<ValueId, int> made_in_;  // The group that produces each value, or -1.
-  std::vector<Group> groups_;       // A group that was fused into another is left empty.
+  // For each value, its producer if that is a dequantisation which waits for its reader.
+  IdVector<ValueId, NodeId> waiting_;
+  std::vector<Group> groups_;  // A group that was fused into another is left empty.
 };
 
 }  // namespace
+
+void CloneDequantizations(Graph& graph) {
+  IdVector<ValueId, bool> known(graph.values.size());
+  IdVector<ValueId, int> readers(graph.values.size());
+  for (const ValueId id : graph.values.ids()) known[id] = graph.values[id].constant != nullptr;
+  IdVector<ValueId, NodeId> dequantized_by(graph.values.size());
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const Values inputs = node.inputs;
+    const bool is_known =
+        std::ranges::all_of(inputs, [&](ValueId input) { return !input || known[input]; });
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i] || !dequantized_by[inputs[i]] || readers[inputs[i]]++ == 0) continue;
+      Node clone = graph.nodes[dequantized_by[inputs[i]]];
+      node.inputs[i] = clone.outputs[0] = graph.values.Add(Value(graph.values[inputs[i]]));
+      graph.nodes.Add(std::move(clone));
+    }
+    for (const ValueId output : node.outputs) known[output] = is_known;
+    if (node.op->dequantizes && node.op->elementwise && !is_known)
+      dequantized_by[node.outputs[0]] = NodeId(graph.nodes.size());
+    graph.nodes.Add(std::move(node));
+  }
+}
 
 std::vector<Group> SingleNodes(const Graph& graph, const Folding& folding) {
   std::vector<Group> groups;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "memfit/kernels/cpu/simd/gemm.h"
+#include "memfit/kernels/cpu/simd/quantized/integer_gemm.h"
 #include "memfit/tests/kernels/tuned_kernels.h"
 
 namespace memfit {
@@ -63,11 +64,15 @@ using InstructionSetTest = testing::TestWithParam<int64_t>;
 TEST_P(InstructionSetTest, IsCoveredByTheKernelTests) {
   const int64_t target = GetParam();
   if (!CanRun(target)) GTEST_SKIP() << "no kernel is tested with " << hwy::TargetName(target);
-  int64_t lanes = 0;
+  int64_t lanes = 0, interleave = 0;
   ForEachInstructionSet([&] {
-    if (hwy::SupportedTargets() == target) lanes = cpu::FindGemmRoutines().lanes;
+    // Of Highway's targets, the best has the lowest bit.
+    if (const int64_t targets = hwy::SupportedTargets(); (targets & -targets) != target) return;
+    lanes = cpu::FindGemmRoutines().lanes;
+    interleave = cpu::FindIntegerRoutines().interleave;
   });
-  EXPECT_EQ(lanes, target == HWY_AVX3 ? 16 : target == HWY_AVX2 ? 8 : 4);
+  EXPECT_EQ(lanes, target <= HWY_AVX3 ? 16 : target == HWY_AVX2 ? 8 : 4);
+  EXPECT_EQ(interleave, target == HWY_AVX3_DL ? 4 : 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, InstructionSetTest, testing::ValuesIn(kInstructionSets),

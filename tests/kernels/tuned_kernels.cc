@@ -32,7 +32,7 @@ void ForEachInstructionSet(const std::function<void()>& test) {
   for (const int64_t target : kInstructionSets) {
     if (!CanRun(target)) continue;
     SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
+    hwy::SetSupportedTargetsForTest(target == HWY_AVX3_DL ? target | HWY_AVX3 : target);
     test();
   }
   hwy::SetSupportedTargetsForTest(0);

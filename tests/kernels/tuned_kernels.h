@@ -11,8 +11,8 @@
 
 namespace memfit {
 
-// The Highway targets that the kernels are compiled for.
-inline constexpr int64_t kInstructionSets[] = {HWY_SSE2, HWY_AVX2, HWY_AVX3};
+// The Highway targets that the kernels are compiled for. The last is for quantised kernels only.
+inline constexpr int64_t kInstructionSets[] = {HWY_SSE2, HWY_AVX2, HWY_AVX3, HWY_AVX3_DL};
 
 // Whether this processor has the instruction set, and ONEDNN_MAX_CPU_ISA allows it.
 bool CanRun(int64_t instruction_set);

@@ -75,9 +75,7 @@ absl::StatusOr<Literal> WeightPacker::Borrow(ValueId value) {
 }
 
 ValueId WeightPacker::StoredTranspose(const KernelRecipe& packer, ValueId plain) const {
-  const ValueId flipped = Untransposed(plan_.graph, plain, producers_[plain]);
-  return packer.pack_from_file && flipped && plan_.graph.values[flipped].constant ? flipped
-                                                                                  : ValueId();
+  return packer.pack_from_file ? Untransposed(plan_.graph, plain, producers_[plain]) : ValueId();
 }
 
 }  // namespace memfit

@@ -6,8 +6,7 @@
 
 namespace memfit {
 
-// The permutations that make an image NCHW, and that give the result the image's order. They are
-// empty if nothing has to move.
+// The permutations that make an image NCHW, and that give the result the image's order.
 struct ImageOrder {
   Ints before, after;
 };
@@ -16,9 +15,9 @@ struct ImageOrder {
 inline absl::StatusOr<ImageOrder> TakeImageOrder(const TensorType& image, Attributes& attributes) {
   const bool last = attributes.Has("channels_last") && attributes.Int("channels_last") != 0;
   attributes.Erase("channels_last");
-  if (!last) return ImageOrder();
-  MEMFIT_RETURN_IF_ERROR(CheckRank(image, 3));
   const int rank = image.rank();
+  if (!last) return ImageOrder{AxisRange(0, rank), AxisRange(0, rank)};
+  MEMFIT_RETURN_IF_ERROR(CheckRank(image, 3));
   return ImageOrder{ConcatShapes({{0, rank - 1}, AxisRange(1, rank - 1)}),
                     ConcatShapes({{0}, AxisRange(2, rank), {1}})};
 }

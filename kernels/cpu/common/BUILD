@@ -9,6 +9,7 @@ memfit_library(
     deps = [
         "//kernels:recipe",
         "//kernels/cpu/simd",
+        "//kernels/cpu/simd/quantized",
         "//kernels/cpu/threads",
     ],
 )

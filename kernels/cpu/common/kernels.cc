@@ -12,4 +12,10 @@ AxisOrder OrderOfInputs(const Call& call) {
   return largest != nullptr ? OrderOf(largest->shape(), largest->strides) : RowMajor(rank);
 }
 
+void WantDenseParameters(Call& call) {
+  for (size_t i = 2; i < call.stages[0].arguments.size(); ++i) {
+    if (call.inputs[i]) call.inputs[i]->strides = DenseStrides(call.inputs[i]->shape());
+  }
+}
+
 }  // namespace memfit::cpu

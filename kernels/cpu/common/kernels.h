@@ -56,6 +56,17 @@ Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed)
 bool CanFuseIntoPooling(const Call& call);
 Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool, WindowOp op);
 
+// These take 8-bit integers, and no empty operand. ChooseMatMul and ChooseConvolution also take the
+// Mixed ops, and ChoosePooling a MaxPool of 8-bit integers.
+bool CanFuseIntegerEpilogue(const Call& call);
+Choice ChooseQuantizedMatMul(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseQuantizedConvolution(Call& call, const ThreadPoolPtr& pool);
+
+// These take the types that their ops allow, and no empty operand.
+Choice ChooseDequantizeBlocks(Call& call, const ThreadPoolPtr& pool);
+Choice ChoosePackBits(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseUnpackBits(Call& call, const ThreadPoolPtr& pool);
+
 // The kernel for a depthwise convolution whose layouts ChooseConvolution has already set.
 KernelChoice ChooseDepthwise(const Call& call, const ThreadPoolPtr& pool);
 
@@ -99,6 +110,17 @@ KernelChoice ChoiceFromCostedRunner(std::string name, Runner runner) {
 // Returns the order of axes in memory of the largest input that has the output's rank and is not a
 // constant. It is row-major if there is none.
 AxisOrder OrderOfInputs(const Call& call);
+
+// Gives a dense layout to the first stage's inputs from the third on: its bias, scales and zero
+// points.
+void WantDenseParameters(Call& call);
+
+// Whether weights are float32, or else can be packed. No kernel reads narrow ones unpacked.
+inline bool IsPlainOrConstant(const Operand& weights) {
+  return weights.type.dtype == DType::kFloat32 || weights.constant;
+}
+
+inline bool IsByte(DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUint8; }
 
 inline constexpr int64_t kFloatBytes = sizeof(float);
 

@@ -11,7 +11,9 @@ namespace {
 // The limit on the taps of both axes together, since each has a bit in RowStart::missing.
 constexpr int64_t kMaxTaps = 64;
 
-WindowAxis AxisOf(const Call& call, int axis) {
+}  // namespace
+
+WindowAxis WindowAxisOf(const Call& call, int axis) {
   const Attributes& attributes = call.attributes();
   const int64_t taps = attributes.List("kernel_shape")[axis];
   return {.inputs = call.inputs[0]->shape()[2 + axis],
@@ -23,8 +25,6 @@ WindowAxis AxisOf(const Call& call, int axis) {
           .start = -attributes.List("pads")[axis],
           .weights = taps};
 }
-
-}  // namespace
 
 uint64_t WindowAxis::Missing(int64_t output) const {
   if (IsInside(At(output, 0)) && IsInside(At(output, taps - 1))) return 0;
@@ -58,8 +58,8 @@ bool Window::Supports(const Call& call) {
 Window::Window(const Call& call)
     : images(call.inputs[0]->shape()[0]), image_stride(call.inputs[0]->strides[0]) {
   const int axes = call.inputs[0]->type.rank() - 2;
-  if (axes == 2) y = AxisOf(call, 0);
-  x = AxisOf(call, axes - 1);
+  if (axes == 2) y = WindowAxisOf(call, 0);
+  x = WindowAxisOf(call, axes - 1);
 }
 
 std::vector<Segment> Window::Taps(int64_t channels) const {

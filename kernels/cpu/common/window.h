@@ -33,6 +33,9 @@ struct WindowAxis {
   int64_t weights = 1, first_weight = 0, weight_step = 1;
 };
 
+// Describes one spatial axis of the call's window over input 0, with that input's current strides.
+WindowAxis WindowAxisOf(const Call& call, int axis);
+
 // The output's pixels are numbered in row-major order. A 1-D input is an image of one line.
 struct Window {
   // Whether the call's window has few enough dimensions and taps.

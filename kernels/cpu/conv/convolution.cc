@@ -1,10 +1,14 @@
-// Chooses the CPU kernel for Conv and ConvTranspose. The direct kernel is an implicit GEMM: each
-// output pixel is a row of A, read in place from the input, so there is no im2col buffer. Depthwise
-// convolutions, Winograd and oneDNN take the cases that suit them.
+// Chooses the CPU kernel for Conv and ConvTranspose, and for their Mixed and Quantized forms. The
+// direct kernel is an implicit GEMM: each output pixel is a row of A. Floats are read in place from
+// the input, so they need no im2col buffer. Depthwise convolutions, Winograd and oneDNN take the
+// cases that suit them.
 #include <algorithm>
+#include <limits>
+#include <ranges>
 
 #include "memfit/kernels/cpu/conv/winograd.h"
 #include "memfit/kernels/cpu/gemm/gemm.h"
+#include "memfit/kernels/cpu/gemm/integer_gemm.h"
 
 namespace memfit::cpu {
 namespace {
@@ -12,6 +16,9 @@ namespace {
 // An input of up to this many channels, such as an image's colours, is read in any layout.
 constexpr int64_t kFewChannels = 4;
 constexpr int64_t kMaxPhases = 4096;
+
+// The depthwise kernel sums in float32, which is exact for this many products of 8-bit integers.
+constexpr int64_t kMaxExactTaps = 256;
 
 // Whether memfit's own kernels handle the call. The others go to oneDNN.
 bool HasOwnKernel(const Call& call, bool transposed) {
@@ -41,6 +48,7 @@ class TransposedConvolution {
         if (rank == 4) cut(2, window.y.outputs, y, whole.y.stride);
         cut(rank - 1, window.x.outputs, x, whole.x.stride);
         phases_.emplace_back(Gemm::Lhs{window, call.inputs[0]->strides[1]}, panels, std::nullopt,
+                             WeightWidener::For(call, panels),
                              Epilogue(call, 1, Epilogue::Start::kFromBias, &slice), pool);
       }
     }
@@ -56,7 +64,10 @@ class TransposedConvolution {
     return total;
   }
 
-  static int64_t workspace_bytes() { return 0; }
+  int64_t workspace_bytes() const {
+    return std::ranges::max(phases_ | std::views::transform(&Gemm::workspace_bytes));
+  }
+
   std::vector<int> overwritable() const { return phases_[0].overwritable(); }
 
  private:
@@ -67,28 +78,50 @@ KernelChoice Transposed(const Call& call, const ThreadPoolPtr& pool) {
   const Shape& weights = call.inputs[1]->shape();
   const int64_t groups = call.attributes().Int("group"), channels = weights[0] / groups;
   const int64_t taps = ElementCount(call.attributes().List("kernel_shape")), columns = weights[1];
-  const Panels panels(groups, taps, channels, columns);
+  const Panels panels(groups, taps, channels, columns, WeightWidener::FormatFor(call));
   KernelChoice choice =
       ChoiceFromCostedRunner("cpu/conv_transpose", TransposedConvolution(call, panels, pool));
   panels.Pack(1, {channels * columns * taps, 1, columns * taps, taps}, pool, choice);
   return choice;
 }
 
-KernelChoice Forward(const Call& call, const ThreadPoolPtr& pool) {
+Panels ForwardPanels(const Call& call, const WeightFormat& format) {
   const Shape& weights = call.inputs[1]->shape();
-  const int64_t groups = call.attributes().Int("group"), channels = weights[1];
-  const int64_t taps = ElementCount(call.attributes().List("kernel_shape"));
-  const int64_t columns = weights[0] / groups;
-  Panels panels(groups, taps, channels, columns);
+  const int64_t groups = call.attributes().Int("group");
+  return {groups, ElementCount(call.attributes().List("kernel_shape")), weights[1],
+          weights[0] / groups, format};
+}
+
+void PackForward(const Panels& panels, const ThreadPoolPtr& pool, KernelChoice& choice) {
+  panels.Pack(1, {panels.columns() * panels.depth(), 1, panels.taps(), panels.depth()}, pool,
+              choice);
+}
+
+KernelChoice Forward(const Call& call, const ThreadPoolPtr& pool) {
+  Panels panels = ForwardPanels(call, WeightWidener::FormatFor(call));
   const bool suits_winograd = IsWinogradEligible(call, panels);
   if (suits_winograd) panels.EnableFilterStats();
   Gemm direct({Window(call), call.inputs[0]->strides[1]}, panels, std::nullopt,
-              Epilogue(call, 1, Epilogue::Start::kFromBias), pool);
+              WeightWidener::For(call, panels), Epilogue(call, 1, Epilogue::Start::kFromBias),
+              pool);
   Choice quicker = suits_winograd ? ChooseWinograd(call, direct, pool) : std::nullopt;
   KernelChoice choice =
       quicker ? *std::move(quicker) : ChoiceFromCostedRunner("cpu/conv", std::move(direct));
-  panels.Pack(1, {columns * channels * taps, 1, taps, channels * taps}, pool, choice);
+  PackForward(panels, pool, choice);
   return choice;
+}
+
+bool IsDepthwise(const Call& call) {
+  const int64_t channels = call.inputs[0]->shape()[1];
+  const Shape& weights = call.inputs[1]->shape();
+  return channels > 1 && weights[1] == 1 && weights[0] == channels;
+}
+
+// Sets the layouts of the output and of all inputs but the first.
+void SetLayouts(Call& call) {
+  WantChannelsLast(call.outputs[0], true);
+  call.inputs[1]->strides = DenseStrides(call.inputs[1]->shape());
+  WantDenseParameters(call);
 }
 
 }  // namespace
@@ -102,17 +135,37 @@ bool CanFuseIntoTransposedConvolution(const Call& call) {
 }
 
 Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed) {
-  if (!HasOwnKernel(call, transposed)) return ChooseOneDnnConvolution(call, pool, transposed);
-  Operand &input = *call.inputs[0], &weights = *call.inputs[1];
-  const int64_t channels = input.shape()[1];
-  const bool depthwise =
-      !transposed && channels > 1 && weights.shape()[1] == 1 && weights.shape()[0] == channels;
-  if (depthwise || channels > kFewChannels) WantChannelsLast(input, false);
-  WantChannelsLast(call.outputs[0], true);
-  weights.strides = DenseStrides(weights.shape());
-  if (call.inputs[2]) call.inputs[2]->strides = {1};
+  if (!HasOwnKernel(call, transposed)) {
+    const bool narrow = call.inputs[1]->type.dtype != DType::kFloat32;
+    return narrow ? std::nullopt : ChooseOneDnnConvolution(call, pool, transposed);
+  }
+  Operand& input = *call.inputs[0];
+  const bool depthwise = !transposed && IsDepthwise(call);
+  if (depthwise || input.shape()[1] > kFewChannels) WantChannelsLast(input, false);
+  SetLayouts(call);
   if (depthwise) return ChooseDepthwise(call, pool);
   return transposed ? Transposed(call, pool) : Forward(call, pool);
+}
+
+Choice ChooseQuantizedConvolution(Call& call, const ThreadPoolPtr& pool) {
+  WantChannelsLast(*call.inputs[0], false);
+  SetLayouts(call);
+  const Panels panels =
+      ForwardPanels(call, WeightFormat::ForIntegerGemm(call.inputs[1]->type.dtype));
+  if (IsDepthwise(call) && HasOwnKernel(call, false) && panels.taps() <= kMaxExactTaps)
+    return ChooseDepthwise(call, pool);
+  std::optional<UnpackedRhs> unpacked;
+  if (!call.inputs[1]->constant) {
+    unpacked.emplace();
+    unpacked->run = std::numeric_limits<int64_t>::max();
+    unpacked->row_stride = panels.taps();
+    unpacked->column_stride = panels.depth();
+  }
+  KernelChoice choice = ChoiceFromCostedRunner(
+      "cpu/conv_int8",
+      IntegerGemm(call, RowPacker(call, panels.channels()), panels, unpacked, 1, pool));
+  if (!unpacked) PackForward(panels, pool, choice);
+  return choice;
 }
 
 }  // namespace memfit::cpu

@@ -1,15 +1,19 @@
 // The CPU kernels for depthwise convolution, MaxPool and AveragePool on channels-last tensors. They
-// compute one line of the output at a time, with the inner loops of simd/depthwise.h.
+// compute one line of the output at a time, with the inner loops of simd/depthwise.h. Those work in
+// float32, so 8-bit inputs are converted as they are read, and narrow filters once in each launch.
 #include "memfit/kernels/cpu/simd/depthwise.h"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "memfit/base/bytes.h"
 #include "memfit/kernels/cpu/common/cost.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/window.h"
 #include "memfit/kernels/cpu/elementwise/epilogue.h"
+#include "memfit/kernels/cpu/elementwise/integer_epilogue.h"
 #include "memfit/kernels/cpu/gemm/panels.h"
+#include "memfit/kernels/cpu/gemm/weight_widener.h"
 
 namespace memfit::cpu {
 namespace {
@@ -36,23 +40,26 @@ int64_t OutputsWithSameTaps(const WindowAxis& axis, int64_t first) {
   return count;
 }
 
+// An input of 8-bit integers takes an IntegerEpilogue, and a float32 one an Epilogue.
+template <typename EpilogueType>
 class ChannelwiseKernel {
  public:
-  ChannelwiseKernel(const Call& call, WindowOp op, ThreadPoolPtr pool)
+  ChannelwiseKernel(const Call& call, WindowOp op, EpilogueType epilogue,
+                    const std::optional<WeightWidener>& widener, ThreadPoolPtr pool)
       : op_(op),
         window_(call),
         channels_(call.outputs[0].shape()[1]),
-        epilogue_(call, 1,
-                  op == WindowOp::kWeightedSum ? Epilogue::Start::kFromBias
-                                               : Epilogue::Start::kWithoutBias),
+        is_signed_(IsSigned(call.inputs[0]->type.dtype)),
+        epilogue_(std::move(epilogue)),
+        widener_(widener),
         pool_(std::move(pool)) {
     const WindowAxis& x = window_.x;
-    routine_ = x.dilation == 1 ? FindStripRoutine(op, x.taps, x.stride) : nullptr;
+    routine_ = x.dilation == 1 ? FindStripRoutine(op, x.taps, x.stride, kBytes) : nullptr;
     if (routine_ != nullptr) {
       pass_taps_ = x.taps;
       pass_stride_ = x.stride;
     } else {
-      routine_ = FindStripRoutine(op, 1, 1);
+      routine_ = FindStripRoutine(op, 1, 1, kBytes);
     }
     spacing_ = x.stride / pass_stride_;
     if (op == WindowOp::kMean && call.attributes().Int("count_include_pad") != 0) {
@@ -60,6 +67,12 @@ class ChannelwiseKernel {
       counted_pads_ = {pads.size() == 4 ? pads[2] : 0, pads.back()};
     }
     CutLine();
+    if (widener_)
+      filter_floats_ = AlignUp(window_.y.taps * x.taps * channels_, kMaxLanes) + kMaxLanes;
+    if (kBytes) {
+      sum_floats_ =
+          AlignUp(std::ranges::max(pieces_, {}, &Piece::pixels).pixels * channels_, kMaxLanes);
+    }
     split_ =
         BestWorkSplit(pool_->threads(), window_.images * window_.y.outputs, piece_count_,
                       [&](int64_t lines, int64_t pieces, int) { return TimeOf(lines, pieces); });
@@ -68,16 +81,22 @@ class ChannelwiseKernel {
   void Run(const Launch& launch) const {
     pool_->Run(split_.parts(), [&](int part) {
       const auto [line_begin, line_end, piece_begin, piece_end] = split_.ShardOf(part);
+      const StripJob job = StartJob(launch, part);
       for (int64_t line = line_begin; line < line_end; ++line)
-        RunLine(launch, line, piece_begin, piece_end);
+        RunLine(launch, job, line, piece_begin, piece_end);
     });
   }
 
   double time() const { return split_.time; }
-  static int64_t workspace_bytes() { return 0; }
-  std::vector<int> overwritable() const { return epilogue_.Overwritable(false); }
+  int64_t workspace_bytes() const {
+    return split_.parts() * (filter_floats_ + sum_floats_) * kFloatBytes;
+  }
+  std::vector<int> overwritable() const { return epilogue_.Overwritable(kBytes); }
 
  private:
+  static constexpr bool kBytes = std::is_same_v<EpilogueType, IntegerEpilogue>;
+  static constexpr int64_t kWidth = kBytes ? 1 : kFloatBytes;
+
   // Consecutive strips of a line that overlap the padding in the same way, and that one call of the
   // routine computes. A run of equal pieces is stored once, so that the table of pieces grows with
   // the taps and not with the length of the line.
@@ -120,9 +139,11 @@ class ChannelwiseKernel {
   double TimeOf(int64_t lines, int64_t pieces) const {
     const double pixels = static_cast<double>(lines) * AlignUp(window_.x.outputs, kStripPixels) *
                           pieces / piece_count_;
-    const int64_t operations = window_.y.taps * window_.x.taps + 5 + epilogue_.operations();
+    const int64_t taps = window_.y.taps * window_.x.taps;
+    const int64_t operations = taps + 5 + epilogue_.operations();
     const bool by_lines = pieces == piece_count_;
-    return (by_lines ? 0 : CrossCoreTime(pixels * channels_ * kFloatBytes)) +
+    return (by_lines ? 0 : CrossCoreTime(pixels * channels_ * kWidth)) +
+           (widener_ ? VectorTime(taps * channels_, widener_->operations()) : 0) +
            VectorTime(pixels * AlignUp(channels_, kMaxLanes), operations) + 12.0 * lines * pieces;
   }
 
@@ -137,17 +158,40 @@ class ChannelwiseKernel {
       divisors[i] = std::max<int64_t>(rows * count(window_.x, first + i, 1), 1);
   }
 
-  void RunLine(const Launch& launch, int64_t line, int64_t begin, int64_t end) const {
+  // Returns the part of a job that is the same for all of a thread's pieces.
+  StripJob StartJob(const Launch& launch, int part) const {
+    StripJob job{.is_signed = is_signed_,
+                 .x_stride = spacing_ * window_.x.input_stride,
+                 .channels = channels_};
+    const auto workspace = [&] {
+      return AsFloats(launch.workspaces[0]) + part * (filter_floats_ + sum_floats_);
+    };
+    if (widener_) {
+      const int64_t taps = window_.y.taps * window_.x.taps;
+      widener_->Widen(launch, {.columns = channels_}, {0, taps, 0, channels_}, workspace(),
+                      channels_);
+      std::fill_n(workspace() + taps * channels_, kMaxLanes, 0);
+    }
+    if (op_ == WindowOp::kWeightedSum)
+      job.weights = widener_ ? workspace() : AsFloats(launch.inputs[1]);
+    if constexpr (kBytes) {
+      job.sink = {workspace() + filter_floats_, channels_};
+      if (op_ != WindowOp::kWeightedSum) return job;
+      const auto zero_point = static_cast<uint8_t>(*launch.inputs[2]);
+      job.zero_point = is_signed_ ? static_cast<int8_t>(zero_point) : zero_point;
+    } else {
+      job.bias = epilogue_.Bias(launch, 0);
+    }
+    return job;
+  }
+
+  void RunLine(const Launch& launch, StripJob job, int64_t line, int64_t begin, int64_t end) const {
     const auto& [images, image_stride, y, x] = window_;
     const int64_t row = line % y.outputs;
     RowPass passes[kMaxPasses];
     float divisors[kStripPixels];
-    StripJob job{.x = AsFloats(launch.inputs[0]) + line / y.outputs * image_stride,
-                 .x_stride = spacing_ * x.input_stride,
-                 .channels = channels_,
-                 .weights = op_ == WindowOp::kWeightedSum ? AsFloats(launch.inputs[1]) : nullptr,
-                 .bias = epilogue_.Bias(launch, 0),
-                 .divisors = divisors};
+    job.x = launch.inputs[0] + line / y.outputs * image_stride * kWidth;
+    job.divisors = divisors;
     const Piece* next = pieces_.data();
     for (int64_t number = begin; number < end; ++number) {
       while (number >= next->number + next->repeats) ++next;
@@ -165,16 +209,23 @@ class ChannelwiseKernel {
       const Epilogue::Block block{line * x.outputs + first, piece.pixels, 0, channels_};
       job.passes = {passes, pass};
       job.pixels = piece.pixels;
-      job.sink = epilogue_.SinkFor(launch, block);
-      routine_(job);
-      epilogue_.FinishBlock(launch, block, job.sink);
+      if constexpr (kBytes) {
+        routine_(job);
+        epilogue_.FinishBlock(launch, block, job.sink.data, job.sink.stride);
+      } else {
+        job.sink = epilogue_.SinkFor(launch, block);
+        routine_(job);
+        epilogue_.FinishBlock(launch, block, job.sink);
+      }
     }
   }
 
   WindowOp op_;
   Window window_;
   int64_t channels_;
-  Epilogue epilogue_;
+  bool is_signed_;
+  EpilogueType epilogue_;
+  std::optional<WeightWidener> widener_;
   ThreadPoolPtr pool_;
   StripRoutine routine_ = nullptr;
   int64_t pass_taps_ = 1, pass_stride_ = 1;
@@ -183,8 +234,25 @@ class ChannelwiseKernel {
   std::optional<std::array<int64_t, 2>> counted_pads_;
   std::vector<Piece> pieces_;
   int64_t piece_count_ = 0;  // Pieces in a line, counting repeats.
+  // A thread's workspace holds the widened filter, and then the sums of one piece of an 8-bit
+  // input.
+  int64_t filter_floats_ = 0, sum_floats_ = 0;
   WorkSplit split_;
 };
+
+KernelChoice ChooseChannelwise(std::string name, const Call& call, WindowOp op,
+                               const std::optional<WeightWidener>& widener,
+                               const ThreadPoolPtr& pool) {
+  if (IsByte(call.inputs[0]->type.dtype)) {
+    return ChoiceFromCostedRunner(
+        std::move(name) + "_int8",
+        ChannelwiseKernel(call, op, IntegerEpilogue(call, 1, Held::kFloat32), widener, pool));
+  }
+  const auto start =
+      op == WindowOp::kWeightedSum ? Epilogue::Start::kFromBias : Epilogue::Start::kWithoutBias;
+  return ChoiceFromCostedRunner(
+      std::move(name), ChannelwiseKernel(call, op, Epilogue(call, 1, start), widener, pool));
+}
 
 bool HasOwnPoolingKernel(const Call& call) {
   return call.outputs.size() == 1 && Window::Supports(call);
@@ -195,9 +263,15 @@ bool HasOwnPoolingKernel(const Call& call) {
 KernelChoice ChooseDepthwise(const Call& call, const ThreadPoolPtr& pool) {
   const int64_t channels = call.outputs[0].shape()[1];
   const int64_t taps = call.inputs[1]->type.elements() / channels;
-  KernelChoice choice = ChoiceFromCostedRunner(
-      "cpu/depthwise", ChannelwiseKernel(call, WindowOp::kWeightedSum, pool));
-  Panels(1, 1, taps, channels, channels).Pack(1, {.channel = 1, .column = taps}, pool, choice);
+  const Panels panels(1, 1, taps, channels, WeightWidener::FormatFor(call), channels);
+  // The fourth input of a QuantizedConv is the filter's zero point.
+  const std::optional<WeightWidener> widener =
+      IsByte(call.inputs[0]->type.dtype)
+          ? WeightWidener(panels, taps, {call, std::nullopt, 1}, {call, 3, 0})
+          : WeightWidener::For(call, panels);
+  KernelChoice choice =
+      ChooseChannelwise("cpu/depthwise", call, WindowOp::kWeightedSum, widener, pool);
+  panels.Pack(1, {.channel = 1, .column = taps}, pool, choice);
   return choice;
 }
 
@@ -206,13 +280,14 @@ bool CanFuseIntoPooling(const Call& call) {
 }
 
 Choice ChoosePooling(Call& call, const ThreadPoolPtr& pool, WindowOp op) {
-  if (!HasOwnPoolingKernel(call)) return ChooseOneDnnPooling(call, pool, op);
-  if (op == WindowOp::kMax) {
+  const bool bytes = IsByte(call.inputs[0]->type.dtype);
+  if (!HasOwnPoolingKernel(call)) return bytes ? std::nullopt : ChooseOneDnnPooling(call, pool, op);
+  if (op == WindowOp::kMax && !bytes) {
     if (Choice choice = ChoosePlanarMaxPool(call, pool)) return choice;
   }
   WantChannelsLast(*call.inputs[0], false);
   WantChannelsLast(call.outputs[0], true);
-  return ChoiceFromCostedRunner("cpu/pool", ChannelwiseKernel(call, op, pool));
+  return ChooseChannelwise("cpu/pool", call, op, std::nullopt, pool);
 }
 
 }  // namespace memfit::cpu

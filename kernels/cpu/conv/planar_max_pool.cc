@@ -67,14 +67,14 @@ class PlanarMax {
       }
       for (int64_t tap = 0; tap < x.taps; ++tap)
         along[tap] = {tap * x.dilation, 0, (1u << rows) - 1};
-      largest_({.x = plane,
+      largest_({.x = reinterpret_cast<const std::byte*>(plane),
                 .x_stride = y.stride * y.input_stride,
                 .passes = std::span(down, y.taps),
                 .pixels = rows,
                 .channels = x.inputs,
                 .sink = {lines - x.start, reach}});
       float* const to = out + first * out_stride;
-      largest_({.x = lines,
+      largest_({.x = reinterpret_cast<const std::byte*>(lines),
                 .x_stride = reach,
                 .passes = std::span(along, x.taps),
                 .pixels = rows,
@@ -84,7 +84,7 @@ class PlanarMax {
     }
   }
 
-  StripRoutine largest_ = FindStripRoutine(WindowOp::kMax, 1, 1);
+  StripRoutine largest_ = FindStripRoutine(WindowOp::kMax, 1, 1, /*bytes=*/false);
   decltype(GemmRoutines::copy) copy_ = FindGemmRoutines().copy;
   Window window_;
   int64_t channels_, plane_stride_;

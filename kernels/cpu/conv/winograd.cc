@@ -32,7 +32,8 @@ struct Blocking {
   int filter_points() const { return resident ? variant->points() : variant->band; }
   int64_t floats() const {
     return variant->points() * (PointStride(tiles, input_row()) + PointStride(tiles, sums_row())) +
-           filter_points() * PointStride(channels, sums_row());
+           filter_points() * PointStride(channels, sums_row()) +
+           widened_taps * channels * sums_row();
   }
   // The stride between points is an odd number of cache lines, so that they do not map to the same
   // cache set.
@@ -40,7 +41,8 @@ struct Blocking {
 
   const WinogradVariant* variant = nullptr;
   int64_t channels = 0, columns = 0;
-  bool resident = false;  // Whether the whole filter is transformed once, for all blocks.
+  bool resident = false;     // Whether the whole filter is transformed once, for all blocks.
+  int64_t widened_taps = 0;  // The taps of a narrow filter, which is widened for its transform.
   int64_t tiles = 0;
   WorkSplit split;  // Its rows are tiles, and its columns are panels.
 };
@@ -59,8 +61,9 @@ class Winograd {
   bool Plan(int64_t room) {
     double time = direct_.time();
     const auto consider = [&](Blocking candidate) {
+      if (direct_.widener()) candidate.widened_taps = panels_.taps();
       if (!Fit(candidate, room)) return;
-      const double bytes = candidate.floats() * kFloatBytes;
+      const double bytes = PartFloats(candidate) * kFloatBytes;
       const double price = candidate.split.time * (1 + kPriceOfBytes * bytes);
       if (price >= time) return;
       time = price;
@@ -92,7 +95,7 @@ class Winograd {
   }
   double time() const { return blocking_.split.time; }
   int64_t workspace_bytes() const {
-    return blocking_.split.parts() * blocking_.floats() * kFloatBytes;
+    return blocking_.split.parts() * PartFloats(blocking_) * kFloatBytes;
   }
   std::vector<int> overwritable() const { return direct_.epilogue().Overwritable(false); }
 
@@ -107,6 +110,7 @@ class Winograd {
   struct Job {
     const Launch& launch;
     PointMatrices input, filter, sums;
+    float* widened = nullptr;
     const RowStart* rows = nullptr;
     Tiles block;
     Panels::Panel panel;
@@ -119,6 +123,11 @@ class Winograd {
     int64_t image, line, pixel;  // The position of its first output.
     int64_t lines, pixels;       // Its size, cut off at the edge of the output.
   };
+
+  // The direct kernel, which computes the inaccurate tiles last, uses the same workspace.
+  int64_t PartFloats(const Blocking& blocking) const {
+    return std::max(blocking.floats(), direct_.k_block_floats());
+  }
 
   int64_t TilesAcross(const WinogradVariant& variant) const {
     return CeilDiv(window_.x.outputs, variant.x.outputs);
@@ -154,11 +163,12 @@ class Winograd {
   // Estimates one thread's time. The transforms are limited by L2 bandwidth, which their counts of
   // operations allow for.
   double TimeOf(const Blocking& blocking, int64_t tiles, int64_t panels) const {
-    const auto& [variant, channels, columns, resident, height, split] = blocking;
+    const auto& [variant, channels, columns, resident, widened_taps, height, split] = blocking;
     const double depth = panels_.channels(), blocks = CeilDiv(tiles, height);
     const double width = 1.0 * panels * panels_.columns() * panels_.groups() / panels_.count();
     const double products = variant->points() * std::max(width / columns, 1.0);
-    const double filter = VectorTime(products * depth * columns, 7);
+    const double filter =
+        VectorTime(products * depth * columns, 7) + VectorTime(widened_taps * depth * width, 3);
     const double block =
         products *
             (depth / channels *
@@ -169,13 +179,14 @@ class Winograd {
         (panels < panels_.count() ? CrossCoreTime(height * variant->y.outputs * variant->x.outputs *
                                                   (depth / 2 + width) * kFloatBytes)
                                   : 0);
-    return WeightStreamingTime(block + filter, width * panels_.depth() * kFloatBytes) +
+    return WeightStreamingTime(block + filter,
+                               width * panels_.depth() * ByteWidth(panels_.dtype())) +
            (blocks - 1) * (resident ? block : block + filter);
   }
 
   void RunShard(const Launch& launch, int part) const {
     const auto [tile_begin, tile_end, panel_begin, panel_end] = blocking_.split.ShardOf(part);
-    float* next = AsFloats(launch.workspaces[0]) + part * blocking_.floats();
+    float* next = AsFloats(launch.workspaces[0]) + part * PartFloats(blocking_);
     const auto take = [&](int points, int64_t rows, int64_t row) {
       const int64_t stride = Blocking::PointStride(rows, row);
       return PointMatrices{std::exchange(next, next + points * stride), stride, row};
@@ -184,6 +195,7 @@ class Winograd {
     Job job{launch, take(points, blocking_.tiles, blocking_.input_row()),
             take(blocking_.filter_points(), blocking_.channels, blocking_.sums_row()),
             take(points, blocking_.tiles, blocking_.sums_row())};
+    job.widened = next;
     RowStart rows[kMaxTiles];
     for (int64_t i = 0; i < blocking_.tiles; ++i) rows[i] = {i * job.input.row_stride, 0};
     job.rows = rows;
@@ -221,7 +233,7 @@ class Winograd {
         }
       }
     }
-    RunDirectly(job.launch, tiles, panel_begin, panel_end);
+    RunDirectly(job, tiles, panel_begin, panel_end);
   }
 
   // Sets the flags of the first of `tiles`, up to the end of their line, and returns how many. The
@@ -253,26 +265,37 @@ class Winograd {
 
   // Computes the inaccurate tiles with the direct kernel, in as few ranges of GEMM rows as
   // possible.
-  void RunDirectly(const Launch& launch, const Tiles& tiles, int64_t panel_begin,
+  void RunDirectly(const Job& job, const Tiles& tiles, int64_t panel_begin,
                    int64_t panel_end) const {
     WorkSplit::Shard range{0, 0, panel_begin, panel_end};
     ForEachStrip(tiles, false, [&](const Strip& strip) {
       for (int64_t line = 0; line < strip.lines; ++line) {
         const int64_t row = OutputRow(strip, line);
         if (row != range.row_end) {
-          direct_.Run(launch, range);
+          direct_.Run(job.launch, range, job.input.data);
           range.row_begin = row;
         }
         range.row_end = row + strip.pixels;
       }
     });
-    direct_.Run(launch, range);
+    direct_.Run(job.launch, range, job.input.data);
   }
 
-  // Returns the panel's packed weights for an input channel of the first tap.
-  const float* Weights(const Job& job, int64_t channel) const {
-    return AsFloats(job.launch.inputs[1]) + panels_.OffsetOf(job.panel) +
-           channel * job.panel.columns;
+  // Returns the job's weights for some input channels of each tap, as float32.
+  FilterRows Weights(const Job& job, int64_t first, int64_t channels) const {
+    if (!direct_.widener()) {
+      const std::byte* const row = panels_.RowsOf(job.launch.inputs[1], job.panel, first, 1).data();
+      return {AsFloats(row) + job.column, panels_.channels() * job.panel.columns, job.panel.columns,
+              channels, job.columns};
+    }
+    const int64_t stride = blocking_.sums_row();
+    for (int64_t tap = 0; tap < panels_.taps(); ++tap) {
+      direct_.widener()->Widen(
+          job.launch, job.panel,
+          {tap * panels_.channels() + first, channels, job.column, job.columns},
+          job.widened + tap * channels * stride, stride);
+    }
+    return {job.widened, channels * stride, stride, channels, job.columns};
   }
 
   // Visits the strips of those tiles whose flag equals `accurate`.
@@ -320,20 +343,20 @@ class Winograd {
 
   // Returns what to prefetch during one point's GEMM: its share of the next channels' weights, or
   // of the next panel's first ones.
-  std::span<const float> Upcoming(const Job& job, int64_t next_channel, uint32_t point) const {
+  std::span<const std::byte> Upcoming(const Job& job, int64_t next_channel, uint32_t point) const {
     const uint32_t shares = blocking_.variant->points() / static_cast<uint32_t>(panels_.taps());
     if (point / shares >= panels_.taps()) return {};
     const int64_t row = next_channel < panels_.channels() ? next_channel : panels_.depth();
-    const uint32_t share = static_cast<uint32_t>(blocking_.channels * job.panel.columns) / shares;
-    return {Weights(job, row + point / shares * panels_.channels()) + point % shares * share,
-            share};
+    const std::span<const std::byte> rows =
+        panels_.RowsOf(job.launch.inputs[1], job.panel, row + point / shares * panels_.channels(),
+                       blocking_.channels);
+    const uint32_t share = static_cast<uint32_t>(rows.size()) / shares;
+    return rows.subspan(size_t{point % shares} * share, share);
   }
 
   void Multiply(const Job& job, int64_t first, int64_t channels, bool has_filter) const {
     const WinogradVariant& variant = *blocking_.variant;
-    const FilterRows weights{Weights(job, first) + job.column,
-                             panels_.channels() * job.panel.columns, job.panel.columns, channels,
-                             job.columns};
+    const FilterRows weights = has_filter ? FilterRows() : Weights(job, first, channels);
     const Segment segment{.depth = channels};
     GemmJob gemm{.a = job.input.data,
                  .rows = std::span(job.rows, std::ranges::count(job.block.accurate, true)),
@@ -387,8 +410,9 @@ bool IsWinogradEligible(const Call& call, const Panels& panels) {
   const auto matches = [window = Window(call)](const auto& variant) {
     return MatchesFilter(variant, window);
   };
-  return std::min(panels.channels(), panels.columns()) >= kMinChannels && is_ones("strides") &&
-         is_ones("dilations") && std::ranges::any_of(FindWinogradVariants(), matches);
+  return std::min(panels.channels(), panels.columns()) >= kMinChannels && !panels.format().scaled &&
+         is_ones("strides") && is_ones("dilations") &&
+         std::ranges::any_of(FindWinogradVariants(), matches);
 }
 
 Choice ChooseWinograd(const Call& call, const Gemm& direct, const ThreadPoolPtr& pool) {

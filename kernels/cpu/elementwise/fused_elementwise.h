@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "memfit/kernels/cpu/simd/convert.h"
 #include "memfit/kernels/cpu/simd/gemm.h"
 #include "memfit/kernels/elementwise_ops.h"
 #include "memfit/planner/call.h"
@@ -54,12 +55,17 @@ class FusedElementwise {
   // scratch slot, an earlier result in a scratch slot, the tile's `incoming`, or an omitted
   // argument.
   struct Source {
+    // Whether its scratch slot holds less than a tile, which is then read more than once.
+    bool is_broadcast() const { return converted && (splat || steps.row == 0); }
+
     int input = -1;
     int scratch = -1;
     bool incoming = false;
     bool converted = false;
+    bool splat = false;  // Whether it is read as one number for each row.
     DType dtype = DType::kFloat32;
     TileStrides steps;
+    ConvertRoutine widen = nullptr;  // Null if the type has no SIMD conversion.
   };
 
   struct Instruction {
@@ -72,9 +78,11 @@ class FusedElementwise {
 
   bool Merge(const Instruction& next);
   int TakeScratch();
+  void Store(const float* results, const Tile& tile) const;
   Rows Fetch(const Source& source, const Launch& launch, const Tile& tile, Scratch* scratch) const;
 
-  DType dtype_;  // The output's element type.
+  DType dtype_;                      // The output's element type.
+  ConvertRoutine narrow_ = nullptr;  // The SIMD conversion to it, if one applies.
   std::vector<Instruction> instructions_;
   decltype(GemmRoutines::copy) copy_ = FindGemmRoutines().copy;
   uint32_t scratch_in_use_ = 0;

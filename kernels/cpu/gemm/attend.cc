@@ -78,7 +78,7 @@ class Attention {
         causal_(call.attributes().Has("causal") ? call.attributes().Int("causal") : keys_),
         zero_nan_(call.attributes().Int("zero_nan") != 0),
         per_query_(RunsPerQuery(call)),
-        panels_(1, 1, 1, queries_, per_query_ ? 1 : 0),
+        panels_(1, 1, 1, queries_, {}, per_query_ ? 1 : 0),
         pool_(std::move(pool)) {
     const Shape& shape = call.outputs[0].shape();
     q_ = {*call.inputs[kQ], shape, queries_, depth_};

@@ -8,40 +8,40 @@
 namespace memfit::cpu {
 namespace {
 
-constexpr int64_t kUnpackedDepth = 128;
+constexpr int64_t kCopiedDepth = 128;  // A K block that is copied stays in L1.
 constexpr int64_t kMaxPrefetched = 4096;
 constexpr int kCachedRowStats = 16;
 constexpr int64_t kRowsWorthACopy = 4 * kTileRows;
 
-// Splits `rows` into the fewest blocks of about equal size, and returns the size of the first.
-int64_t BlockRows(int64_t rows) {
-  return rows <= kBlockRows ? rows : AlignUp(CeilDiv(rows, CeilDiv(rows, kBlockRows)), kTileRows);
-}
-
 }  // namespace
 
-Gemm::Gemm(Lhs lhs, const Panels& panels, std::optional<UnpackedRhs> unpacked, Epilogue epilogue,
-           ThreadPoolPtr pool)
+Gemm::Gemm(Lhs lhs, const Panels& panels, std::optional<UnpackedRhs> unpacked,
+           const std::optional<WeightWidener>& widener, Epilogue epilogue, ThreadPoolPtr pool)
     : lhs_(std::move(lhs)),
       panels_(panels),
       unpacked_(std::move(unpacked)),
+      widener_(widener),
       epilogue_(std::move(epilogue)),
       pool_(std::move(pool)),
-      run_(unpacked_ ? std::min(epilogue_.run(), unpacked_->run) : epilogue_.run()),
-      buffers_sums_(epilogue_.Overwritable(true) != epilogue_.Overwritable(false)) {
+      buffers_sums_(epilogue_.wants_buffer()) {
   const Window* const window = std::get_if<Window>(&lhs_.rows);
-  if (window == nullptr) run_ = std::min(run_, std::get<RowMap>(lhs_.rows).run());
-  if (!unpacked_ && lhs_.step == 1 && run_ >= kMinPairedRows) pairs_ = panels_.pairs();
+  int64_t& run = blocks_.run = epilogue_.run();
+  if (unpacked_) run = std::min(run, unpacked_->run);
+  if (window == nullptr) run = std::min(run, std::get<RowMap>(lhs_.rows).run());
+  if (!unpacked_ && lhs_.step == 1 && run >= kMinPairedRows) pairs_ = panels_.pairs();
   SplitIntoKBlocks(window != nullptr ? window->Taps(panels_.channels())
                                      : std::vector<Segment>{{.depth = panels_.depth()}});
-  if (unpacked_) k_block_floats_ = k_blocks_[0].depth * AlignUp(panels_.width(), kMaxLanes);
-  split_ = BestWorkSplit(pool_->threads(), epilogue_.rows(), panels_.count(),
-                         [&](int64_t rows, int64_t count, int) { return TimeOf(rows, count); });
+  if (unpacked_ || widener_) {
+    k_block_floats_ =
+        std::ranges::max(k_blocks_, {}, &KBlock::depth).depth * AlignUp(panels_.width(), kMaxLanes);
+  }
+  SplitAmongThreads();
 }
 
 void Gemm::SplitIntoKBlocks(std::span<const Segment> taps) {
-  const int64_t chunk = unpacked_ ? kUnpackedDepth : panels_.chunk();
-  const int64_t deepest = unpacked_ || pairs_ != nullptr ? 0 : kMaxSegmentDepth;
+  const bool copies = (unpacked_ || widener_) && pairs_ == nullptr;
+  const int64_t chunk = copies ? kCopiedDepth : panels_.chunk();
+  const int64_t deepest = pairs_ != nullptr ? 0 : copies ? kCopiedDepth : kMaxSegmentDepth;
   for (const Segment& tap : taps) {
     for (int64_t k = 0; k < tap.depth; k += chunk) {
       const int64_t b_row = tap.b_row + k, depth = std::min(chunk, tap.depth - k);
@@ -57,53 +57,71 @@ void Gemm::SplitIntoKBlocks(std::span<const Segment> taps) {
   if (k_blocks_.empty()) k_blocks_.emplace_back();
 }
 
-double Gemm::TimeOf(int64_t rows, int64_t panels) const {
+void Gemm::SplitAmongThreads() {
   int64_t depth = 0;
   for (const Segment& segment : segments_) depth += segment.depth;
-  const int64_t height = BlockRows(std::min(rows, run_));
-  const int64_t per_group = panels_.per_group();
-  const auto multiply = [&](int64_t panel) {
-    const int64_t columns = panels_[panel].columns;
-    return pairs_ != nullptr && height >= kMinPairedRows && columns > kPairedColumns
-               ? PairedTime(height, columns, depth, segments_.size())
-               : MultiplyTime(height, columns, depth, segments_.size());
+  const auto multiply = [&](int64_t rows, int64_t columns) {
+    return pairs_ != nullptr && rows >= kMinPairedRows && columns > kPairedColumns
+               ? PairedTime(rows, columns, depth, segments_.size())
+               : MultiplyTime(rows, columns, depth, segments_.size());
   };
-  const double share = static_cast<double>(panels) / per_group;
-  const double columns = share * panels_.columns(), weights = columns * depth;
-  double block = share * ((per_group - 1) * multiply(0) + multiply(per_group - 1));
-  if (panels < per_group) block = std::max(block, panels * multiply(0));
-  block += VectorTime(height * columns, epilogue_.operations());
-  if (unpacked_) block += VectorTime(weights, 4);
-  // The neighbouring steps most likely split by rows, so a split by panels moves data between
-  // cores.
-  if (panels < panels_.count())
-    block += CrossCoreTime(height * (panels_.channels() / 2.0 + columns) * kFloatBytes);
-  const double blocks = static_cast<double>(rows) / height;
-  return (blocks - 1) * block + WeightStreamingTime(block, weights * kFloatBytes);
+  blocks_.Split(pool_->threads(), epilogue_.rows(), panels_,
+                {.multiply = multiply,
+                 .depth = depth,
+                 .per_result = 1.0 * epilogue_.operations(),
+                 .per_weight = unpacked_  ? 4.0
+                               : widener_ ? widener_->operations()
+                                          : 0});
 }
 
 // Computes one thread's shard of one launch. It lives on that thread's stack.
 class Gemm::Worker {
  public:
-  Worker(const Gemm& gemm, const Launch& launch, int part)
-      : gemm_(gemm), panels_(gemm.panels_), launch_(launch), part_(part) {
+  Worker(const Gemm& gemm, const Launch& launch, float* k_block)
+      : gemm_(gemm), panels_(gemm.panels_), launch_(launch), k_block_(k_block) {
     job_.step = gemm.lhs_.step;
   }
 
-  void Run(const WorkSplit::Shard& shard) {
-    const auto [row_begin, row_end, panel_begin, panel_end] = shard;
-    const bool planar = job_.step != 1 && !gemm_.segments_.empty() &&
-                        std::holds_alternative<Window>(gemm_.lhs_.rows);
-    for (row_ = row_begin; row_ < row_end; row_ += std::ssize(job_.rows)) {
-      Locate(BlockRows(std::min(row_end - row_, gemm_.run_ - row_ % gemm_.run_)));
-      const bool last_rows = row_ + std::ssize(job_.rows) == row_end;
-      if (planar) PrefetchPlanes();
-      for (int64_t index = panel_begin; index < panel_end; ++index) {
-        const bool last = index + 1 == panel_end;
-        const Panels::Panel next = panels_[last ? panel_begin : index + 1];
-        RunBlock(panels_[index], last && last_rows ? nullptr : &next);
+  Worker(const Gemm& gemm, const Launch& launch, int part)
+      : Worker(gemm, launch,
+               gemm.k_block_floats_ > 0
+                   ? AsFloats(launch.workspaces[0]) + part * gemm.k_block_floats_
+                   : nullptr) {}
+
+  void StartRows(int64_t row, int64_t rows) {
+    row_ = row;
+    Locate(rows);
+    if (job_.step != 1 && !gemm_.segments_.empty() &&
+        std::holds_alternative<Window>(gemm_.lhs_.rows))
+      PrefetchPlanes();
+  }
+
+  void Multiply(const Panels::Panel& panel, const Panels::Panel* next) {
+    const Epilogue& epilogue = gemm_.epilogue_;
+    const Epilogue::Block block{row_, std::ssize(job_.rows), panel.column, panel.columns};
+    const Sink partial{sums_, AlignUp(panel.columns, kMaxLanes)};
+    Sink sink = epilogue.SinkFor(launch_, block);
+    if (gemm_.buffers_sums_)
+      std::tie(sink.data, sink.stride) = std::tie(partial.data, partial.stride);
+    job_.a = AsFloats(launch_.inputs[0]) + panel.group * panels_.channels() * job_.step;
+    job_.columns = panel.columns;
+    job_.initial = {epilogue.Bias(launch_, panel.column)};
+    for (const KBlock& k_block : gemm_.k_blocks_) {
+      const bool last = &k_block == &gemm_.k_blocks_.back();
+      job_.segments = std::span(gemm_.segments_).subspan(k_block.first, k_block.count);
+      job_.sink = last ? sink : partial;
+      if (gemm_.unpacked_) {
+        FetchUnpacked(panel, k_block);
+      } else {
+        FetchPacked(panel, k_block);
+        job_.upcoming = !last             ? Packed(panel, (&k_block)[1])
+                        : next != nullptr ? Packed(*next, gemm_.k_blocks_[0])
+                                          : std::span<const std::byte>();
       }
+      if (!MultiplyInPairs(panel, k_block)) gemm_.routines_.multiply(job_);
+      job_.initial = {partial.data, partial.stride};
     }
+    epilogue.FinishBlock(launch_, block, sink);
   }
 
  private:
@@ -142,38 +160,20 @@ class Gemm::Worker {
     }
   }
 
-  void RunBlock(const Panels::Panel& panel, const Panels::Panel* next) {
-    const Epilogue& epilogue = gemm_.epilogue_;
-    const Epilogue::Block block{row_, std::ssize(job_.rows), panel.column, panel.columns};
-    const Sink partial{sums_, AlignUp(panel.columns, kMaxLanes)};
-    Sink sink = epilogue.SinkFor(launch_, block);
-    if (gemm_.buffers_sums_)
-      std::tie(sink.data, sink.stride) = std::tie(partial.data, partial.stride);
-    job_.a = AsFloats(launch_.inputs[0]) + panel.group * panels_.channels() * job_.step;
-    job_.columns = panel.columns;
-    job_.initial = {epilogue.Bias(launch_, panel.column)};
-    for (const KBlock& k_block : gemm_.k_blocks_) {
-      const bool last = &k_block == &gemm_.k_blocks_.back();
-      job_.segments = std::span(gemm_.segments_).subspan(k_block.first, k_block.count);
-      job_.sink = last ? sink : partial;
-      if (gemm_.unpacked_) {
-        FetchUnpacked(panel, k_block);
-      } else {
-        job_.b = Packed(panel, k_block).data();
-        job_.b_stride = panel.columns;
-        job_.upcoming = !last             ? Packed(panel, (&k_block)[1])
-                        : next != nullptr ? Packed(*next, gemm_.k_blocks_[0])
-                                          : std::span<const float>();
-      }
-      if (!MultiplyInPairs(panel, k_block)) gemm_.routines_.multiply(job_);
-      job_.initial = {partial.data, partial.stride};
-    }
-    epilogue.FinishBlock(launch_, block, sink);
+  std::span<const std::byte> Packed(const Panels::Panel& panel, const KBlock& k_block) const {
+    return panels_.RowsOf(launch_.inputs[1], panel, k_block.b_row, k_block.depth);
   }
 
-  std::span<const float> Packed(const Panels::Panel& panel, const KBlock& k_block) const {
-    return {AsFloats(launch_.inputs[1]) + panels_.OffsetOf(panel) + k_block.b_row * panel.columns,
-            static_cast<size_t>(k_block.depth * panel.columns)};
+  void FetchPacked(const Panels::Panel& panel, const KBlock& k_block) {
+    if (!gemm_.widener_) {
+      job_.b = AsFloats(Packed(panel, k_block).data());
+      job_.b_stride = panel.columns;
+      return;
+    }
+    job_.b = k_block_;
+    job_.b_stride = AlignUp(panel.columns, gemm_.routines_.lanes);
+    gemm_.widener_->Widen(launch_, panel, {k_block.b_row, k_block.depth, 0, panel.columns},
+                          k_block_, job_.b_stride);
   }
 
   void FetchUnpacked(const Panels::Panel& panel, const KBlock& k_block) {
@@ -186,11 +186,10 @@ class Gemm::Worker {
         (job_.rows.size() < kRowsWorthACopy || row_stride == width)) {
       return;
     }
-    float* const copy = AsFloats(launch_.workspaces[0]) + part_ * gemm_.k_block_floats_;
-    if (panel.columns < width) std::fill_n(copy, k_block.depth * width, 0);
-    gemm_.routines_.copy({job_.b, k_block.depth, panel.columns, row_stride, column_stride}, copy,
-                         width);
-    job_.b = copy;
+    if (panel.columns < width) std::fill_n(k_block_, k_block.depth * width, 0);
+    gemm_.routines_.copy({job_.b, k_block.depth, panel.columns, row_stride, column_stride},
+                         k_block_, width);
+    job_.b = k_block_;
     job_.b_stride = width;
   }
 
@@ -218,7 +217,7 @@ class Gemm::Worker {
   const Gemm& gemm_;
   const Panels& panels_;
   const Launch& launch_;
-  const int part_;
+  float* const k_block_;    // Where a K block is copied or widened.
   int64_t row_ = 0;         // The first row of the current block.
   int64_t prefetched_ = 0;  // The offset in A up to which PrefetchPlanes has gone.
   GemmJob job_;
@@ -231,13 +230,11 @@ class Gemm::Worker {
 };
 
 void Gemm::Run(const Launch& launch) const {
-  if (split_.parts() == 1) return Run(launch, split_.ShardOf(0));
-  pool_->Run(split_.parts(),
-             [&](int part) { Worker(*this, launch, part).Run(split_.ShardOf(part)); });
+  blocks_.RunAll<Worker>(*pool_, panels_, *this, launch);
 }
 
-void Gemm::Run(const Launch& launch, const WorkSplit::Shard& shard) const {
-  Worker(*this, launch, 0).Run(shard);
+void Gemm::Run(const Launch& launch, const WorkSplit::Shard& shard, float* k_block) const {
+  blocks_.Run(shard, panels_, Worker(*this, launch, k_block));
 }
 
 }  // namespace memfit::cpu

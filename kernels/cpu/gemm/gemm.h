@@ -1,5 +1,5 @@
-// The GEMM driver, for MatMul and for convolutions: it splits the work among threads, blocks it for
-// the caches, and calls the microkernel of simd/gemm.h.
+// The float32 kernel for MatMul and for convolutions, and for their Mixed forms, on the driver of
+// blocks.h and the microkernel of simd/gemm.h.
 #ifndef MEMFIT_KERNELS_CPU_GEMM_GEMM_H_
 #define MEMFIT_KERNELS_CPU_GEMM_GEMM_H_
 
@@ -13,13 +13,11 @@
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/window.h"
 #include "memfit/kernels/cpu/elementwise/epilogue.h"
+#include "memfit/kernels/cpu/gemm/blocks.h"
 #include "memfit/kernels/cpu/gemm/panels.h"
+#include "memfit/kernels/cpu/gemm/weight_widener.h"
 
 namespace memfit::cpu {
-
-// Rows of A per block: enough to hide the streaming of the weights, and few enough for their
-// accumulators to fit in L1.
-inline constexpr int64_t kBlockRows = 22 * kTileRows;
 
 // Computes epilogue(A B), where A is input 0 and B is input 1. Each block of rows of A is
 // multiplied by each panel of B in turn, one K block (a range of the depth) at a time, while the
@@ -33,27 +31,24 @@ class Gemm {
     int64_t step = 1;  // The stride between the elements (channels) of a row.
   };
 
-  // A B that is not packed. Its K blocks are copied to workspace 0, unless they can be read in
-  // place and either are dense already or have few rows to serve.
-  struct UnpackedRhs {
-    RowMap matrices;  // For each row of the output, where its B starts.
-    int64_t run = 0;  // The number of consecutive rows that share a B.
-    int64_t row_stride = 0, column_stride = 0;
-  };
-
-  Gemm(Lhs lhs, const Panels& panels, std::optional<UnpackedRhs> unpacked, Epilogue epilogue,
-       ThreadPoolPtr pool);
+  // Workspace 0 holds one K block for each thread, if B is narrow or `unpacked`. An unpacked one is
+  // read in place instead if it can be, and either is dense already or has few rows to serve.
+  Gemm(Lhs lhs, const Panels& panels, std::optional<UnpackedRhs> unpacked,
+       const std::optional<WeightWidener>& widener, Epilogue epilogue, ThreadPoolPtr pool);
 
   void Run(const Launch& launch) const;
 
-  // Computes some rows of some panels on the calling thread. B must be packed.
-  void Run(const Launch& launch, const WorkSplit::Shard& shard) const;
+  // Computes some rows of some panels on the calling thread. B must be packed. If it is
+  // narrow, `k_block` must have space for k_block_floats().
+  void Run(const Launch& launch, const WorkSplit::Shard& shard, float* k_block) const;
+  int64_t k_block_floats() const { return k_block_floats_; }
 
   const Panels& panels() const { return panels_; }
+  const std::optional<WeightWidener>& widener() const { return widener_; }
   const Epilogue& epilogue() const { return epilogue_; }
 
-  double time() const { return split_.time; }
-  int64_t workspace_bytes() const { return split_.parts() * k_block_floats_ * kFloatBytes; }
+  double time() const { return blocks_.split.time; }
+  int64_t workspace_bytes() const { return blocks_.split.parts() * k_block_floats_ * kFloatBytes; }
   std::vector<int> overwritable() const { return epilogue_.Overwritable(true); }
 
  private:
@@ -67,22 +62,21 @@ class Gemm {
   class Worker;
 
   void SplitIntoKBlocks(std::span<const Segment> taps);
-  double TimeOf(int64_t rows, int64_t panels) const;
+  void SplitAmongThreads();
 
   GemmRoutines routines_ = FindGemmRoutines();
   Lhs lhs_;
   Panels panels_;
   std::optional<UnpackedRhs> unpacked_;
+  std::optional<WeightWidener> widener_;
   Epilogue epilogue_;
   ThreadPoolPtr pool_;
-  // A block of rows must not cross a multiple of this.
-  int64_t run_;
+  GemmBlocks blocks_;
   bool buffers_sums_;  // Whether the sums go to a buffer, not the output, until the epilogue runs.
   const PairRoutines* pairs_ = nullptr;
   int64_t k_block_floats_ = 0;
   std::vector<Segment> segments_;  // Each one's `b_row` counts from the start of its K block.
   std::vector<KBlock> k_blocks_;
-  WorkSplit split_;
 };
 
 }  // namespace memfit::cpu

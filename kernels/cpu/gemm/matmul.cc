@@ -1,9 +1,12 @@
-// Chooses the CPU kernel for MatMul: a matrix-vector kernel or the GEMM driver. Constant weights
-// are packed, and other operands are read with the strides that they come in.
+// Chooses the CPU kernel for MatMul and for its Mixed and Quantized forms: a matrix-vector kernel
+// or a GEMM. Constant weights are packed, and other operands are read with the strides that they
+// come in.
 #include <algorithm>
 
 #include "memfit/base/bytes.h"
+#include "memfit/kernels/cpu/gemm/block_gemm.h"
 #include "memfit/kernels/cpu/gemm/gemm.h"
+#include "memfit/kernels/cpu/gemm/integer_gemm.h"
 #include "memfit/kernels/cpu/simd/gemv.h"
 
 namespace memfit::cpu {
@@ -83,6 +86,7 @@ Choice ChooseForVector(const Call& call, int64_t columns, const ThreadPoolPtr& p
   const int64_t depth = a.shape().back(), rows = a_axes == 2 ? a.shape().rbegin()[1] : 1;
   const int64_t a_step = a.strides.back(), b_step = b.strides.rbegin()[b_axes - 1];
   const bool by_rows = columns == 1 && rows > 1;
+  if (b.type.dtype != DType::kFloat32) return std::nullopt;
   if (!by_rows && (rows > 1 || columns == 1 || b.constant)) return std::nullopt;
   const Matrix matrix = by_rows ? Matrix{nullptr, rows, depth, a.strides.rbegin()[1], a_step}
                                 : Matrix{nullptr, columns, depth, b.strides.back(), b_step};
@@ -99,33 +103,78 @@ Choice ChooseForVector(const Call& call, int64_t columns, const ThreadPoolPtr& p
                         Epilogue(call, axis, Epilogue::Start::kWithoutBias), pool));
 }
 
-}  // namespace
+void WantContiguousRows(Operand& a) {
+  if (a.shape().back() > 1 && a.strides.back() != 1) a.strides = DenseStrides(a.shape());
+}
 
-Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool) {
-  Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
-  const bool has_rows = a.type.rank() > 1, has_columns = b.type.rank() > 1;
-  const int64_t depth = a.shape().back(), columns = has_columns ? b.shape().back() : 1;
-  if (!output.fixed_strides || (columns > 1 && output.strides.back() != 1))
-    output.strides = DenseStrides(output.shape());
-  if (Choice choice = ChooseForVector(call, columns, pool)) return choice;
-  const Shape rows(output.shape().begin(), output.shape().end() - has_columns);
-
-  const bool packs = b.constant && b.type.elements() == depth * columns;
-  std::optional<Gemm::UnpackedRhs> unpacked;
-  if (packs) {
-    b.strides = DenseStrides(b.shape());
-  } else {
+// A MatMul seen as a GEMM, whose rows are all the leading axes of the output.
+struct Product {
+  // Also sets the layouts of the output, and of a B that is to be packed.
+  explicit Product(Call& call) {
+    Operand &a = *call.inputs[0], &b = *call.inputs[1], &output = call.outputs[0];
+    const bool has_rows = a.type.rank() > 1, has_columns = b.type.rank() > 1;
+    depth = a.shape().back();
+    columns = has_columns ? b.shape().back() : 1;
+    column_axis = has_columns ? output.type.rank() - 1 : -1;
+    rows.assign(output.shape().begin(), output.shape().end() - has_columns);
+    if (!output.fixed_strides || (columns > 1 && output.strides.back() != 1))
+      output.strides = DenseStrides(output.shape());
+    if (b.constant && b.type.elements() == depth * columns) {
+      b.strides = DenseStrides(b.shape());
+      return;
+    }
     const RowMap matrices = RowsOf(b, rows, 1 + has_columns, has_rows);
     unpacked = {matrices, matrices.row_stride() == 0 ? matrices.run() : 1,
                 b.strides[b.type.rank() - 1 - has_columns], b.strides.back()};
   }
-  const Panels panels(1, 1, depth, columns);
-  Gemm gemm({RowsOf(a, rows, 1, 0), a.strides.back()}, panels, std::move(unpacked),
-            Epilogue(call, has_columns ? output.type.rank() - 1 : -1, Epilogue::Start::kFromBias),
-            pool);
-  KernelChoice choice = ChoiceFromCostedRunner("cpu/matmul", std::move(gemm));
-  if (packs) panels.Pack(1, {.channel = columns, .column = 1}, pool, choice);
-  return choice;
+
+  KernelChoice WithPacking(const Panels& panels, const ThreadPoolPtr& pool,
+                           KernelChoice choice) const {
+    if (!unpacked) panels.Pack(1, {.channel = columns, .column = 1}, pool, choice);
+    return choice;
+  }
+
+  int64_t depth, columns;
+  int column_axis;
+  Shape rows;
+  std::optional<UnpackedRhs> unpacked;
+};
+
+}  // namespace
+
+Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool) {
+  if (!IsPlainOrConstant(*call.inputs[1])) return std::nullopt;
+  const Product product(call);
+  if (Choice choice = ChooseForVector(call, product.columns, pool)) return choice;
+  WantDenseParameters(call);
+  const Panels panels(1, 1, product.depth, product.columns, WeightWidener::FormatFor(call));
+  const bool rounds = BlockGemm::Suits(call);
+  if (rounds) WantContiguousRows(*call.inputs[0]);
+  const Operand& a = *call.inputs[0];
+  const RowMap rows = RowsOf(a, product.rows, 1, 0);
+  Epilogue epilogue(call, product.column_axis, Epilogue::Start::kFromBias);
+  return product.WithPacking(
+      panels, pool,
+      rounds
+          ? ChoiceFromCostedRunner("cpu/matmul_blocks",
+                                   BlockGemm(call, rows, panels, std::move(epilogue), pool))
+          : ChoiceFromCostedRunner(
+                "cpu/matmul", Gemm({rows, a.strides.back()}, panels, product.unpacked,
+                                   WeightWidener::For(call, panels), std::move(epilogue), pool)));
+}
+
+Choice ChooseQuantizedMatMul(Call& call, const ThreadPoolPtr& pool) {
+  const Product product(call);
+  WantDenseParameters(call);
+  Operand& a = *call.inputs[0];
+  WantContiguousRows(a);
+  const Panels panels(1, 1, product.depth, product.columns,
+                      WeightFormat::ForIntegerGemm(call.inputs[1]->type.dtype));
+  return product.WithPacking(
+      panels, pool,
+      ChoiceFromCostedRunner("cpu/matmul_int8",
+                             IntegerGemm(call, RowPacker(a, RowsOf(a, product.rows, 1, 0)), panels,
+                                         product.unpacked, product.column_axis, pool)));
 }
 
 }  // namespace memfit::cpu

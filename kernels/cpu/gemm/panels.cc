@@ -1,10 +1,14 @@
 #include "memfit/kernels/cpu/gemm/panels.h"
 
+#include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "memfit/base/bytes.h"
 #include "memfit/kernels/cpu/common/kernels.h"
+#include "memfit/kernels/cpu/simd/convert.h"
 #include "memfit/kernels/cpu/simd/gemm.h"
+#include "memfit/kernels/cpu/simd/quantized/integer_gemm.h"
 
 namespace memfit::cpu {
 namespace {
@@ -25,16 +29,20 @@ int64_t WidthFor(int64_t columns) {
 
 }  // namespace
 
-Panels::Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns, int64_t width)
-    : groups_(groups),
+Panels::Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns,
+               const WeightFormat& format, int64_t width)
+    : format_(format),
+      groups_(groups),
       taps_(taps),
       channels_(channels),
       columns_(columns),
       width_(std::min(columns, width > 0 ? width : WidthFor(columns))),
       per_group_(CeilDiv(columns, width_)),
+      bits_(BitWidth(format.dtype)),
+      column_bytes_(AlignUp(depth(), format.interleave) * bits_ / 8),
       chunk_(AlignUp(CeilDiv(channels, CeilDiv(channels, kMaxSegmentDepth)), kMaxLanes)),
       chunks_(CeilDiv(channels, chunk_)),
-      pairs_(width == 0 && width_ > kPairedColumns && channels >= kMinPairedDepth
+      pairs_(width == 0 && !format.scaled && width_ > kPairedColumns && channels >= kMinPairedDepth
                  ? FindPairRoutines()
                  : nullptr) {}
 
@@ -54,21 +62,18 @@ void Panels::Pack(int input, const Source& source, const ThreadPoolPtr& pool,
   const int64_t numbers[] = {
       groups_,      taps_,      channels_,      columns_,      width_,
       source.group, source.tap, source.channel, source.column, pairs_ != nullptr};
-  choice.packed = {input,
-                   absl::StrCat("panels ", absl::StrJoin(numbers, " "),
-                                has_filter_stats_ ? " with filter statistics" : ""),
-                   shortfalls_end() * kFloatBytes};
+  std::string name = absl::StrCat("panels ", absl::StrJoin(numbers, " "),
+                                  has_filter_stats_ ? " with filter statistics" : "");
+  if (dtype() != DType::kFloat32) {
+    absl::StrAppend(&name, " of ", Name(dtype()), " by ", format_.interleave,
+                    format_.for_integer_gemm ? " with column sums" : "");
+  }
+  choice.packed = {input, std::move(name), end() * kFloatBytes};
   const auto pack = [*this, source, pool](const std::byte* elements, bool transposed,
                                           std::byte* packed) {
     // Only MatMul's weights are a matrix, so only they can come transposed.
-    const Source strides = transposed ? Source{.channel = 1, .column = channels_} : source;
-    const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
-    pool->Split(count(), weights_end(), [&](int64_t begin, int64_t end) {
-      for (; begin < end; begin += batch)
-        Write(begin, std::min(begin + batch, end), AsFloats(elements), strides, AsFloats(packed));
-    });
-    std::fill_n(AsFloats(packed) + weights_end() - kMaxLanes, kMaxLanes, 0);
-    if (has_filter_stats_) WriteFilterStats(*pool, AsFloats(packed));
+    WriteAll(*pool, elements, transposed ? Source{.channel = 1, .column = channels_} : source,
+             packed);
   };
   const auto pack_literal = [pack](const Literal& constant, std::byte* packed) {
     pack(constant.data(), false, packed);
@@ -77,9 +82,63 @@ void Panels::Pack(int input, const Source& source, const ThreadPoolPtr& pool,
   choice.recipe = std::make_shared<KernelRecipe>(choice.recipe->build, pack_literal, pack);
 }
 
+void Panels::WriteAll(ThreadPool& pool, const std::byte* weights, const Source& source,
+                      std::byte* packed) const {
+  float* const floats = AsFloats(packed);
+  std::fill_n(floats + weights_end() - kMaxLanes - 1, kMaxLanes + 1, 0);
+  const int parts = std::min<int64_t>(pool.PartsFor(groups_ * columns_ * depth()), count());
+  const bool narrow = dtype() != DType::kFloat32;
+  const int64_t scratch_floats =
+      narrow && (pairs_ != nullptr || has_filter_stats_) ? depth() * width_ + kMaxLanes : 0;
+  std::vector<float> scratch(parts * scratch_floats);
+  const auto for_each_batch = [&](const auto& visit) {
+    const int64_t batch = std::max<int64_t>(kBatchFloats / (depth() * width_), 1);
+    pool.Run(parts, [&](int part) {
+      const int64_t end = count() * (part + 1) / parts;
+      for (int64_t begin = count() * part / parts; begin < end; begin += batch)
+        visit(begin, std::min(begin + batch, end), scratch.data() + part * scratch_floats);
+    });
+  };
+  for_each_batch([&](int64_t begin, int64_t end, float* own) {
+    if (!narrow) WriteFloats(begin, end, AsFloats(weights), source, packed);
+    for (int64_t index = begin; index < end; ++index) {
+      const Panel panel = (*this)[index];
+      if (narrow) WriteNarrow(panel, weights, source, packed);
+      if (pairs_ != nullptr) WritePairedStats(panel, FloatsOf(panel, packed, own), floats);
+    }
+  });
+  // Summing a panel reads a little of the next one, so it waits until all are written.
+  if (format_.for_integer_gemm) {
+    auto* const sums = reinterpret_cast<int32_t*>(packed) + weights_end();
+    const auto sum_columns = FindIntegerRoutines().sum_columns;
+    for_each_batch([&](int64_t index, int64_t end, float* /*own*/) {
+      for (; index < end; ++index) {
+        const Panel panel = (*this)[index];
+        sum_columns(packed + OffsetOf(panel), column_bytes_ / format_.interleave, panel.columns,
+                    sums + panel.column);
+      }
+    });
+  }
+  if (!has_filter_stats_) return;
+  // The error bound holds for any channel scales, so they are estimated from each group's first
+  // panel alone.
+  const auto filters = [&](const Panel& panel, float* own) {
+    return FilterPanel{FloatsOf(panel, packed, own), taps_, channels_, panel.columns};
+  };
+  const auto scales = [&](int64_t group) { return floats + pairs_end() + group * channels_; };
+  for (int64_t group = 0; group < groups_; ++group)
+    FindChannelScales(filters((*this)[group * per_group_], scratch.data()), scales(group));
+  for_each_batch([&](int64_t index, int64_t end, float* own) {
+    for (; index < end; ++index) {
+      const Panel panel = (*this)[index];
+      floats[scales_end() + index] = FindShortfall(filters(panel, own), scales(panel.group));
+    }
+  });
+}
+
 // Packs the panels [begin, end). The weights are only copied, and so need not be aligned.
-void Panels::Write(int64_t begin, int64_t end, const float* weights, const Source& source,
-                   float* packed) const {
+void Panels::WriteFloats(int64_t begin, int64_t end, const float* weights, const Source& source,
+                         std::byte* packed) const {
   const auto copy = FindGemmRoutines().copy;
   const int64_t band = source.column == 1 ? kBandChannels : channels_;
   for (int64_t first = 0; first < channels_; first += band) {
@@ -89,7 +148,7 @@ void Panels::Write(int64_t begin, int64_t end, const float* weights, const Sourc
       const int64_t group = panel.group, width = panel.columns;
       const float* from = weights + group * source.group + first * source.channel +
                           (panel.column - group * columns_) * source.column;
-      float* to = packed + OffsetOf(panel) + first * width;
+      float* to = AsFloats(packed + OffsetOf(panel)) + first * width;
       if (taps_ == 1) {
         copy({from, rows, width, source.channel, source.column}, to, width);
         continue;
@@ -98,37 +157,34 @@ void Panels::Write(int64_t begin, int64_t end, const float* weights, const Sourc
         copy({from, taps_, width, source.tap, source.column}, to, channels_ * width);
     }
   }
-  for (int64_t index = begin; pairs_ != nullptr && index < end; ++index)
-    WritePairedStats((*this)[index], packed);
 }
 
-void Panels::WritePairedStats(const Panel& panel, float* packed) const {
+void Panels::WriteNarrow(const Panel& panel, const std::byte* weights, const Source& source,
+                         std::byte* packed) const {
+  const int64_t first =
+      panel.group * source.group + (panel.column - panel.group * columns_) * source.column;
+  Interleave(format_,
+             {weights + first * ByteWidth(dtype()), taps_, channels_, panel.columns, source.tap,
+              source.channel, source.column},
+             packed + OffsetOf(panel));
+}
+
+// Returns a packed panel of floats as float32: itself, or a widened copy in `scratch`.
+const float* Panels::FloatsOf(const Panel& panel, const std::byte* packed, float* scratch) const {
+  if (dtype() == DType::kFloat32) return AsFloats(packed + OffsetOf(panel));
+  FindWidenRoutine(dtype())({packed + OffsetOf(panel), 0, scratch, 0, 1, depth() * panel.columns});
+  return scratch;
+}
+
+void Panels::WritePairedStats(const Panel& panel, const float* b, float* packed) const {
   auto* next =
       reinterpret_cast<PairedColumns*>(packed + weights_end()) + panel.index * taps_ * chunks_;
-  const float* b = packed + OffsetOf(panel);
   for (int64_t chunk = 0; chunk < taps_ * chunks_; ++chunk) {
     const int64_t rows = std::min(chunk_, channels_ - chunk % chunks_ * chunk_);
     *next++ = panel.columns > kPairedColumns ? pairs_->column_stats(b, panel.columns, rows)
                                              : PairedColumns{};
     b += rows * panel.columns;
   }
-}
-
-// The error bound holds for any channel scales, so they are estimated from each group's first panel
-// alone.
-void Panels::WriteFilterStats(ThreadPool& pool, float* packed) const {
-  const auto filters = [&](const Panel& panel) {
-    return FilterPanel{packed + OffsetOf(panel), taps_, channels_, panel.columns};
-  };
-  const auto scales = [&](int64_t group) { return packed + pairs_end() + group * channels_; };
-  for (int64_t group = 0; group < groups_; ++group)
-    FindChannelScales(filters((*this)[group * per_group_]), scales(group));
-  pool.Split(count(), weights_end(), [&](int64_t index, int64_t end) {
-    for (; index < end; ++index) {
-      const Panel panel = (*this)[index];
-      packed[scales_end() + index] = FindShortfall(filters(panel), scales(panel.group));
-    }
-  });
 }
 
 }  // namespace memfit::cpu

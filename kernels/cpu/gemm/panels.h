@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 
+#include "memfit/base/bytes.h"
+#include "memfit/kernels/cpu/gemm/interleave.h"
 #include "memfit/kernels/cpu/simd/paired_gemm.h"
 #include "memfit/kernels/cpu/simd/winograd_accuracy.h"
 #include "memfit/kernels/cpu/threads/thread_pool.h"
@@ -16,12 +19,13 @@ namespace memfit::cpu {
 
 // Describes the packed weights, and holds no data. B is one matrix for each group, cut into panels
 // of columns, as in BLIS. Each panel is a dense row-major matrix with a row for each input channel
-// of each tap. Panels are not padded, but one vector of zeros follows the last, so that rows can be
-// read in whole vectors.
+// of each tap, whose elements are held as its WeightFormat says. Panels are not padded with
+// columns, but one vector of zeros follows the last, so that rows can be read in whole vectors.
 //
 // After the panels come the statistics that tell whether a faster algorithm is accurate: for
 // simd/paired_gemm.h, a PairedColumns for each chunk of each panel; for Winograd, each group's
-// channel scales and each panel's shortfall (see simd/winograd_accuracy.h).
+// channel scales and each panel's shortfall (see simd/winograd_accuracy.h). Scaled weights have
+// none of these. Those for the integer GEMM are followed by the sum of each column.
 class Panels {
  public:
   struct Panel {
@@ -37,8 +41,11 @@ class Panels {
   };
 
   // With a `width` of 0, the panels get the width that suits the microkernel.
-  Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns, int64_t width = 0);
+  Panels(int64_t groups, int64_t taps, int64_t channels, int64_t columns,
+         const WeightFormat& format = {}, int64_t width = 0);
 
+  const WeightFormat& format() const { return format_; }
+  DType dtype() const { return format_.dtype; }
   int64_t groups() const { return groups_; }
   int64_t taps() const { return taps_; }
   int64_t channels() const { return channels_; }
@@ -54,7 +61,20 @@ class Panels {
     return {group, group * columns_ + first, std::min(width_, columns_ - first), index};
   }
 
-  int64_t OffsetOf(const Panel& panel) const { return panel.column * depth(); }
+  // Where a panel starts in the packed form, and its size, both in bytes.
+  int64_t OffsetOf(const Panel& panel) const { return panel.column * column_bytes_; }
+  int64_t BytesOf(const Panel& panel) const { return panel.columns * column_bytes_; }
+
+  // Returns the bytes of a panel that hold `rows` rows from `row` on.
+  std::span<const std::byte> RowsOf(const std::byte* packed, const Panel& panel, int64_t row,
+                                    int64_t rows) const {
+    const int64_t row_bits = panel.columns * bits_;
+    return std::span(packed + OffsetOf(panel) + row * row_bits / 8, rows * row_bits / 8);
+  }
+
+  const int32_t* ColumnSums(const std::byte* packed) const {
+    return reinterpret_cast<const int32_t*>(packed) + weights_end();
+  }
 
   // Each tap's channels are cut into chunks of this many rows. The last may be shorter.
   int64_t chunk() const { return chunk_; }
@@ -83,19 +103,29 @@ class Panels {
             KernelChoice& choice) const;
 
  private:
-  void Write(int64_t begin, int64_t end, const float* weights, const Source& source,
-             float* packed) const;
-  void WritePairedStats(const Panel& panel, float* packed) const;
-  void WriteFilterStats(ThreadPool& pool, float* packed) const;
+  void WriteAll(ThreadPool& pool, const std::byte* weights, const Source& source,
+                std::byte* packed) const;
+  void WriteFloats(int64_t begin, int64_t end, const float* weights, const Source& source,
+                   std::byte* packed) const;
+  void WriteNarrow(const Panel& panel, const std::byte* weights, const Source& source,
+                   std::byte* packed) const;
+  const float* FloatsOf(const Panel& panel, const std::byte* packed, float* scratch) const;
+  void WritePairedStats(const Panel& panel, const float* b, float* packed) const;
 
   // Where each part of the packed form ends, in floats.
-  int64_t weights_end() const { return groups_ * columns_ * depth() + kMaxLanes; }
+  int64_t weights_end() const { return CeilDiv(groups_ * columns_ * column_bytes_, 4) + kMaxLanes; }
   int64_t pairs_end() const;
   int64_t scales_end() const { return pairs_end() + (has_filter_stats_ ? groups_ * channels_ : 0); }
   int64_t shortfalls_end() const { return scales_end() + (has_filter_stats_ ? count() : 0); }
 
+  int64_t end() const {
+    return shortfalls_end() + (format_.for_integer_gemm ? groups_ * columns_ : 0);
+  }
+
+  WeightFormat format_;
   int64_t groups_, taps_, channels_, columns_, width_, per_group_;
-  int64_t chunk_, chunks_;  // The rows in a chunk, and the chunks in one tap.
+  int64_t bits_, column_bytes_;  // The size of an element, and of one column of a panel.
+  int64_t chunk_, chunks_;       // The rows in a chunk, and the chunks in one tap.
   const PairRoutines* pairs_;
   bool has_filter_stats_ = false;
 };

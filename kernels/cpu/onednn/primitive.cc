@@ -181,7 +181,8 @@ void KeepToOneDnnInstructionSet() {
     const auto has = [](dnnl::cpu_isa isa) {
       return (static_cast<int>(isa) & ~static_cast<int>(dnnl::get_effective_cpu_isa())) == 0;
     };
-    hwy::DisableTargets((has(dnnl::cpu_isa::avx512_core) ? 0 : HWY_AVX3) |
+    hwy::DisableTargets((has(dnnl::cpu_isa::avx512_core_vnni) ? 0 : HWY_AVX3_DL) |
+                        (has(dnnl::cpu_isa::avx512_core) ? 0 : HWY_AVX3) |
                         (has(dnnl::cpu_isa::avx2) ? 0 : HWY_AVX2));
   });
 }

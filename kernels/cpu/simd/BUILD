@@ -7,5 +7,8 @@ memfit_library(
     # Three instruction sets are enough: AVX-512, AVX2 and the baseline.
     copts = ["-DHWY_DISABLED_TARGETS='~(HWY_AVX3|HWY_AVX2|HWY_SSE2)'"],
     visibility = ["//kernels:__subpackages__"],
-    deps = ["@highway//:hwy"],
+    deps = [
+        "//graph/tensor",
+        "@highway//:hwy",
+    ],
 )

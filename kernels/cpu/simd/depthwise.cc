@@ -1,13 +1,14 @@
 #include "memfit/kernels/cpu/simd/depthwise.h"
 
 #include <algorithm>
+#include <type_traits>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/depthwise.cc"
 #include "hwy/foreach_target.h"  // Must precede highway.h.
 #include "hwy/highway.h"
-#include "memfit/kernels/cpu/simd/math-inl.h"
+#include "memfit/kernels/cpu/simd/integers-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -16,8 +17,17 @@ namespace {
 
 // Computes one vector of channels of one strip. Each input pixel of a pass is loaded once, for all
 // its taps.
-template <WindowOp kOp, int kTaps, int kStride>
-HWY_INLINE void ComputeStrip(const StripJob& job, int64_t first, int64_t channel, int64_t count) {
+template <typename T, WindowOp kOp, int kTaps, int kStride>
+HWY_INLINE void ComputeStrip(const StripJob& job, const ByteLoader& load_bytes, int64_t first,
+                             int64_t channel, int64_t count) {
+  const auto load = [&](int64_t offset) MEMFIT_LAMBDA {
+    const T* const from = reinterpret_cast<const T*>(job.x) + offset;
+    if constexpr (std::is_same_v<T, float>) {
+      return Load(from, count);
+    } else {
+      return load_bytes(from, count);
+    }
+  };
   V sums[kStripPixels];
   const V initial = kOp == WindowOp::kMax ? Splat(-INFINITY)
                     : job.bias != nullptr ? Load(job.bias + channel, count)
@@ -34,13 +44,15 @@ HWY_INLINE void ComputeStrip(const StripJob& job, int64_t first, int64_t channel
     int64_t offset = pass.offset + first * kStride * job.x_stride + channel;
     MEMFIT_UNROLL for (int at = 0; at < (kStripPixels - 1) * kStride + kTaps; ++at) {
       if (HWY_LIKELY(inside >> at & 1)) {
-        V x = Load(job.x + offset, count);
+        V x = load(offset);
         KeepInRegister(x);
         MEMFIT_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
           const int pixel = (at - tap) / kStride;
           if (at < tap || (at - tap) % kStride != 0 || pixel >= kStripPixels) continue;
           V& sum = sums[pixel];
-          sum = kOp == WindowOp::kMax ? MaxOrNan(sum, x) : hn::MulAdd(x, weights[tap], sum);
+          sum = kOp != WindowOp::kMax      ? hn::MulAdd(x, weights[tap], sum)
+                : std::is_same_v<T, float> ? MaxOrNan(sum, x)
+                                           : hn::Max(sum, x);
         }
       }
       offset += job.x_stride;
@@ -58,25 +70,33 @@ HWY_INLINE void ComputeStrip(const StripJob& job, int64_t first, int64_t channel
   }
 }
 
-template <WindowOp kOp, int kTaps, int kStride>
+template <typename T, WindowOp kOp, int kTaps, int kStride>
 void ComputeStrips(const StripJob& given) {
   const StripJob job = given;  // A copy, which stores cannot change.
+  const ByteLoader load_bytes(job.is_signed, job.zero_point);
   for (int64_t first = 0; first < job.pixels; first += kStripPixels) {
     ForVectors(job.channels, [&](int64_t channel, int64_t count) MEMFIT_LAMBDA {
-      ComputeStrip<kOp, kTaps, kStride>(job, first, channel, count);
+      ComputeStrip<T, kOp, kTaps, kStride>(job, load_bytes, first, channel, count);
     });
   }
 }
 
-StripRoutine Find(WindowOp op, int64_t taps, int64_t stride) {
+template <WindowOp kOp, int kTaps, int kStride>
+constexpr StripRoutine ForBytes() {
+  if constexpr (kOp != WindowOp::kMean) return ComputeStrips<uint8_t, kOp, kTaps, kStride>;
+  return nullptr;
+}
+
+StripRoutine Find(WindowOp op, int64_t taps, int64_t stride, bool bytes) {
   struct Entry {
     WindowOp op;
     int taps, stride;
-    StripRoutine routine;
+    StripRoutine for_floats, for_bytes;
   };
   static constexpr Entry kEntries[] = {
-#define MEMFIT_STRIPS(op, taps, stride) \
-  {WindowOp::op, taps, stride, ComputeStrips<WindowOp::op, taps, stride>}
+#define MEMFIT_STRIPS(op, taps, stride)                                          \
+  {WindowOp::op, taps, stride, ComputeStrips<float, WindowOp::op, taps, stride>, \
+   ForBytes<WindowOp::op, taps, stride>()}
       MEMFIT_STRIPS(kWeightedSum, 1, 1), MEMFIT_STRIPS(kWeightedSum, 3, 1),
       MEMFIT_STRIPS(kWeightedSum, 3, 2), MEMFIT_STRIPS(kWeightedSum, 5, 1),
       MEMFIT_STRIPS(kWeightedSum, 5, 2), MEMFIT_STRIPS(kWeightedSum, 7, 1),
@@ -85,7 +105,8 @@ StripRoutine Find(WindowOp op, int64_t taps, int64_t stride) {
 #undef MEMFIT_STRIPS
   };
   for (const Entry& entry : kEntries) {
-    if (entry.op == op && entry.taps == taps && entry.stride == stride) return entry.routine;
+    if (entry.op == op && entry.taps == taps && entry.stride == stride)
+      return bytes ? entry.for_bytes : entry.for_floats;
   }
   return nullptr;
 }
@@ -99,8 +120,8 @@ namespace memfit::cpu {
 
 HWY_EXPORT(Find);
 
-StripRoutine FindStripRoutine(WindowOp op, int64_t taps, int64_t stride) {
-  return HWY_DYNAMIC_DISPATCH(Find)(op, taps, stride);
+StripRoutine FindStripRoutine(WindowOp op, int64_t taps, int64_t stride, bool bytes) {
+  return HWY_DYNAMIC_DISPATCH(Find)(op, taps, stride, bytes);
 }
 
 }  // namespace memfit::cpu

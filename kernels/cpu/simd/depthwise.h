@@ -3,6 +3,7 @@
 #ifndef MEMFIT_KERNELS_CPU_SIMD_DEPTHWISE_H_
 #define MEMFIT_KERNELS_CPU_SIMD_DEPTHWISE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -24,7 +25,10 @@ struct RowPass {
 };
 
 struct StripJob {
-  const float* x = nullptr;
+  const std::byte* x = nullptr;
+  // For an input of 8-bit integers, whose zero point is subtracted as they are read.
+  bool is_signed = false;
+  int32_t zero_point = 0;
   int64_t x_stride = 0;  // The stride between the input pixels of a pass.
   std::span<const RowPass> passes;
   int64_t pixels = 0;  // Output pixels. Later strips use the same passes, shifted along the line.
@@ -37,8 +41,9 @@ struct StripJob {
 
 using StripRoutine = void (*)(const StripJob&);
 
-// Returns null if there is no such routine. Every op has one for one tap and a stride of one.
-StripRoutine FindStripRoutine(WindowOp op, int64_t taps, int64_t stride);
+// Returns null if there is no such routine. Every op has one for one tap and a stride of one. The
+// input is float32 or, but for kMean, may be `bytes`.
+StripRoutine FindStripRoutine(WindowOp op, int64_t taps, int64_t stride, bool bytes);
 
 }  // namespace memfit::cpu
 

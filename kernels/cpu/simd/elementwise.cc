@@ -1,4 +1,4 @@
-// The SIMD routines for element-wise ops and type conversions that routines.h declares. Each op is
+// The SIMD routines for element-wise ops that routines.h declares. Each op is
 // one formula in Find, which Map applies to a tile.
 #include <cfloat>
 #include <utility>
@@ -157,6 +157,7 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Ceil", 1, hn::Ceil(x))
   MEMFIT_MAP("Clip", 3, Clip(x, y, z))
   MEMFIT_MAP("Cos", 1, Cos(x))
+  MEMFIT_MAP("Dequantize", 3, hn::Mul(hn::Sub(x, z), y))
   MEMFIT_MAP("Div", 2, hn::Div(x, y))
   MEMFIT_MAP("Elu", 1, IfNegative(x, hn::Mul(alpha, Expm1(x))))
   MEMFIT_MAP("Equal", 2, Bit(hn::Eq(x, y)))
@@ -190,6 +191,7 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Or", 2, hn::Or(x, y))
   MEMFIT_MAP("PRelu", 2, IfNegative(x, hn::Mul(y, x)))
   MEMFIT_MAP("Pow", 2, Pow(x, y))
+  MEMFIT_MAP("Quantize", 3, Saturate(hn::Add(hn::Round(hn::Div(x, y)), z), alpha, beta))
   MEMFIT_MAP("Reciprocal", 1, hn::Div(Splat(1), x))
   MEMFIT_MAP("Relu", 1, ClampMin(x, hn::Zero(d)))
   MEMFIT_MAP("Round", 1, hn::Round(x))
@@ -209,50 +211,6 @@ MapRoutine Find(std::string_view op) {
 
 #undef MEMFIT_MAP
 
-// Highway's emulation of the float16 conversions does not handle infinities, so an instruction set
-// that lacks them takes the scalar loop.
-constexpr hn::Rebind<hwy::float16_t, Tag> kHalves;
-
-void Widen(const void* from, int64_t count, float* to) {
-  int64_t i = 0;
-  for (; kHasFloat16Conversions && i + kLanes <= count; i += kLanes) {
-    hn::StoreU(hn::PromoteTo(d, hn::LoadU(kHalves, static_cast<const hwy::float16_t*>(from) + i)),
-               d, to + i);
-  }
-  for (; i < count; ++i) to[i] = static_cast<const _Float16*>(from)[i];
-}
-
-void Narrow(const float* from, int64_t count, void* to) {
-  int64_t i = 0;
-  for (; kHasFloat16Conversions && i + kLanes <= count; i += kLanes) {
-    hn::StoreU(hn::DemoteTo(kHalves, hn::LoadU(d, from + i)), kHalves,
-               static_cast<hwy::float16_t*>(to) + i);
-  }
-  for (; i < count; ++i) static_cast<_Float16*>(to)[i] = static_cast<_Float16>(from[i]);
-}
-
-void ToBools(const float* from, int64_t count, bool* to) {
-  constexpr hn::Rebind<uint8_t, Tag> kBytes;
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    hn::StoreU(hn::DemoteTo(
-                   kBytes, hn::ConvertInRangeTo(hn::RebindToSigned<Tag>(), hn::LoadU(d, from + i))),
-               kBytes, reinterpret_cast<uint8_t*>(to) + i);
-  }
-  for (; i < count; ++i) to[i] = from[i] != 0;
-}
-
-bool Truncate(const float* from, int64_t length, int32_t* to) {
-  constexpr hn::RebindToSigned<Tag> kIntegers;
-  Mask in_range = hn::FirstN(d, kLanes);
-  ForVectors(length, [&](int64_t i, int64_t count) MEMFIT_LAMBDA {
-    const V x = Load(from + i, count);
-    in_range = hn::And(in_range, hn::Lt(hn::Abs(x), Splat(0x1p31f)));
-    hn::StoreU(hn::ConvertInRangeTo(kIntegers, x), kIntegers, to + i);
-  });
-  return hn::AllTrue(d, in_range);
-}
-
 }  // namespace
 }  // namespace memfit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -261,23 +219,6 @@ HWY_AFTER_NAMESPACE();
 namespace memfit::cpu {
 
 HWY_EXPORT(Find);
-HWY_EXPORT(Widen);
-HWY_EXPORT(Narrow);
-HWY_EXPORT(ToBools);
-HWY_EXPORT(Truncate);
-
-void NarrowToBools(const float* from, int64_t count, bool* to) {
-  HWY_DYNAMIC_DISPATCH(ToBools)(from, count, to);
-}
-bool TruncateToInt32(const float* from, int64_t count, int32_t* to) {
-  return HWY_DYNAMIC_DISPATCH(Truncate)(from, count, to);
-}
-void WidenFloat16(const void* from, int64_t count, float* to) {
-  HWY_DYNAMIC_DISPATCH(Widen)(from, count, to);
-}
-void NarrowToFloat16(const float* from, int64_t count, void* to) {
-  HWY_DYNAMIC_DISPATCH(Narrow)(from, count, to);
-}
 
 MapRoutine FindMapRoutine(std::string_view op) { return HWY_DYNAMIC_DISPATCH(Find)(op); }
 

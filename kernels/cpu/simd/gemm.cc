@@ -17,9 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-// A tile's kTileRows x kPanelVectors accumulators and one row of B must fit in the registers.
-constexpr int kPanelVectors = MEMFIT_VECTOR_REGISTERS >= 32 ? 4 : 2;
-
 template <int kRows, int kVectors>
 struct PlainTile : Tile<kRows, kVectors> {
   // Addresses are integers because a row may start outside A, in the padding.
@@ -88,14 +85,10 @@ constexpr auto TileRoutines(std::index_sequence<kIndex...>) {
 }
 
 void Multiply(const GemmJob& job) {
-  static constexpr auto kRoutines =
-      TileRoutines(std::make_index_sequence<kTileRows * kPanelVectors>());
-  const int64_t rows = job.rows.size();
-  const auto [tiles, height, taller] = EvenTiles(rows, kTileRows);
-  const int64_t last_vector = (job.columns - 1) / kLanes;
-  Prefetcher ahead(job, tiles);
-  if (taller > 0) kRoutines[height * kPanelVectors + last_vector](job, 0, taller, ahead);
-  kRoutines[(height - 1) * kPanelVectors + last_vector](job, taller, rows, ahead);
+  static constexpr auto kRoutines = TileRoutines(kTileShapes);
+  const EvenTiles tiles(job.rows.size(), kTileRows);
+  Prefetcher ahead(job, tiles.count);
+  tiles.Run(kRoutines, job, job.rows.size(), job.columns, ahead);
 }
 
 // Transposes a block of at most kLanes by kLanes, by interleaving its two halves log2(kLanes)

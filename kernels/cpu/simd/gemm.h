@@ -4,6 +4,7 @@
 #define MEMFIT_KERNELS_CPU_SIMD_GEMM_H_
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -54,7 +55,7 @@ struct GemmJob {
 
   Rows initial;  // Zeros if it has no data. It may alias the result exactly.
   Sink sink;
-  std::span<const float> upcoming;  // Memory to prefetch during the job.
+  std::span<const std::byte> upcoming;  // Memory to prefetch during the job.
 };
 
 // A matrix with any strides.

@@ -72,8 +72,12 @@ HWY_INLINE void Store(V x, float* to, int64_t count) {
   StoreFew(x, to, count);
 }
 
-// Stops the compiler from loading `x` again for each use.
-HWY_INLINE void KeepInRegister(V& x) { asm("" : "+v"(x.raw)); }
+// Stops the compiler from loading `x` again for each use, and from regrouping the sum that it is
+// in.
+template <typename Vector>
+HWY_INLINE void KeepInRegister(Vector& x) {
+  asm("" : "+v"(x.raw));
+}
 
 // Applies a scalar function to each lane, for arguments that a vector formula does not cover.
 static HWY_NOINLINE HWY_MAYBE_UNUSED V LaneByLane(float (*function)(float, float), V x, V y) {
@@ -88,6 +92,9 @@ static HWY_NOINLINE HWY_MAYBE_UNUSED V LaneByLane(float (*function)(float, float
 HWY_INLINE V ClampMin(V x, V low) { return hn::Max(low, x); }
 HWY_INLINE V ClampMax(V x, V high) { return hn::Min(high, x); }
 HWY_INLINE V Clip(V x, V low, V high) { return ClampMax(ClampMin(x, low), high); }
+
+// Like Clip, but NaN becomes `low`.
+HWY_INLINE V Saturate(V x, V low, V high) { return ClampMax(ClampMin(low, x), high); }
 
 // The maximum and the minimum, which are NaN if either operand is.
 HWY_INLINE V MaxOrNan(V a, V b) { return hn::IfThenElse(hn::IsNaN(b), b, ClampMin(a, b)); }

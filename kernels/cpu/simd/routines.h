@@ -17,7 +17,8 @@ struct Rows {
 };
 
 // One element-wise op on one tile. Bools are 0 and 1. The output may alias an input exactly.
-// `alpha` and `beta` are the op's Coefficients (kernels/elementwise_ops.h).
+// `alpha` and `beta` are the op's Coefficients (kernels/elementwise_ops.h). For Quantize they are
+// the ends of the result type's range.
 struct MapJob {
   Rows inputs[3];
   float* output = nullptr;
@@ -30,14 +31,6 @@ using MapRoutine = void (*)(const MapJob&);
 
 // Returns null if the op has no routine.
 MapRoutine FindMapRoutine(std::string_view op);
-
-void WidenFloat16(const void* from, int64_t count, float* to);
-void NarrowToFloat16(const float* from, int64_t count, void* to);  // To the nearest, ties to even.
-void NarrowToBools(const float* from, int64_t count, bool* to);    // `from` holds 0 or 1.
-
-// Rounds toward zero. Returns false unless all results are in range. `to` must have space for whole
-// vectors.
-bool TruncateToInt32(const float* from, int64_t count, int32_t* to);
 
 enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin };
 

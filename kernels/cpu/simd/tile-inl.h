@@ -1,4 +1,4 @@
-// The register tile of accumulators and the prefetcher, which the plain and the paired GEMM
+// The register tile of accumulators and the prefetcher, which the GEMM
 // microkernels share. Highway includes this file once for each instruction set.
 #if defined(MEMFIT_KERNELS_CPU_SIMD_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef MEMFIT_KERNELS_CPU_SIMD_TILE_INL_H_
@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
+#include <utility>
 
 #include "hwy/highway.h"
 #include "memfit/kernels/cpu/simd/math-inl.h"
@@ -16,20 +18,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 
+// A tile's kTileRows x kPanelVectors accumulators and one row of B must fit in the registers.
+constexpr int kPanelVectors = MEMFIT_VECTOR_REGISTERS >= 32 ? 4 : 2;
+
+// Numbers the shapes of tiles, as (rows - 1) * kPanelVectors + vectors - 1.
+constexpr auto kTileShapes = std::make_index_sequence<kTileRows * kPanelVectors>();
+
 constexpr int64_t kLineBytes = 64;
 alignas(kLineBytes) constexpr float kZeros[kMaxSegmentDepth] = {};
 
 // Prefetches a job's `upcoming` memory gradually, a little with each row of B.
 class Prefetcher {
  public:
-  Prefetcher(const GemmJob& job, uint32_t tiles) : address_(reinterpret_cast<uintptr_t>(job.b)) {
-    if (job.upcoming.empty()) return;
-    uint32_t steps = 1;
-    for (const Segment& segment : job.segments) steps += tiles * segment.depth;
-    address_ = reinterpret_cast<uintptr_t>(job.upcoming.data());
-    step_ = std::min<uint32_t>(static_cast<uint32_t>(job.upcoming.size_bytes()) / steps + 1,
-                               kLineBytes);
+  // Step will be called `steps` times. Without upcoming memory, it prefetches the cached `current`.
+  Prefetcher(const void* current, std::span<const std::byte> upcoming, uint32_t steps)
+      : address_(reinterpret_cast<uintptr_t>(upcoming.empty() ? current : upcoming.data())) {
+    if (upcoming.empty()) return;
+    step_ =
+        std::min<uint32_t>(static_cast<uint32_t>(upcoming.size()) / (steps + 1) + 1, kLineBytes);
   }
+
+  Prefetcher(const GemmJob& job, uint32_t tiles)
+      : Prefetcher(job.b, job.upcoming, job.upcoming.empty() ? 0 : tiles * DepthOf(job)) {}
 
   HWY_INLINE void Step() {
     __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, 2);  // NOLINT(*-int-to-ptr)
@@ -45,6 +55,12 @@ class Prefetcher {
   }
 
  private:
+  static uint32_t DepthOf(const GemmJob& job) {
+    uint32_t depth = 0;
+    for (const Segment& segment : job.segments) depth += segment.depth;
+    return depth;
+  }
+
   uintptr_t address_, step_ = 0;
 };
 
@@ -55,6 +71,15 @@ struct EvenTiles {
       : count((rows + most - 1) / most),
         height(rows / count),
         taller(rows % count * (height + 1)) {}
+
+  // Calls the routines for the tiles' shapes, which are in the order of kTileShapes.
+  template <typename Routines, typename Job>
+  HWY_INLINE void Run(const Routines& routines, const Job& job, int64_t rows, int64_t columns,
+                      Prefetcher& ahead) const {
+    const int64_t last_vector = (columns - 1) / kLanes;
+    if (taller > 0) routines[height * kPanelVectors + last_vector](job, 0, taller, ahead);
+    routines[(height - 1) * kPanelVectors + last_vector](job, taller, rows, ahead);
+  }
 
   uint32_t count, height;
   uint32_t taller;  // The number of leading rows that are in tiles of `height` + 1.

@@ -11,6 +11,7 @@
 //   kHasMaskRegisters         no     no     yes
 //   kHasFloat16Conversions    no     yes    yes
 //   kHasScaleByPowerOfTwo     no     no     yes
+//   kHasByteProducts          no     yes    yes
 //   kHasIntegerDotProducts    no     no     only with VNNI
 #if defined(MEMFIT_KERNELS_CPU_SIMD_TRAITS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef MEMFIT_KERNELS_CPU_SIMD_TRAITS_INL_H_
@@ -41,6 +42,9 @@ constexpr bool kHasFloat16Conversions = HWY_HAVE_FLOAT16 || (HWY_ARCH_X86 && HWY
 
 // One instruction computes x * 2^n, and handles overflow and underflow: AVX-512's vscalef.
 constexpr bool kHasScaleByPowerOfTwo = HWY_ARCH_X86 && HWY_MAX_BYTES >= 64;
+
+// One instruction sums two products of 8-bit integers in each 16-bit lane: x86's vpmaddubsw.
+constexpr bool kHasByteProducts = HWY_ARCH_X86 && HWY_MAX_BYTES >= 32;
 
 // One instruction adds four products of 8-bit integers to each 32-bit lane: x86's VNNI. Highway has
 // no capability macro for it.
