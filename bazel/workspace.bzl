@@ -72,6 +72,13 @@ def memfit_workspace():
 
     maybe(
         prefix_library,
+        name = "eigen",
+        headers = ["eigen3"],
+        target = "eigen",
+    )
+
+    maybe(
+        prefix_library,
         name = "dlpack",
         headers = ["dlpack"],
         target = "dlpack",

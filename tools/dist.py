@@ -44,7 +44,7 @@ PUBLIC_FOLDERS = [
 ]
 
 # Conda packages whose code is compiled in. Those of the bundled libraries are looked up.
-COMPILED_IN = {"cli11", "dlpack", "libstdcxx", "nlohmann_json", "onnx"}
+COMPILED_IN = {"cli11", "dlpack", "eigen", "libstdcxx", "nlohmann_json", "onnx"}
 
 # Names that another Python package may define too, from another version or build.
 SHARED_NAMES = re.compile("[Aa]bsl|protobuf|utf8_range|dnnl|hwy")
