@@ -164,7 +164,7 @@ class Runner {
   explicit Runner(const Plan& good) : good_(good) {
     const ExecutorOptions options;
     Uploader uploader(options);
-    constants_ = Must(weights_.Supply(good, CpuTarget(1), uploader, {}));
+    constants_ = Must(weights_.Supply(good, CpuTarget(1), uploader, {})).constants;
     for (const Step& step : good.steps)
       kernels_[step.nodes[0]] = {&step, Must(step.recipe->build())};
   }

@@ -64,15 +64,16 @@ using InstructionSetTest = testing::TestWithParam<int64_t>;
 TEST_P(InstructionSetTest, IsCoveredByTheKernelTests) {
   const int64_t target = GetParam();
   if (!CanRun(target)) GTEST_SKIP() << "no kernel is tested with " << hwy::TargetName(target);
-  int64_t lanes = 0, interleave = 0;
+  int64_t lanes = 0;
+  bool dot_products = false;
   ForEachInstructionSet([&] {
     // Of Highway's targets, the best has the lowest bit.
     if (const int64_t targets = hwy::SupportedTargets(); (targets & -targets) != target) return;
     lanes = cpu::FindGemmRoutines().lanes;
-    interleave = cpu::FindIntegerRoutines().interleave;
+    dot_products = cpu::FindIntegerRoutines().split_rows == nullptr;
   });
   EXPECT_EQ(lanes, target <= HWY_AVX3 ? 16 : target == HWY_AVX2 ? 8 : 4);
-  EXPECT_EQ(interleave, target == HWY_AVX3_DL ? 4 : 2);
+  EXPECT_EQ(dot_products, target == HWY_AVX3_DL);
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, InstructionSetTest, testing::ValuesIn(kInstructionSets),

@@ -20,7 +20,7 @@ IntegerGemm::IntegerGemm(const Call& call, RowPacker lhs, const Panels& panels,
       unpacked_(std::move(unpacked)),
       epilogue_(call, column_axis, Held::kInt32),
       pool_(std::move(pool)),
-      has_one_b_zero_point_(call.inputs[3]->type.elements() == 1) {
+      b_zero_points_(call.inputs[3]->type.elements()) {
   blocks_.run = std::min(epilogue_.run(), lhs_.run());
   if (unpacked_) {
     blocks_.run = std::min(blocks_.run, unpacked_->run);
@@ -28,7 +28,8 @@ IntegerGemm::IntegerGemm(const Call& call, RowPacker lhs, const Panels& panels,
   } else {
     blocks_.LimitRows(panels_, lhs_.row_bytes(), call.workspace_limit / pool_->threads());
   }
-  const int64_t steps = CeilDiv(panels_.depth(), routines_.interleave);
+  // Without integer dot products, a step takes two multiplications.
+  const int64_t steps = CeilDiv(panels_.depth(), routines_.split_rows != nullptr ? 2 : 4);
   const auto multiply = [&](int64_t rows, int64_t columns) {
     return MultiplyTime(rows, columns, steps);
   };
@@ -38,7 +39,7 @@ IntegerGemm::IntegerGemm(const Call& call, RowPacker lhs, const Panels& panels,
                  .activation_bytes = 1,
                  .per_result = 1.0 * epilogue_.operations(),
                  .per_weight = unpacked_ ? 16.0 : 0,
-                 .per_element = 1.0 * routines_.element_bytes()});
+                 .per_element = 1});
   a_bytes_ = AlignUp(blocks_.LargestBlock() * lhs_.row_bytes(), kVectorBytes);
 }
 
@@ -50,11 +51,18 @@ class IntegerGemm::Worker {
         panels_(gemm.panels_),
         launch_(launch),
         a_(launch.workspaces[0] + part * (gemm.a_bytes_ + gemm.b_bytes_)),
-        a_zero_point_(gemm.lhs_.Unsigned(*launch.inputs[2])) {}
+        a_zero_point_(gemm.lhs_.Unsigned(*launch.inputs[2])) {
+    int8_t any = 0;
+    for (const std::byte stored : std::span(launch.inputs[3], gemm.b_zero_points_))
+      any |= PackedWeight(stored);
+    has_b_zero_points_ = any != 0;
+  }
 
   void StartRows(int64_t row, int64_t rows) {
     row_ = row;
     rows_ = rows;
+    jobs_ = CeilDiv(rows, kSumRows);
+    job_rows_ = AlignUp(CeilDiv(rows, jobs_), kTileRows);
     packed_group_ = -1;
   }
 
@@ -62,24 +70,23 @@ class IntegerGemm::Worker {
     if (panel.group != packed_group_) PackRows(panel.group);
     const int64_t row_bytes = gemm_.lhs_.row_bytes();
     IntegerJob job{.a_stride = row_bytes,
-                   .steps = CeilDiv(panels_.depth(), gemm_.routines_.interleave),
+                   .steps = CeilDiv(panels_.depth(), 4),
                    .columns = panel.columns,
                    .column_terms = column_terms_,
                    .column_factors = column_factors_,
                    .sums = sums_};
     FetchPanel(panel, job);
-    const bool has_b_zero_points = LoadZeroPoints(panel);
-    if (has_b_zero_points && !has_row_factors_) SumRows();
+    if (has_b_zero_points_) LoadZeroPoints(panel);
     const std::span<const std::byte> upcoming =
         next != nullptr && !gemm_.unpacked_ && next->index != panel.index
             ? std::span(launch_.inputs[1] + panels_.OffsetOf(*next), panels_.BytesOf(*next))
             : std::span<const std::byte>();
-    const int64_t parts = CeilDiv(rows_, kSumRows);
-    const int64_t each = AlignUp(CeilDiv(rows_, parts), kTileRows), share = upcoming.size() / parts;
+    const int64_t each = job_rows_, share = upcoming.size() / jobs_;
     for (int64_t part = 0, first = 0; first < rows_; ++part, first += each) {
       job.a = a_ + first * row_bytes;
       job.rows = std::min(each, rows_ - first);
-      if (has_b_zero_points) job.row_factors = row_factors_ + first;
+      job.split = split_ + first;
+      if (has_b_zero_points_) job.row_factors = row_factors_ + first;
       job.upcoming = upcoming.subspan(part * share, share);
       gemm_.routines_.multiply(job);
       gemm_.epilogue_.FinishBlock(launch_, {row_ + first, job.rows, panel.column, panel.columns},
@@ -91,7 +98,14 @@ class IntegerGemm::Worker {
   void PackRows(int64_t group) {
     gemm_.lhs_.Pack({launch_.inputs[0], group, row_, rows_, a_zero_point_, a_});
     packed_group_ = group;
-    has_row_factors_ = false;
+    if (has_b_zero_points_) SumRows();
+    if (gemm_.routines_.split_rows == nullptr) return;
+    const int64_t stride = gemm_.lhs_.row_bytes();
+    const int pair = gemm_.unpacked_ ? kLargestPair : panels_.LargestPairOf(launch_.inputs[1]);
+    for (int64_t first = 0; first < rows_; first += job_rows_) {
+      gemm_.routines_.split_rows(a_ + first * stride, stride, std::min(job_rows_, rows_ - first),
+                                 panels_.depth(), pair, split_ + first);
+    }
   }
 
   void SumRows() {
@@ -100,7 +114,6 @@ class IntegerGemm::Worker {
       row_factors_[i] =
           zero - gemm_.routines_.sum_row(a_ + i * gemm_.lhs_.row_bytes(), panels_.depth());
     }
-    has_row_factors_ = true;
   }
 
   // Points the job at the panel, and sets its column terms.
@@ -129,21 +142,18 @@ class IntegerGemm::Worker {
                    [factor](uint32_t sum) { return sum * factor; });
   }
 
-  // Sets the column factors to B's zero points as packed, and returns whether any is not zero.
-  bool LoadZeroPoints(const Panels::Panel& panel) {
-    const auto packed = [flip = static_cast<uint8_t>(panels_.format().offset)](std::byte stored) {
-      return static_cast<int8_t>(static_cast<uint8_t>(stored) ^ flip);
-    };
+  int8_t PackedWeight(std::byte stored) const {
+    return static_cast<int8_t>(static_cast<int>(stored) ^ panels_.format().offset);
+  }
+
+  void LoadZeroPoints(const Panels::Panel& panel) {
     const std::byte* const all = launch_.inputs[3];
-    if (gemm_.has_one_b_zero_point_) {
-      if (packed(*all) != 0) std::fill_n(column_factors_, panel.columns, packed(*all));
-      return packed(*all) != 0;
+    if (gemm_.b_zero_points_ == 1) {
+      std::fill_n(column_factors_, panel.columns, PackedWeight(*all));
+      return;
     }
-    const std::span own(all + panel.column, panel.columns);
-    int8_t any = 0;
-    for (const std::byte stored : own) any |= packed(stored);
-    if (any != 0) std::ranges::transform(own, column_factors_, packed);
-    return any != 0;
+    std::transform(all + panel.column, all + panel.column + panel.columns, column_factors_,
+                   [this](std::byte stored) { return PackedWeight(stored); });
   }
 
   const IntegerGemm& gemm_;
@@ -152,7 +162,9 @@ class IntegerGemm::Worker {
   std::byte* const a_;  // The packed rows of the current block, for one group.
   const uint8_t a_zero_point_;
   int64_t row_ = 0, rows_ = 0, packed_group_ = -1;
-  bool has_row_factors_ = false;
+  int64_t jobs_ = 0, job_rows_ = 0;  // How the block's rows are divided among microkernel calls.
+  bool has_b_zero_points_;  // Whether any is not zero, as packed.
+  bool split_[kBlockRows];
   int32_t row_factors_[kBlockRows];
   alignas(64) int32_t column_terms_[kMaxPanelColumns] = {};
   alignas(64) int32_t column_factors_[kMaxPanelColumns] = {};

@@ -38,7 +38,7 @@ class IntegerGemm {
   std::optional<UnpackedRhs> unpacked_;
   IntegerEpilogue epilogue_;
   ThreadPoolPtr pool_;
-  bool has_one_b_zero_point_;
+  int64_t b_zero_points_;  // One, or one for each column.
   GemmBlocks blocks_;
   int64_t a_bytes_ = 0, b_bytes_ = 0;  // A thread's copies of a block of A and of a panel of B.
 };

@@ -4,8 +4,6 @@
 #include <array>
 #include <cstring>
 
-#include "memfit/kernels/cpu/simd/quantized/integer_gemm.h"
-
 namespace memfit::cpu {
 namespace {
 
@@ -81,7 +79,7 @@ WeightFormat WeightFormat::ForWidening(DType dtype, bool scaled) {
 
 WeightFormat WeightFormat::ForIntegerGemm(DType dtype) {
   return {.dtype = dtype,
-          .interleave = static_cast<int>(FindIntegerRoutines().interleave),
+          .interleave = 4,
           .offset = IsSigned(dtype) ? 0 : -128,
           .for_integer_gemm = true,
           .scaled = true};
@@ -90,7 +88,6 @@ WeightFormat WeightFormat::ForIntegerGemm(DType dtype) {
 void Interleave(const WeightFormat& format, const TapMatrix& from, std::byte* to) {
   const auto copy = IsHalf(format.dtype)     ? InterleaveAs<uint16_t, uint16_t, 1>
                     : format.interleave == 1 ? InterleaveAs<uint8_t, uint8_t, 1>
-                    : format.interleave == 2 ? InterleaveAs<uint8_t, uint16_t, 2>
                     : format.interleave == 4 ? InterleaveAs<uint8_t, uint32_t, 4>
                                              : InterleaveAs<uint8_t, uint32_t, 8>;
   copy(from, format.offset, to);

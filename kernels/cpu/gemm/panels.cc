@@ -118,6 +118,7 @@ void Panels::WriteAll(ThreadPool& pool, const std::byte* weights, const Source& 
                     sums + panel.column);
       }
     });
+    sums[groups_ * columns_] = LargestPair(std::span(packed, groups_ * columns_ * column_bytes_));
   }
   if (!has_filter_stats_) return;
   // The error bound holds for any channel scales, so they are estimated from each group's first

@@ -25,7 +25,8 @@ namespace memfit::cpu {
 // After the panels come the statistics that tell whether a faster algorithm is accurate: for
 // simd/paired_gemm.h, a PairedColumns for each chunk of each panel; for Winograd, each group's
 // channel scales and each panel's shortfall (see simd/winograd_accuracy.h). Scaled weights have
-// none of these. Those for the integer GEMM are followed by the sum of each column.
+// none of these. Those for the integer GEMM are followed by the sum of each column, and by
+// their LargestPair.
 class Panels {
  public:
   struct Panel {
@@ -76,6 +77,8 @@ class Panels {
     return reinterpret_cast<const int32_t*>(packed) + weights_end();
   }
 
+  int32_t LargestPairOf(const std::byte* packed) const { return ColumnSums(packed)[groups_ * columns_]; }
+
   // Each tap's channels are cut into chunks of this many rows. The last may be shorter.
   int64_t chunk() const { return chunk_; }
 
@@ -119,7 +122,7 @@ class Panels {
   int64_t shortfalls_end() const { return scales_end() + (has_filter_stats_ ? count() : 0); }
 
   int64_t end() const {
-    return shortfalls_end() + (format_.for_integer_gemm ? groups_ * columns_ : 0);
+    return shortfalls_end() + (format_.for_integer_gemm ? groups_ * columns_ + 1 : 0);
   }
 
   WeightFormat format_;

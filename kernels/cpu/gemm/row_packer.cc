@@ -25,7 +25,7 @@ int64_t StepsBelow(int64_t limit, int64_t at, int64_t stride) {
 
 RowPacker::RowPacker(const Operand& a, int64_t channels, int64_t taps)
     : channels_(channels),
-      row_bytes_(StrideFor(taps * channels * routines_.element_bytes() + routines_.slack)),
+      row_bytes_(StrideFor(taps * channels + routines_.slack) * (routines_.split_rows != nullptr ? 2 : 1)),
       end_(BytesSpanned(a.type, {a.strides})->end),
       flip_(IsSigned(a.type.dtype) ? 128 : 0) {}
 
@@ -80,7 +80,7 @@ void RowPacker::PackLine(RunCopy copy, const std::byte* image, int64_t line, int
         } else {
           routines_.copy_runs(copy);
         }
-        copy.to += copy.count * routines_.element_bytes();
+        copy.to += copy.count;
       }
     }
   }
@@ -103,7 +103,7 @@ void RowPacker::PackTaps(RunCopy copy, const std::byte* line, int64_t first, int
       copy.from = is_padding ? nullptr : line + (at + before) * x_.input_stride;
       copy.count = taps * channels_;
       routines_.copy_runs(copy);
-      copy.to += copy.count * routines_.element_bytes();
+      copy.to += copy.count;
     };
     write(before, true);
     write(inside, false);

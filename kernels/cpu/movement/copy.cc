@@ -7,6 +7,7 @@
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/loop_tiling.h"
 #include "memfit/kernels/cpu/simd/gemm.h"
+#include "memfit/kernels/cpu/simd/quantized/bytes.h"
 #include "memfit/kernels/view_layouts.h"
 
 namespace memfit::cpu {
@@ -37,6 +38,12 @@ void CopyTile(Steps rows, Steps columns, Word* to, const Word* from) {
       return FindGemmRoutines().copy({reinterpret_cast<const float*>(from), rows.count,
                                       columns.count, rows.from, columns.from},
                                      reinterpret_cast<float*>(to), rows.to);
+    }
+  }
+  if constexpr (sizeof(Word) == 1) {
+    if (columns.to == 1 && columns.from != 1 && rows.from == 1) {
+      return FindByteRoutines().transpose(from, columns.from, rows.count, columns.count, to,
+                                          rows.to);
     }
   }
   const bool runs = columns.to == 1 && columns.from == 1 && columns.count >= 8;

@@ -77,20 +77,21 @@ AxisExtents ArrangeReduction(Call& call, const Ints& axes) {
   return *ExtentsOf(input.shape(), order, axes);
 }
 
-// Reduces down the columns of one matrix, as a global pool does. Each thread reduces a band of the
+// Reduces down the columns of one matrix, as a global pool does, or all of a tensor. Each thread reduces a band of the
 // rows, which it most likely wrote itself, and the partial results are then combined.
 KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float divisor,
                            const ThreadPoolPtr& pool) {
   const int parts = pool->PartsFor(rows * columns);
   KernelChoice choice =
-      Ready("cpu/reduce", [=, reduce = FindRowRoutines().reduce_columns](const Launch& launch) {
+      Ready("cpu/reduce", [=, routines = FindRowRoutines()](const Launch& launch) {
         float* const partial = AsFloats(launch.workspaces[0]);
         pool->Run(parts, [&](int part) {
           const int64_t begin = rows * part / parts, end = rows * (part + 1) / parts;
-          reduce(kind, AsFloats(launch.inputs[0]) + begin * columns, end - begin, columns, columns,
-                 1, partial + part * columns);
+          const float* const band = AsFloats(launch.inputs[0]) + begin * columns;
+          if (columns == 1) return routines.reduce_rows(kind, band, 1, end - begin, 1, partial + part);
+          routines.reduce_columns(kind, band, end - begin, columns, columns, 1, partial + part * columns);
         });
-        reduce(kind, partial, parts, columns, columns, divisor, AsFloats(launch.outputs[0]));
+        routines.reduce_columns(kind, partial, parts, columns, columns, divisor, AsFloats(launch.outputs[0]));
         return absl::OkStatus();
       });
   choice.workspaces = {{parts * columns * kFloatBytes}};
@@ -152,7 +153,7 @@ Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& /*pool*/) {
 Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool, Reduction kind, bool mean) {
   const auto [outer, length, inner] = ArrangeReduction(call, call.attributes().List("axes"));
   const float divisor = mean ? length : 1;
-  if (outer == 1 && inner > 1 && length >= kRowsPerPart * pool->threads() &&
+  if (outer == 1 && length >= kRowsPerPart * pool->threads() &&
       pool->PartsFor(length * inner) > 1) {
     return ReduceInBands(kind, length, inner, divisor, pool);
   }

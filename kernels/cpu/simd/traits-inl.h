@@ -12,6 +12,8 @@
 //   kHasFloat16Conversions    no     yes    yes
 //   kHasScaleByPowerOfTwo     no     no     yes
 //   kHasByteProducts          no     yes    yes
+//   kHasByteShuffles          no     yes    yes
+//   kHasBytePermutes          no     no     only with VBMI
 //   kHasIntegerDotProducts    no     no     only with VNNI
 #if defined(MEMFIT_KERNELS_CPU_SIMD_TRAITS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef MEMFIT_KERNELS_CPU_SIMD_TRAITS_INL_H_
@@ -45,6 +47,10 @@ constexpr bool kHasScaleByPowerOfTwo = HWY_ARCH_X86 && HWY_MAX_BYTES >= 64;
 
 // One instruction sums two products of 8-bit integers in each 16-bit lane: x86's vpmaddubsw.
 constexpr bool kHasByteProducts = HWY_ARCH_X86 && HWY_MAX_BYTES >= 32;
+
+// One instruction looks each byte up in a table of 16 bytes, or of two vectors of 64.
+constexpr bool kHasByteShuffles = !HWY_ARCH_X86 || HWY_MAX_BYTES >= 32;
+constexpr bool kHasBytePermutes = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
 
 // One instruction adds four products of 8-bit integers to each 32-bit lane: x86's VNNI. Highway has
 // no capability macro for it.

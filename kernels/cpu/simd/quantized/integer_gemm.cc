@@ -1,7 +1,7 @@
 #include "memfit/kernels/cpu/simd/quantized/integer_gemm.h"
 
+#include <algorithm>
 #include <array>
-#include <type_traits>
 #include <utility>
 
 // clang-format off
@@ -17,118 +17,156 @@ HWY_BEFORE_NAMESPACE();
 namespace memfit::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kInterleave = kHasIntegerDotProducts ? 4 : 2;
-using Element = std::conditional_t<kHasIntegerDotProducts, uint8_t, uint16_t>;
-constexpr hn::Repartition<Element, Tag> kElements;
-constexpr hn::Rebind<uint8_t, decltype(kElements)> kSourceBytes;
 constexpr int64_t kSumsStride = kPanelVectors * kLanes;
-constexpr int64_t kElementLanes = kInterleave * kLanes;
+constexpr int64_t kByteLanes = 4 * kLanes;
+constexpr auto kBytes = kUnsignedBytes;
 
-// Extends each byte to a lane of `tag`, which may be no wider.
-template <typename D, typename Bytes>
-HWY_INLINE hn::Vec<D> Extend(D tag, Bytes bytes) {
-  if constexpr (sizeof(hn::TFromD<D>) == 1) {
-    return bytes;
-  } else {
-    return hn::PromoteTo(tag, bytes);
-  }
+HWY_INLINE VI AddExactProducts(VI sum, VI a, VI b) {
+  return hn::SumOfMulQuadAccumulate(di, hn::BitCast(kBytes, a), hn::BitCast(kSignedBytes, b), sum);
 }
 
-// Loads one step of a vector of B's columns.
-HWY_INLINE VI LoadWeights(const std::byte* b) {
-  const auto bytes =
-      hn::LoadU(hn::RebindToSigned<decltype(kSourceBytes)>(), reinterpret_cast<const int8_t*>(b));
-  return hn::BitCast(di, Extend(hn::RebindToSigned<decltype(kElements)>(), bytes));
-}
-
-HWY_INLINE VI AddProducts(VI sum, VI a, VI b) {
-  if constexpr (kHasIntegerDotProducts) {
-    return hn::SumOfMulQuadAccumulate(di, hn::BitCast(kUnsignedBytes, a),
-                                      hn::BitCast(kSignedBytes, b), sum);
-  }
+HWY_INLINE VI AddShortProducts(VI sum, VI a, VI b) {
   return hn::Add(sum,
                  hn::WidenMulPairwiseAdd(di, hn::BitCast(kShorts, a), hn::BitCast(kShorts, b)));
 }
 
-// One step of A or of B, all of ones.
-HWY_INLINE VI Ones() { return hn::BitCast(di, hn::Set(kElements, 1)); }
+// For a row of A that has not been split.
+HWY_INLINE VI AddByteProducts(VI sum, VI a, VI b) {
+  if constexpr (kHasIntegerDotProducts) return AddExactProducts(sum, a, b);
+  const auto pairs =
+      hn::SatWidenMulPairwiseAdd(kShorts, hn::BitCast(kBytes, a), hn::BitCast(kSignedBytes, b));
+  return AddShortProducts(sum, hn::BitCast(di, pairs), Integers(0x00010001));
+}
 
 void CopyRuns(const RunCopy& given) {
   const RunCopy job = given;  // A copy, which stores cannot change.
-  const int64_t last = (job.count - 1) / kElementLanes * kElementLanes, rest = job.count - last;
-  const auto flip = hn::Set(kSourceBytes, job.flip);
+  const int64_t last = (job.count - 1) / kByteLanes * kByteLanes, rest = job.count - last;
+  const auto flip = hn::Set(kBytes, job.flip);
   const auto copy = [&](const auto& load, const auto& load_rest) MEMFIT_LAMBDA {
     for (int64_t row = 0; row < job.rows; ++row) {
-      auto* const to = reinterpret_cast<Element*>(job.to + row * job.to_stride);
+      auto* const to = reinterpret_cast<uint8_t*>(job.to + row * job.to_stride);
       const int64_t start = row * job.from_stride;
-      for (int64_t i = 0; i < last; i += kElementLanes)
-        hn::StoreU(Extend(kElements, load(start + i)), kElements, to + i);
-      const auto tail = Extend(kElements, load_rest(start + last));
+      for (int64_t i = 0; i < last; i += kByteLanes) hn::StoreU(load(start + i), kBytes, to + i);
       if (kHasMaskRegisters) {
-        hn::BlendedStore(tail, hn::FirstN(kElements, rest), kElements, to + last);
+        hn::BlendedStore(load_rest(start + last), hn::FirstN(kBytes, rest), kBytes, to + last);
       } else {
-        hn::StoreU(tail, kElements, to + last);
+        hn::StoreU(load_rest(start + last), kBytes, to + last);
       }
     }
   };
   if (job.from == nullptr) {
-    const auto fill = [&](int64_t) MEMFIT_LAMBDA { return hn::Set(kSourceBytes, job.fill); };
+    const auto fill = [&](int64_t) MEMFIT_LAMBDA { return hn::Set(kBytes, job.fill); };
     return copy(fill, fill);
   }
   const auto* const from = reinterpret_cast<const uint8_t*>(job.from);
   const auto load = [&](int64_t at)
-                        MEMFIT_LAMBDA { return hn::Xor(hn::LoadU(kSourceBytes, from + at), flip); };
+                        MEMFIT_LAMBDA { return hn::Xor(hn::LoadU(kBytes, from + at), flip); };
   copy(load, [&](int64_t at) MEMFIT_LAMBDA {
     if (kHasMaskRegisters)
-      return hn::Xor(hn::MaskedLoad(hn::FirstN(kSourceBytes, rest), kSourceBytes, from + at), flip);
-    if (HWY_LIKELY(job.end - job.from - at >= kElementLanes)) return load(at);
-    return hn::Xor(hn::LoadN(kSourceBytes, from + at, rest), flip);
+      return hn::Xor(hn::MaskedLoad(hn::FirstN(kBytes, rest), kBytes, from + at), flip);
+    if (HWY_LIKELY(job.end - job.from - at >= kByteLanes)) return load(at);
+    return hn::Xor(hn::LoadN(kBytes, from + at, rest), flip);
   });
 }
 
-int32_t SumRow(const std::byte* a, int64_t depth) {
-  const auto* const row = reinterpret_cast<const Element*>(a);
-  VI sum = hn::Zero(di);
+// Calls `visit` with each vector of a packed row, and zeros after its `depth` elements.
+template <typename Visit>
+HWY_INLINE void ForRowVectors(const std::byte* a, int64_t depth, const Visit& visit) {
+  const auto* const row = reinterpret_cast<const uint8_t*>(a);
   int64_t i = 0;
-  for (; i + kElementLanes <= depth; i += kElementLanes)
-    sum = AddProducts(sum, hn::BitCast(di, hn::LoadU(kElements, row + i)), Ones());
-  sum = AddProducts(sum, hn::BitCast(di, hn::LoadN(kElements, row + i, depth - i)), Ones());
+  for (; i + kByteLanes <= depth; i += kByteLanes) visit(hn::LoadU(kBytes, row + i));
+  if (i < depth) visit(hn::MaskedLoad(hn::FirstN(kBytes, depth - i), kBytes, row + i));
+}
+
+int32_t SumRow(const std::byte* a, int64_t depth) {
+  VI sum = hn::Zero(di);
+  ForRowVectors(a, depth, [&](auto x) MEMFIT_LAMBDA {
+    sum = hn::Add(sum, hn::BitCast(di, hn::SumsOf8(x)));
+  });
   return hn::ReduceSum(di, sum);
 }
 
 void SumColumns(const std::byte* b, int64_t steps, int64_t columns, int32_t* sums) {
   ForVectors(columns, [&](int64_t column, int64_t count) MEMFIT_LAMBDA {
     VI sum = hn::Zero(di);
-    for (int64_t step = 0; step < steps; ++step)
-      sum = AddProducts(sum, Ones(), LoadWeights(b + (step * columns + column) * kInterleave));
+    for (int64_t step = 0; step < steps; ++step) {
+      sum = AddExactProducts(sum, Integers(0x01010101),
+                             LoadWords(b + (step * columns + column) * 4));
+    }
     hn::StoreN(sum, di, sums + column, count);
   });
 }
 
+// The rows of one tile are split together.
+HWY_MAYBE_UNUSED void SplitRows(std::byte* a, int64_t stride, int64_t rows, int64_t depth,
+                                int largest_pair, bool* split) {
+  const EvenTiles tiles(rows, kTileRows);
+  const int limit = std::min(INT16_MAX / std::max(largest_pair, 1), 255);
+  for (int64_t first = 0, end = 0; first < rows; first = end) {
+    end = first + tiles.height + (first < tiles.taller);
+    auto largest = hn::Zero(kBytes);
+    for (int64_t row = first; limit < 255 && row < end; ++row) {
+      ForRowVectors(a + row * stride, depth,
+                    [&](auto x) MEMFIT_LAMBDA { largest = hn::Max(largest, x); });
+    }
+    const bool splits =
+        !kHasByteProducts || !hn::AllFalse(kBytes, hn::Gt(largest, hn::Set(kBytes, limit)));
+    std::fill(split + first, split + end, splits);
+    for (int64_t row = first; splits && row < end; ++row) {
+      auto* const even = reinterpret_cast<int32_t*>(a + row * stride);
+      for (int64_t i = 0; 4 * i < depth; i += kLanes) {
+        const VI x = hn::LoadU(di, even + i), mask = Integers(0x00FF00FF);
+        hn::StoreU(hn::And(x, mask), di, even + i);
+        hn::StoreU(hn::And(hn::ShiftRight<8>(x), mask), di, even + stride / 8 + i);
+      }
+    }
+  }
+}
+
 template <int kRows, int kVectors>
-void MultiplyTiles(const IntegerJob& job, int64_t first, int64_t end, Prefetcher& shared) {
-  Prefetcher ahead = shared;
-  const int64_t a_stride = job.a_stride, b_step = job.columns * kInterleave;
-  for (; first < end; first += kRows) {
-    VI sums[kRows][kVectors];
+struct IntegerTile {
+  // Adds the products of one word of each row of A and `select` of one step of B.
+  template <auto kAdd, typename Select>
+  HWY_INLINE void AddStep(const std::byte* a, int64_t a_stride, const std::byte* b,
+                          const Select& select) {
+    VI weights[kVectors];
+    MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
+      weights[i] = hn::BitCast(di, select(hn::BitCast(kShorts, LoadWords(b + i * kByteLanes))));
+    }
+    MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
+      const VI x = BroadcastWord(a + row * a_stride);
+      MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
+        sums[row][i] = kAdd(sums[row][i], x, weights[i]);
+        KeepInRegister(sums[row][i]);
+      }
+    }
+  }
+
+  template <auto kAdd, typename Select>
+  HWY_INLINE void AddSteps(const IntegerJob& job, const std::byte* a, Prefetcher& ahead,
+                           const Select& select) {
+    const int64_t a_stride = job.a_stride, b_step = job.columns * 4;
+    const std::byte* b = job.b;
+    for (const std::byte* const end = a + 4 * job.steps; a < end; a += 4, b += b_step) {
+      AddStep<kAdd>(a, a_stride, b, select);
+      if constexpr (kVectors > 1) ahead.Step();
+    }
+  }
+
+  HWY_INLINE void Multiply(const IntegerJob& job, int64_t first, Prefetcher& ahead) {
     MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
       const VI term = hn::LoadU(di, job.column_terms + i * kLanes);
       MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) sums[row][i] = term;
     }
-    const std::byte *a = job.a + first * a_stride, *b = job.b;
-    for (const std::byte* const a_end = a + 4 * job.steps; a < a_end; a += 4, b += b_step) {
-      VI weights[kVectors];
-      MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
-        weights[i] = LoadWeights(b + i * kElementLanes);
-      }
-      MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
-        const VI x = BroadcastWord(a + row * a_stride);
-        MEMFIT_UNROLL for (int i = 0; i < kVectors; ++i) {
-          sums[row][i] = AddProducts(sums[row][i], x, weights[i]);
-          KeepInRegister(sums[row][i]);
-        }
-      }
-      if constexpr (kVectors > 1) ahead.Step();
+    const std::byte* const a = job.a + first * job.a_stride;
+    if (kHasIntegerDotProducts || (kHasByteProducts && !job.split[first])) {
+      AddSteps<AddByteProducts>(job, a, ahead, [](auto x) MEMFIT_LAMBDA { return x; });
+    } else {
+      AddSteps<AddShortProducts>(job, a, ahead, [](auto x) MEMFIT_LAMBDA {
+        return hn::ShiftRight<8>(hn::ShiftLeft<8>(x));
+      });
+      AddSteps<AddShortProducts>(job, a + job.a_stride / 2, ahead,
+                                 [](auto x) MEMFIT_LAMBDA { return hn::ShiftRight<8>(x); });
     }
     int32_t* const out = job.sums + first * kSumsStride;
     MEMFIT_UNROLL for (int row = 0; row < kRows; ++row) {
@@ -137,6 +175,14 @@ void MultiplyTiles(const IntegerJob& job, int64_t first, int64_t end, Prefetcher
       }
     }
   }
+
+  VI sums[kRows][kVectors];
+};
+
+template <int kRows, int kVectors>
+void MultiplyTiles(const IntegerJob& job, int64_t first, int64_t end, Prefetcher& shared) {
+  Prefetcher ahead = shared;
+  for (; first < end; first += kRows) IntegerTile<kRows, kVectors>().Multiply(job, first, ahead);
   shared = ahead;
 }
 
@@ -163,10 +209,27 @@ void Multiply(const IntegerJob& job) {
   if (job.row_factors != nullptr) AddOuterProduct(job);
 }
 
+int FindLargestPair(const std::byte* b, int64_t size) {
+  const auto ones = hn::Set(kBytes, 1);
+  auto largest = hn::Zero(kShorts);
+  for (int64_t i = 0; i < size; i += kByteLanes) {
+    const auto x = hn::LoadN(kSignedBytes, reinterpret_cast<const int8_t*>(b) + i, size - i);
+    const auto zero = hn::Zero(kSignedBytes);
+    const auto positive = hn::SatWidenMulPairwiseAdd(kShorts, ones, hn::Max(x, zero));
+    const auto negative = hn::SatWidenMulPairwiseAdd(kShorts, ones, hn::Min(x, zero));
+    largest = hn::Max(largest, hn::Max(positive, hn::Neg(negative)));
+  }
+  return hn::ReduceMax(kShorts, largest);
+}
+
 void Fill(IntegerRoutines* routines) {
-  *routines = {
-      kInterleave, kHasMaskRegisters ? 0 : 4 * kLanes, kSumsStride, CopyRuns, Multiply, SumRow,
-      SumColumns};
+  *routines = {.slack = kHasIntegerDotProducts ? 0 : kByteLanes,
+               .sums_stride = kSumsStride,
+               .copy_runs = CopyRuns,
+               .multiply = Multiply,
+               .sum_row = SumRow,
+               .sum_columns = SumColumns,
+               .split_rows = kHasIntegerDotProducts ? nullptr : SplitRows};
 }
 
 }  // namespace
@@ -177,6 +240,11 @@ HWY_AFTER_NAMESPACE();
 namespace memfit::cpu {
 
 HWY_EXPORT(Fill);
+HWY_EXPORT(FindLargestPair);
+
+int LargestPair(std::span<const std::byte> b) {
+  return HWY_DYNAMIC_DISPATCH(FindLargestPair)(b.data(), std::ssize(b));
+}
 
 IntegerRoutines FindIntegerRoutines() {
   IntegerRoutines routines = {};

@@ -1,9 +1,10 @@
-// The microkernel for products of 8-bit integers, and the routines that prepare its operands. Sums
-// are exact on every instruction set: no partial sum is ever held in fewer than 32 bits.
+// The microkernel for products of 8-bit integers, and the routines that prepare its operands. A is
+// unsigned and B is signed. One step multiplies four elements of a row of A by four rows of B.
 //
-// A is unsigned and B is signed. One step of the microkernel multiplies a 32-bit word of a row of
-// A by `interleave` rows of B. With integer dot products that is four bytes. Without them it is two
-// elements, which are widened to 16 bits: A's when it is packed, and B's in registers.
+// Sums are exact on every instruction set. Without integer dot products, the quick instruction adds
+// two products in 16 bits and saturates. It is used only for rows of A that are small enough, beside
+// the largest pair of weights, for that never to happen. Other rows are split into their even and
+// their odd elements, as 16-bit integers, and multiplied in 32 bits.
 #ifndef MEMFIT_KERNELS_CPU_SIMD_QUANTIZED_INTEGER_GEMM_H_
 #define MEMFIT_KERNELS_CPU_SIMD_QUANTIZED_INTEGER_GEMM_H_
 
@@ -32,7 +33,8 @@ struct IntegerJob {
   const std::byte* a = nullptr;
   int64_t a_stride = 0;  // In bytes.
   int64_t rows = 0, steps = 0;
-  const std::byte* b = nullptr;  // For each step and each column, `interleave` bytes.
+  const bool* split = nullptr;  // From split_rows, if there is such a routine.
+  const std::byte* b = nullptr;  // For each step and each column, four bytes.
   int64_t columns = 0;
   const int32_t* column_terms = nullptr;
   const int32_t* row_factors = nullptr;  // Null for zeros.
@@ -42,19 +44,27 @@ struct IntegerJob {
 };
 
 struct IntegerRoutines {
-  // The size of one element of the packed A.
-  int64_t element_bytes() const { return 4 / interleave; }
-
-  int64_t interleave, slack, sums_stride;
+  int64_t slack, sums_stride;
   void (*copy_runs)(const RunCopy&);
   void (*multiply)(const IntegerJob&);
 
-  // Returns the sum of the first `depth` elements of a packed row of A.
+  // Returns the sum of the first `depth` elements of a packed row of A that has not been split.
   int32_t (*sum_row)(const std::byte* a, int64_t depth);
 
   // Writes the sum of each column of a panel of B.
   void (*sum_columns)(const std::byte* b, int64_t steps, int64_t columns, int32_t* sums);
+
+  // Splits those of one job's rows that need it, and sets a flag for each row. A split row has its
+  // odd elements in the second half of its stride. Null where no row ever needs it.
+  void (*split_rows)(std::byte* a, int64_t stride, int64_t rows, int64_t depth, int largest_pair,
+                     bool* split);
 };
+
+// The largest magnitude that a sum of some of the two weights of a pair can have.
+inline constexpr int kLargestPair = 256;
+
+// Returns that magnitude for the pairs, which are adjacent bytes, in some of the packed B.
+int LargestPair(std::span<const std::byte> b);
 
 IntegerRoutines FindIntegerRoutines();
 
