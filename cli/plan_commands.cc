@@ -80,6 +80,7 @@ absl::Status VerifyPlan(const std::string& path, bool json) {
   summary.json()["valid"] = true;
   summary.AddLine("valid", "every value is intact whenever it is read");
   summary.AddMemory(*file.plan);
+  summary.AddDequantizedNodes(*file.plan);
   summary.Print(json);
   return absl::OkStatus();
 }

@@ -56,7 +56,7 @@ def test_another_type_of_the_same_width_is_refused(cast):
 
 def test_without_ml_dtypes_a_model_loads_and_its_output_says_what_is_missing(cast, monkeypatch):
     monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    assert cast("bfloat16", np.float32).inputs[0] == memfit.Port("x", None, ("N",))
     model = cast(np.float32, "bfloat16")
-    assert model.outputs[0] == memfit.Port("y", None, ("N",))
     with pytest.raises(ImportError, match="bfloat16.*install ml_dtypes"):
         model.run(np.float32([1]))

@@ -54,8 +54,8 @@ def test_the_example_runs_as_planned_in_every_mode():
 
 @pytest.mark.parametrize("name", ["mix", ""])
 def test_plan_lists_a_node_that_runs_in_float_once_however_it_is_tiled(name):
-    assert report("plan", "graph.txtpb")["dequantized_nodes"] == []
-    assert "in float" not in memfit("plan", "graph.txtpb").stdout
+    assert report("plan", EXAMPLE)["dequantized_nodes"] == []
+    assert "in float" not in memfit("plan", EXAMPLE).stdout
     nodes = [
         node("QuantizeLinear", "x scale zero", "q"),
         node("DequantizeLinear", "q scale zero", "d"),

@@ -63,8 +63,10 @@ ValueId MoveElements(Builder& builder, const Node& node, const QuantizedTensor& 
 std::optional<QuantizedTensor> Moved(Builder& builder, const Node& node, QuantizedTensor tensor) {
   if (node.op->view != nullptr) return Viewed(builder, tensor, node);
   if (node.op->name == "Gather") {
-    if (builder.type(tensor.zero_point).dtype != builder.type(tensor.elements).dtype)
+    if (tensor.zero_point &&
+        builder.type(tensor.zero_point).dtype != builder.type(tensor.elements).dtype) {
       return std::nullopt;
+    }
     return Gathered(builder, tensor, node.inputs[1], node.attributes.Int("axis"));
   }
   if (!IsPerTensor(builder, tensor)) return std::nullopt;
@@ -88,7 +90,8 @@ ValueId RecognizeLaterDequantize(Builder& builder, const Node& node) {
       name != "Concat") {
     return {};
   }
-  const std::optional<QuantizedTensor> tensor = BeforeDequantizing(builder, node.inputs[0]);
+  std::optional<QuantizedTensor> tensor = BeforeDequantizing(builder, node.inputs[0]);
+  if (!tensor && name == "Gather") tensor = NarrowWeights(builder, node.inputs[0]);
   const std::optional<QuantizedTensor> moved = tensor ? Moved(builder, node, *tensor) : tensor;
   return moved ? Dequantized(builder, *moved, builder.type(node.inputs[0]).dtype) : ValueId();
 }

@@ -15,25 +15,55 @@ constexpr int64_t kMaxPieces = 4096;
 // Kernels work on whole vectors of columns or channels.
 constexpr int64_t kVectorLanes = 16;
 
+// Whether `elements` are of 4 or 2 bits, and Widened has not yet packed them.
+bool NeedsPacking(const Builder& builder, ValueId elements) {
+  const TensorType type = builder.type(elements);
+  if (!IsSubByte(type.dtype) || type.elements() % (8 / BitWidth(type.dtype)) != 0) return false;
+  const std::optional<Node> reshape = builder.Producer(elements, "Reshape");
+  const auto unpack = reshape ? builder.Producer(reshape->inputs[0], "UnpackBits") : std::nullopt;
+  return !unpack || !builder.Producer(unpack->inputs[0], "PackBits");
+}
+
+// Dequantises `weights`. Elements of 4 or 2 bits stay packed until the run needs them.
+ValueId Widened(Builder& builder, QuantizedTensor weights) {
+  if (NeedsPacking(builder, weights.elements)) {
+    const TensorType type = builder.type(weights.elements);
+    const ValueId bytes =
+        builder.Emit("PackBits", {builder.Reshape(weights.elements, {type.elements()})});
+    weights.elements = builder.Reshape(
+        builder.Emit("UnpackBits", {bytes}, {{"to", static_cast<int64_t>(type.dtype)}}),
+        type.shape);
+  }
+  return Dequantized(builder, weights);
+}
+
+// The extent of a piece along `axis`: a multiple of `unit` that cuts no block.
+int64_t PieceSize(const TensorType& type, const QuantizedTensor& weights, int axis, int64_t unit) {
+  const int64_t extent = type.shape[axis];
+  if (type.elements() <= kPieceElements) return extent;
+  int64_t size = kPieceElements / (type.elements() / extent);
+  if (size > kVectorLanes) size -= size % kVectorLanes;
+  if (weights.blocked() && weights.axis == axis)
+    unit = Times(unit / std::gcd(unit, weights.block_size), weights.block_size);
+  return std::max(size - size % unit, AlignUp(CeilDiv(extent, kMaxPieces), unit));
+}
+
 // Cuts `weights` along `axis`, at multiples of `unit`. `emit` makes the piece of the result for a
 // range of that axis from its widened weights, and the pieces are concatenated on `output_axis`.
 ValueId InPieces(Builder& builder, const QuantizedTensor& weights, int axis, int64_t unit,
                  int output_axis, absl::FunctionRef<ValueId(ValueId, Span)> emit) {
   const TensorType type = builder.type(weights.elements);
-  if (type.elements() <= kPieceElements) return {};
-  const int64_t extent = type.shape[axis];
-  int64_t size = kPieceElements / (type.elements() / extent);
-  if (size > kVectorLanes) size -= size % kVectorLanes;
-  if (weights.blocked() && weights.axis == axis)
-    unit = Times(unit / std::gcd(unit, weights.block_size), weights.block_size);
-  size = std::max(size - size % unit, AlignUp(CeilDiv(extent, kMaxPieces), unit));
-  if (size >= extent) return {};
+  const int64_t extent = type.shape[axis], size = PieceSize(type, weights, axis, unit);
+  if (size >= extent) {
+    const bool packs = type.elements() > 0 && NeedsPacking(builder, weights.elements);
+    return packs ? emit(Widened(builder, weights), {0, extent}) : ValueId();
+  }
   Values pieces;
   for (int64_t begin = 0; begin < extent; begin += size) {
     const Span span = {begin, std::min(begin + size, extent)};
     const auto slice = Sliced(builder, weights, SliceAlong(axis, span.begin, span.end));
     if (!slice) return {};
-    pieces.push_back(emit(Dequantized(builder, *slice), span));
+    pieces.push_back(emit(Widened(builder, *slice), span));
   }
   return builder.Emit("Concat", std::move(pieces), {{"axis", output_axis}});
 }

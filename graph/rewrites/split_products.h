@@ -7,7 +7,7 @@
 
 namespace memfit {
 
-// Both return an invalid id if the weights are small, or cannot be split.
+// Both return an invalid id if the node is best left as it is.
 
 // Splits a MatMul, whose input `side` is `weights`, by the rows of A or the columns of B.
 ValueId SplitMatMul(Builder& builder, const Node& node, int side, const QuantizedTensor& weights);

@@ -1,6 +1,7 @@
 #include "memfit/planner/schedule/fold.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "memfit/graph/op.h"
 #include "memfit/graph/specialize/limits.h"
@@ -13,6 +14,29 @@ constexpr int64_t kMinAllowedGrowth = 1 << 20;
 // folded.
 constexpr int64_t kNegligibleBytes = 4096;
 
+// The bytes that each value would take as a constant. Elements of 4 or 2 bits are packed by the
+// kernels that multiply by them, but take a byte each on their way to being dequantised.
+IdVector<ValueId, int64_t> BytesIfFolded(const Graph& graph) {
+  IdVector<ValueId, int64_t> bytes;
+  for (const Value& value : graph.values) bytes.Add(value.type.stored_bytes());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const bool is_view_of_unpacked =
+        node.op->view != nullptr &&
+        bytes[node.outputs[0]] > graph.values[node.outputs[0]].type.stored_bytes();
+    if (node.op->dequantizes || is_view_of_unpacked)
+      bytes[node.inputs[0]] = graph.values[node.inputs[0]].type.bytes();
+  }
+  return bytes;
+}
+
+// Whether the node turns narrow weights into wider ones.
+bool Widens(const Graph& graph, const Node& node) {
+  if (node.inputs.empty() || !node.inputs[0]) return false;
+  const DType from = graph.values[node.inputs[0]].type.dtype;
+  const DType to = graph.values[node.outputs[0]].type.dtype;
+  return IsSubByte(to) || (IsFloat(to) && from != DType::kBool && BitWidth(from) < BitWidth(to));
+}
+
 }  // namespace
 
 Folding::Folding(const Graph& graph, const Target& target) : Folding(graph) {
@@ -20,12 +44,12 @@ Folding::Folding(const Graph& graph, const Target& target) : Folding(graph) {
 }
 
 Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
-  int64_t allowed_growth = 0;
+  int64_t share = 0, grown = 0;
   for (const ValueId id : graph.values.ids()) {
     facts_[id].constant = graph.values[id].constant != nullptr;
-    if (facts_[id].constant) allowed_growth += graph.values[id].type.stored_bytes() / 16;
+    if (facts_[id].constant) share += graph.values[id].type.stored_bytes() / 16;
   }
-  allowed_growth = std::max(allowed_growth, kMinAllowedGrowth);
+  const IdVector<ValueId, int64_t> bytes = BytesIfFolded(graph);
   // A constant stays in memory only if it has a reader that is not folded, so folding its last
   // reader frees its bytes.
   IdVector<ValueId, int> readers = ReaderCounts(graph);
@@ -33,12 +57,13 @@ Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
     const auto is_constant = [&](ValueId input) { return !input || IsConstant(input); };
     if (node.op == &OpaqueOp() || !std::ranges::all_of(node.inputs, is_constant)) continue;
     int64_t growth = 0;
-    for (const ValueId output : node.outputs) growth += graph.values[output].type.stored_bytes();
+    for (const ValueId output : node.outputs) growth += bytes[output];
     for (const ValueId input : node.inputs) {
-      if (input && --readers[input] == 0) growth -= graph.values[input].type.stored_bytes();
+      if (input && --readers[input] == 0) growth -= bytes[input];
     }
-    if (growth <= std::max(allowed_growth, kNegligibleBytes)) {
-      allowed_growth -= growth;
+    const int64_t allowed = Widens(graph, node) ? share : std::max(share, kMinAllowedGrowth);
+    if (growth <= std::max(allowed - grown, kNegligibleBytes)) {
+      grown += growth;
       for (const ValueId output : node.outputs) facts_[output].constant = true;
       continue;
     }

@@ -14,9 +14,9 @@ namespace memfit {
 class Folding {
  public:
   // A node whose inputs are all constant is folded, unless the folded results together would grow
-  // the model's constants by more than a sixteenth or 1 MiB, whichever is more. Sizes are those of
-  // the stored bytes, so unpacking a 4-bit constant is no growth. The constructor computes only the
-  // one-element constants that steps read, which kernels may embed.
+  // the model's constants by more than a sixteenth or 1 MiB, whichever is more. A node that widens
+  // narrow weights gets only the sixteenth. The constructor computes only the one-element constants
+  // that steps read, which kernels may embed.
   Folding(const Graph& graph, const Target& target);
 
   // Like the above, but computes nothing, so Describe gives no scalars.

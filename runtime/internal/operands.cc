@@ -21,11 +21,18 @@ std::string NameOfOperand(const Graph& graph, size_t operand) {
 // Pinned memory is the host's memory too.
 Place AddressSpaceOf(Place place) { return place.on_host() ? Place{} : place; }
 
+// Elements of 4 or 2 bits take a byte each, so a tensor of bytes can receive them.
+TensorType AsBytes(TensorType type) {
+  if (IsSubByte(type.dtype))
+    type.dtype = IsSigned(type.dtype) && !IsFloat(type.dtype) ? DType::kInt8 : DType::kUint8;
+  return type;
+}
+
 absl::Status CheckTensor(const Program& program, ValueId value, const Tensor& tensor,
                          bool written) {
   const Value& expected = program.plan->graph.values[value];
   if (!tensor) return Invalid("no tensor was given");
-  if (tensor.type() != expected.type) {
+  if (tensor.type() != expected.type && !(written && tensor.type() == AsBytes(expected.type))) {
     return Invalid("expected ", ToString(expected.type), ", but got ", ToString(tensor.type()));
   }
   const StorageId storage = program.plan->placements[value].storage;

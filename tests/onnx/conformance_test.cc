@@ -54,9 +54,11 @@ testing::AssertionResult Matches(const Tensor& got, const Tensor& expected) {
 }
 
 // ONNX has since corrected Attention without a new opset: the soft cap comes before the mask, and
-// the scores are numbered in that order. These cases expect the old results.
+// the scores are numbered in that order. These cases expect the old results. It has also corrected
+// the signed cases of QLinearMatMul, whose results wrapped where the op saturates.
 bool IsSuperseded(const fs::path& folder) {
   const std::string name = folder.filename();
+  if (name.starts_with("test_qlinearmatmul_") && absl::StrContains(name, "_int8_")) return true;
   return !name.ends_with("_expanded") && (absl::StrContains(name, "qk_matmul_softcap") ||
                                           absl::StrContains(name, "qk_matmul_bias"));
 }

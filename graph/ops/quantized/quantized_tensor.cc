@@ -119,8 +119,9 @@ std::optional<QuantizedTensor> ReadWeights(Builder& builder, ValueId value, int 
   const int side = builder.type(node->inputs[0]) == builder.type(value) ? 0 : 1;
   if (builder.type(node->inputs[side]) != builder.type(value)) return std::nullopt;
   std::optional<QuantizedTensor> tensor = ReadWeights(builder, node->inputs[side], depth + 1);
-  if (!tensor || tensor->scale) return std::nullopt;
-  tensor->scale = node->inputs[1 - side];
+  const ValueId factor = node->inputs[1 - side];
+  if (!tensor || (tensor->scale && builder.type(factor).rank() > 0)) return std::nullopt;
+  tensor->scale = tensor->scale ? builder.Emit("Mul", {tensor->scale, factor}) : factor;
   return tensor;
 }
 
@@ -244,7 +245,7 @@ QuantizedTensor Gathered(Builder& builder, QuantizedTensor tensor, ValueId indic
         "Mod", {builder.Cast(indices, DType::kInt64), number(std::max<int64_t>(shape[axis], 1))});
     positions = builder.Emit("Div", {from_start, number(tensor.block_size)});
   }
-  tensor.scale = BeforeWidening(builder, tensor.scale);
+  if (tensor.scale) tensor.scale = BeforeWidening(builder, tensor.scale);
   for (ValueId* parameter : VaryingParameters(builder, tensor)) {
     if (!builder.status().ok()) break;
     const Shape own = PaddedShape(builder, *parameter, rank);
