@@ -29,6 +29,20 @@ IdVector<ValueId, int64_t> BytesIfFolded(const Graph& graph) {
   return bytes;
 }
 
+// Which values are read only by views that are together no larger, as when weights are split.
+// Folding all of those views frees the value, so none of them is growth.
+IdVector<ValueId, uint8_t> SplitValues(const Graph& graph, IdVector<ValueId, int64_t> bytes,
+                                       IdVector<ValueId, int> readers) {
+  for (const Node& node : graph.nodes) {
+    if (node.op->view == nullptr) continue;
+    --readers[node.inputs[0]];
+    for (const ValueId output : node.outputs) bytes[node.inputs[0]] -= bytes[output];
+  }
+  IdVector<ValueId, uint8_t> split;
+  for (const ValueId id : graph.values.ids()) split.Add(readers[id] == 0 && bytes[id] >= 0);
+  return split;
+}
+
 // Whether the node turns narrow weights into wider ones.
 bool Widens(const Graph& graph, const Node& node) {
   if (node.inputs.empty() || !node.inputs[0]) return false;
@@ -53,6 +67,7 @@ Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
   // A constant stays in memory only if it has a reader that is not folded, so folding its last
   // reader frees its bytes.
   IdVector<ValueId, int> readers = ReaderCounts(graph);
+  const IdVector<ValueId, uint8_t> split = SplitValues(graph, bytes, readers);
   for (const Node& node : graph.nodes) {
     const auto is_constant = [&](ValueId input) { return !input || IsConstant(input); };
     if (node.op == &OpaqueOp() || !std::ranges::all_of(node.inputs, is_constant)) continue;
@@ -61,6 +76,7 @@ Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
     for (const ValueId input : node.inputs) {
       if (input && --readers[input] == 0) growth -= bytes[input];
     }
+    if (node.op->view != nullptr && split[node.inputs[0]]) growth = 0;
     const int64_t allowed = Widens(graph, node) ? share : std::max(share, kMinAllowedGrowth);
     if (growth <= std::max(allowed - grown, kNegligibleBytes)) {
       grown += growth;
