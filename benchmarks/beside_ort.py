@@ -5,6 +5,7 @@ Otherwise the inputs are made up, and ONNX Runtime's outputs are the expected on
 """
 
 import argparse
+import functools
 import json
 import statistics
 import subprocess
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx.parser
 import onnxruntime
 from numpy.typing import NDArray
 
@@ -44,6 +46,16 @@ def open_session(model: Path | bytes, threads: int, exact: bool = False) -> Any:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+@functools.cache
+def ort_saturates() -> bool:
+    """Whether ONNX Runtime's default clamps pairs of products to 16 bits, as it does on AVX2."""
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21]>
+      g (uint8[8, 64] a, int8[64, 8] b) => (int32[8, 8] y) { y = MatMulInteger(a, b) }""")
+    inputs = {"a": np.full((8, 64), 255, np.uint8), "b": np.full((64, 8), 127, np.int8)}
+    (sums,) = open_session(model.SerializeToString(), 1).run(None, inputs)
+    return bool((sums != 64 * 255 * 127).any())
 
 
 def make_up(port: Any) -> NDArray[Any]:

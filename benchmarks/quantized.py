@@ -21,13 +21,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx.parser
 from beside_ort import (
     Arrays,
     median_ms,
     memfit_outputs,
     open_session,
     openvino_run,
+    ort_saturates,
     print_head,
     print_row,
     run_command,
@@ -54,15 +54,6 @@ def original_of(model: Path) -> Path | None:
     stems = ["_".join(words[:count]) for count in range(len(words) - 1, 0, -1)]
     paths = (model.with_stem(stem + suffix) for stem in stems for suffix in ("", "_fp32"))
     return next((path for path in paths if path.exists() and path != model), None)
-
-
-def ort_saturates() -> bool:
-    """Whether ONNX Runtime's default clamps pairs of products to 16 bits, as it does on AVX2."""
-    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21]>
-      g (uint8[8, 64] a, int8[64, 8] b) => (int32[8, 8] y) { y = MatMulInteger(a, b) }""")
-    inputs = {"a": np.full((8, 64), 255, np.uint8), "b": np.full((64, 8), 127, np.int8)}
-    (sums,) = open_session(model.SerializeToString(), 1).run(None, inputs)
-    return bool((sums != 64 * 255 * 127).any())
 
 
 def hold_to_avx2(parser: argparse.ArgumentParser, library: str | None) -> None:

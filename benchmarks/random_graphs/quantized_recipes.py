@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from beside_ort import ort_saturates
 from growing import Graph, Value, require
 from network_recipes import channels, groups, scalar, window
 from numpy.typing import DTypeLike
@@ -84,10 +85,14 @@ def product(g: Graph, op: str, x: Operand, shape: list[int], **settings: Any) ->
     dtype = np.dtype(g.choice(["int8", "int8", "uint8"]))
     exponent = -7 - round(math.log2(terms) / 2)
     each = g.choice([[], [shape[axis]]])
+    form = g.randrange(4)
+    if form < 2 and ort_saturates():  # Its sums are still exact if both operands are unsigned.
+        require(x[0].dtype == np.uint8)
+        dtype = x[0].dtype
     w = (g.given(draw_bytes(g, shape, dtype), fed=0.1), *parameters(g, dtype, exponent, each))
     bias = g.constant(g.numbers.integers(-9000, 9000, shape[axis]), np.int32)
     scale = x[1].array * w[1].array
-    if (form := g.randrange(4)) == 0:
+    if form == 0:
         operands = [*x, *w, *parameters(g, x[0].dtype), g.maybe(bias) if op == "Conv" else None]
         return g(f"QLinear{op}", *operands, **settings)
     if form == 1:

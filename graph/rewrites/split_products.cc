@@ -9,7 +9,7 @@
 namespace memfit {
 namespace {
 
-constexpr int64_t kPieceElements = (1 << 20) / sizeof(float);
+constexpr int64_t kPieceElements = (256 << 10) / sizeof(float);
 // Pieces grow beyond kPieceElements rather than be more than this many.
 constexpr int64_t kMaxPieces = 4096;
 // Kernels work on whole vectors of columns or channels.

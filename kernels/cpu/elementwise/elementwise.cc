@@ -26,7 +26,8 @@ std::vector<int> ByteInputs(const Call& call) {
     const std::optional<Operand>& input = call.inputs[i];
     if (!input || input->type.elements() == 1) continue;
     if (!IsByte(input->type.dtype) || input->shape() != output.shape() ||
-        !SameStrides(output.shape(), input->strides, call.inputs[inputs.empty() ? i : inputs[0]]->strides)) {
+        !SameStrides(output.shape(), input->strides,
+                     call.inputs[inputs.empty() ? i : inputs[0]]->strides)) {
       return {};
     }
     inputs.push_back(i);
@@ -44,7 +45,8 @@ class Elementwise {
         work_(call.outputs[0].type.elements() * fused_.operations() / 3),
         pool_(std::move(pool)),
         byte_inputs_(ByteInputs(call)) {
-    if (!byte_inputs_.empty() && tiling_.column_stride(1 + byte_inputs_[0]) != 1) byte_inputs_.clear();
+    if (!byte_inputs_.empty() && tiling_.column_stride(1 + byte_inputs_[0]) != 1)
+      byte_inputs_.clear();
   }
 
   void Run(const Launch& launch) const {
@@ -150,7 +152,10 @@ Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool) {
   Operand& output = call.outputs[0];
   const AxisOrder order = OrderOfInputs(call);
   // Bytes are transposed faster by a copy of their own.
-  const bool transposes_bytes = IsByte(output.type.dtype) && ContiguousAxis(output.shape(), output.strides) != ContiguousAxis(output.shape(), DenseStrides(output.shape(), order));
+  const bool transposes_bytes =
+      IsByte(output.type.dtype) &&
+      ContiguousAxis(output.shape(), output.strides) !=
+          ContiguousAxis(output.shape(), DenseStrides(output.shape(), order));
   if (!output.fixed_strides || !ContiguousAxis(output.shape(), output.strides) || transposes_bytes)
     output.strides = DenseStrides(output.shape(), order);
   std::vector<Strides> strides = {output.strides};

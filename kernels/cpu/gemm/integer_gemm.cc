@@ -163,7 +163,7 @@ class IntegerGemm::Worker {
   const uint8_t a_zero_point_;
   int64_t row_ = 0, rows_ = 0, packed_group_ = -1;
   int64_t jobs_ = 0, job_rows_ = 0;  // How the block's rows are divided among microkernel calls.
-  bool has_b_zero_points_;  // Whether any is not zero, as packed.
+  bool has_b_zero_points_;           // Whether any is not zero, as packed.
   bool split_[kBlockRows];
   int32_t row_factors_[kBlockRows];
   alignas(64) int32_t column_terms_[kMaxPanelColumns] = {};

@@ -77,7 +77,9 @@ class Panels {
     return reinterpret_cast<const int32_t*>(packed) + weights_end();
   }
 
-  int32_t LargestPairOf(const std::byte* packed) const { return ColumnSums(packed)[groups_ * columns_]; }
+  int32_t LargestPairOf(const std::byte* packed) const {
+    return ColumnSums(packed)[groups_ * columns_];
+  }
 
   // Each tap's channels are cut into chunks of this many rows. The last may be shorter.
   int64_t chunk() const { return chunk_; }

@@ -25,7 +25,8 @@ int64_t StepsBelow(int64_t limit, int64_t at, int64_t stride) {
 
 RowPacker::RowPacker(const Operand& a, int64_t channels, int64_t taps)
     : channels_(channels),
-      row_bytes_(StrideFor(taps * channels + routines_.slack) * (routines_.split_rows != nullptr ? 2 : 1)),
+      row_bytes_(StrideFor(taps * channels + routines_.slack) *
+                 (routines_.split_rows != nullptr ? 2 : 1)),
       end_(BytesSpanned(a.type, {a.strides})->end),
       flip_(IsSigned(a.type.dtype) ? 128 : 0) {}
 

@@ -77,8 +77,9 @@ AxisExtents ArrangeReduction(Call& call, const Ints& axes) {
   return *ExtentsOf(input.shape(), order, axes);
 }
 
-// Reduces down the columns of one matrix, as a global pool does, or all of a tensor. Each thread reduces a band of the
-// rows, which it most likely wrote itself, and the partial results are then combined.
+// Reduces down the columns of one matrix, as a global pool does, or all of a tensor. Each thread
+// reduces a band of the rows, which it most likely wrote itself, and the partial results are then
+// combined.
 KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float divisor,
                            const ThreadPoolPtr& pool) {
   const int parts = pool->PartsFor(rows * columns);
@@ -88,10 +89,13 @@ KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float 
         pool->Run(parts, [&](int part) {
           const int64_t begin = rows * part / parts, end = rows * (part + 1) / parts;
           const float* const band = AsFloats(launch.inputs[0]) + begin * columns;
-          if (columns == 1) return routines.reduce_rows(kind, band, 1, end - begin, 1, partial + part);
-          routines.reduce_columns(kind, band, end - begin, columns, columns, 1, partial + part * columns);
+          if (columns == 1)
+            return routines.reduce_rows(kind, band, 1, end - begin, 1, partial + part);
+          routines.reduce_columns(kind, band, end - begin, columns, columns, 1,
+                                  partial + part * columns);
         });
-        routines.reduce_columns(kind, partial, parts, columns, columns, divisor, AsFloats(launch.outputs[0]));
+        routines.reduce_columns(kind, partial, parts, columns, columns, divisor,
+                                AsFloats(launch.outputs[0]));
         return absl::OkStatus();
       });
   choice.workspaces = {{parts * columns * kFloatBytes}};

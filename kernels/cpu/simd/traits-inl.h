@@ -49,7 +49,7 @@ constexpr bool kHasScaleByPowerOfTwo = HWY_ARCH_X86 && HWY_MAX_BYTES >= 64;
 constexpr bool kHasByteProducts = HWY_ARCH_X86 && HWY_MAX_BYTES >= 32;
 
 // One instruction looks each byte up in a table of 16 bytes, or of two vectors of 64.
-constexpr bool kHasByteShuffles = !HWY_ARCH_X86 || HWY_MAX_BYTES >= 32;
+constexpr bool kHasByteShuffles = HWY_ARCH_X86 && HWY_MAX_BYTES >= 32;
 constexpr bool kHasBytePermutes = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
 
 // One instruction adds four products of 8-bit integers to each 32-bit lane: x86's VNNI. Highway has

@@ -21,7 +21,8 @@ HWY_INLINE Bytes LookUpVector(const uint8_t* table, Bytes x) {
   if constexpr (kHasBytePermutes) {
     const auto index = hn::IndicesFromVec(kTag, hn::And(x, hn::Set(kTag, 127)));
     const auto half = [&](const uint8_t* from) MEMFIT_LAMBDA {
-      return hn::TwoTablesLookupLanes(kTag, hn::LoadU(kTag, from), hn::LoadU(kTag, from + 64), index);
+      return hn::TwoTablesLookupLanes(kTag, hn::LoadU(kTag, from), hn::LoadU(kTag, from + 64),
+                                      index);
     };
     return hn::IfThenElse(hn::Gt(x, hn::Set(kTag, 127)), half(table + 128), half(table));
   }

@@ -80,9 +80,8 @@ HWY_INLINE void ForRowVectors(const std::byte* a, int64_t depth, const Visit& vi
 
 int32_t SumRow(const std::byte* a, int64_t depth) {
   VI sum = hn::Zero(di);
-  ForRowVectors(a, depth, [&](auto x) MEMFIT_LAMBDA {
-    sum = hn::Add(sum, hn::BitCast(di, hn::SumsOf8(x)));
-  });
+  ForRowVectors(a, depth,
+                [&](auto x) MEMFIT_LAMBDA { sum = hn::Add(sum, hn::BitCast(di, hn::SumsOf8(x))); });
   return hn::ReduceSum(di, sum);
 }
 
@@ -90,8 +89,8 @@ void SumColumns(const std::byte* b, int64_t steps, int64_t columns, int32_t* sum
   ForVectors(columns, [&](int64_t column, int64_t count) MEMFIT_LAMBDA {
     VI sum = hn::Zero(di);
     for (int64_t step = 0; step < steps; ++step) {
-      sum = AddExactProducts(sum, Integers(0x01010101),
-                             LoadWords(b + (step * columns + column) * 4));
+      sum =
+          AddExactProducts(sum, Integers(0x01010101), LoadWords(b + (step * columns + column) * 4));
     }
     hn::StoreN(sum, di, sums + column, count);
   });

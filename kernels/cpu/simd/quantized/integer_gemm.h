@@ -2,9 +2,9 @@
 // unsigned and B is signed. One step multiplies four elements of a row of A by four rows of B.
 //
 // Sums are exact on every instruction set. Without integer dot products, the quick instruction adds
-// two products in 16 bits and saturates. It is used only for rows of A that are small enough, beside
-// the largest pair of weights, for that never to happen. Other rows are split into their even and
-// their odd elements, as 16-bit integers, and multiplied in 32 bits.
+// two products in 16 bits and saturates. It is used only for rows of A that are small enough,
+// beside the largest pair of weights, for that never to happen. Other rows are split into their
+// even and their odd elements, as 16-bit integers, and multiplied in 32 bits.
 #ifndef MEMFIT_KERNELS_CPU_SIMD_QUANTIZED_INTEGER_GEMM_H_
 #define MEMFIT_KERNELS_CPU_SIMD_QUANTIZED_INTEGER_GEMM_H_
 
@@ -33,7 +33,7 @@ struct IntegerJob {
   const std::byte* a = nullptr;
   int64_t a_stride = 0;  // In bytes.
   int64_t rows = 0, steps = 0;
-  const bool* split = nullptr;  // From split_rows, if there is such a routine.
+  const bool* split = nullptr;   // From split_rows, if there is such a routine.
   const std::byte* b = nullptr;  // For each step and each column, four bytes.
   int64_t columns = 0;
   const int32_t* column_terms = nullptr;
