@@ -10,7 +10,7 @@ namespace memfit {
 std::string_view KindName(const Attribute& attribute) {
   static constexpr std::string_view kNames[] = {
       "an integer",       "a float",  "a string", "a list of integers",
-      "a list of floats", "a tensor", "a graph"};
+      "a list of floats", "a tensor", "a graph",  "a list of strings"};
   return kNames[attribute.index()];
 }
 

@@ -20,7 +20,9 @@ struct Graph;
 using GraphPtr = std::shared_ptr<const Graph>;
 using Ints = Shape;
 using Floats = std::vector<float>;
-using Attribute = std::variant<int64_t, float, std::string, Ints, Floats, ConstantPtr, GraphPtr>;
+using Strings = std::vector<std::string>;
+using Attribute =
+    std::variant<int64_t, float, std::string, Ints, Floats, ConstantPtr, GraphPtr, Strings>;
 
 // Names an attribute's kind for messages, as in "an integer" or "a list of floats".
 std::string_view KindName(const Attribute& attribute);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/ops/families.h"
@@ -9,13 +10,14 @@
 namespace memfit {
 namespace {
 
-// Converts `given` to the kind of `example`, where that is allowed: an integer to a float, or a
-// list of integers, which may be empty, to a list of floats.
+// Converts `given` to the kind of `example`, where that is allowed: an integer to a float, a
+// list of integers to a list of floats, or an empty one to a list of strings.
 std::optional<Attribute> AsKindOf(const Attribute& given, const Attribute& example) {
   const auto* integer = std::get_if<int64_t>(&given);
   if (integer && std::holds_alternative<float>(example)) return static_cast<float>(*integer);
   const auto* list = std::get_if<Ints>(&given);
   if (list && std::holds_alternative<Floats>(example)) return Floats(list->begin(), list->end());
+  if (list && list->empty() && std::holds_alternative<Strings>(example)) return Strings();
   return std::nullopt;
 }
 
@@ -175,6 +177,22 @@ double FlopsOf(const Graph& graph, const Node& node) {
   if (results == 0) return 0;
   if (node.op->flops != nullptr) return node.op->flops(graph, node);
   return node.op->elementwise ? results : 0;
+}
+
+bool HasRandomOps(const Graph& graph) {
+  absl::flat_hash_set<const Graph*> seen;  // Many calls may share a function's body.
+  for (std::vector<const Graph*> pending = {&graph}; !pending.empty();) {
+    const Graph& next = *pending.back();
+    pending.pop_back();
+    for (const Node& node : next.nodes) {
+      if (node.op->random) return true;
+      for (const auto& [name, value] : node.attributes) {
+        const auto* body = std::get_if<GraphPtr>(&value);
+        if (body != nullptr && seen.insert(body->get()).second) pending.push_back(body->get());
+      }
+    }
+  }
+  return false;
 }
 
 std::string Describe(const Graph& graph, const Node& node) {

@@ -218,7 +218,9 @@ class Reader {
 
   absl::StatusOr<Attribute> ReadAttribute(const proto::Attribute& message) {
     const bool single = message.single_case() != proto::Attribute::SINGLE_NOT_SET;
-    if (single + !message.integers().empty() + !message.reals().empty() > 1) {
+    const int lists =
+        !message.integers().empty() + !message.reals().empty() + !message.texts().empty();
+    if (single + lists > 1) {
       return Invalid("it has more than one value");
     }
     if (message.has_integer()) return message.integer();
@@ -230,6 +232,7 @@ class Reader {
       return std::make_shared<const Graph>(std::move(body));
     }
     if (!message.reals().empty()) return Floats(message.reals().begin(), message.reals().end());
+    if (!message.texts().empty()) return Strings(message.texts().begin(), message.texts().end());
     return Ints(message.integers().begin(), message.integers().end());
   }
 

@@ -88,7 +88,8 @@ absl::Status CheckKind(const onnx::AttributeProto& message) {
       {Proto::FLOAT, message.f() != 0},
       {Proto::STRING, !message.s().empty()},
       {Proto::INTS, message.ints_size() > 0},
-      {Proto::FLOATS, message.floats_size() > 0}};
+      {Proto::FLOATS, message.floats_size() > 0},
+      {Proto::STRINGS, message.strings_size() > 0}};
   for (const auto& [kind, set] : fields) {
     if (!set || kind == message.type()) continue;
     return Invalid("its kind is ", Proto::AttributeType_Name(message.type()),
@@ -394,6 +395,8 @@ class Reader {
         return Ints(message.ints().begin(), message.ints().end());
       case onnx::AttributeProto::FLOATS:
         return Floats(message.floats().begin(), message.floats().end());
+      case onnx::AttributeProto::STRINGS:
+        return Strings(message.strings().begin(), message.strings().end());
       case onnx::AttributeProto::TENSOR:
         return ReadOnnxTensor(message.t(), side_files_);
       default:

@@ -58,6 +58,8 @@ absl::Status WriteAttribute(const Attribute& value, proto::Attribute& message) {
     message.mutable_integers()->Assign(integers->begin(), integers->end());
   } else if (const auto* reals = std::get_if<Floats>(&value)) {
     message.mutable_reals()->Assign(reals->begin(), reals->end());
+  } else if (const auto* texts = std::get_if<Strings>(&value)) {
+    message.mutable_texts()->Assign(texts->begin(), texts->end());
   } else if (const auto* tensor = std::get_if<ConstantPtr>(&value)) {
     return WriteTensor(**tensor, *message.mutable_tensor());
   } else {

@@ -51,6 +51,9 @@ int64_t SizeInNodes(const Node& node) {
     if (const auto* text = std::get_if<std::string>(&value)) bytes += text->size();
     if (const auto* list = std::get_if<Ints>(&value)) bytes += sizeof(int64_t) * list->size();
     if (const auto* list = std::get_if<Floats>(&value)) bytes += sizeof(float) * list->size();
+    if (const auto* list = std::get_if<Strings>(&value)) {
+      for (const std::string& text : *list) bytes += sizeof(std::string) + text.size();
+    }
   }
   return std::max<int64_t>(node.outputs.size(), 1) + bytes / kBytesPerNode;
 }
