@@ -1,6 +1,9 @@
 #include "memfit/api/model.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <system_error>
 
@@ -197,10 +200,22 @@ absl::StatusOr<RunReport> Model::Run(std::span<const Tensor> inputs, std::span<T
   });
 }
 
+// Without a seed, each run gets one from the system, so that forked workers differ too.
+absl::StatusOr<RandomState> Model::NextRandomState() const {
+  RandomState state{.seed = options_.seed.value_or(0), .run = random_runs_++};
+  if (!options_.seed && getentropy(&state.seed, sizeof(state.seed)) != 0)
+    return absl::ErrnoToStatus(errno, "the system gives no seed for the random ops");
+  return state;
+}
+
 absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                          const RunOptions& options) const {
   MEMFIT_ASSIGN_OR_RETURN(const PlanEntry entry, Obtain({.tensors = inputs}, /*prepared=*/true));
-  return RunInSegments(*plans_, entry, plan_options_.optimize, inputs, outputs, options);
+  RunOptions seeded = options;
+  if (random_ && !seeded.random) {
+    MEMFIT_ASSIGN_OR_RETURN(seeded.random, NextRandomState());
+  }
+  return RunInSegments(*plans_, entry, plan_options_.optimize, inputs, outputs, seeded);
 }
 
 absl::StatusOr<PlanEntry> Model::Obtain(const PlanKey& key, bool prepared) const {

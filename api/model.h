@@ -7,6 +7,7 @@
 #ifndef MEMFIT_API_MODEL_H_
 #define MEMFIT_API_MODEL_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <set>
@@ -83,6 +84,10 @@ struct ModelOptions {
   // share the weights. Turn it off for a model that is only to be planned: no weights are then
   // read.
   bool prepare = true;
+
+  // Seeds the random ops that have no `seed` of their own. Each run draws new numbers, and a model
+  // that is loaded again repeats them, run for run. Without a seed they are never repeated.
+  std::optional<uint64_t> seed;
 };
 
 // Thread-safe: any number of threads may run one model at once. The child of a fork may use or
@@ -166,6 +171,7 @@ class Model {
   absl::StatusOr<PlanEntry> Obtain(const PlanKey& key, bool prepared) const;
   // Makes the plan for these inputs, and refuses one that exceeds ceiling().
   absl::StatusOr<Plan> MakeWithinBounds(std::vector<TensorType> inputs) const;
+  absl::StatusOr<RandomState> NextRandomState() const;
   absl::StatusOr<RunReport> RunPlan(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                     const RunOptions& options) const;
 
@@ -175,6 +181,8 @@ class Model {
   PlanOptions plan_options_;
   bool planned_again_ = false;
   std::optional<Figures> ceiling_;
+  const bool random_ = HasRandomOps(*source_);
+  mutable std::atomic<uint64_t> random_runs_ = 0;
   mutable State state_{source_->states};
   const std::unique_ptr<PlanCache> plans_;
 };

@@ -88,6 +88,7 @@ absl::StatusOr<ModelOptions> ModelOptionsOf(const char* const* options) {
                             {"max-dim", IntoExtents(chosen.bounds)},
                             {"device", IntoDevice(chosen.device)},
                             {"tf32", Into(chosen.tf32)},
+                            {"seed", Into(chosen.seed)},
                             {"prepare", Into(chosen.prepare)}}));
   return chosen;
 }

@@ -42,7 +42,8 @@ typedef struct memfit_figures {
 
 // Reads a graph, an ONNX model or a saved plan. Options are the flags of `memfit run`: threads=N,
 // goal=speed|memory, budget=SIZE, memory=MODE, dim=NAME=N, max-dim=NAME=N, device=cpu|cuda|cuda:N,
-// tf32=BOOL. The load also packs the weights, unless prepare=false: that is for planning alone.
+// tf32=BOOL, seed=N. The load also packs the weights, unless prepare=false: that is for planning
+// alone.
 memfit_error* memfit_model_load(const char* path, const char* const* options, memfit_model** model);
 void memfit_model_free(memfit_model* model);
 

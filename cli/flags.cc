@@ -231,6 +231,17 @@ void AddDevice(CLI::App& command, GraphFlags& flags) {
                    "Let a GPU round float32 to TF32 in matrix products and convolutions");
 }
 
+void AddSeed(CLI::App& command, std::optional<uint64_t>& seed) {
+  const auto parse = [&seed](const std::string& text) {
+    if (!absl::SimpleAtoi(text, &seed.emplace()))
+      throw CLI::ValidationError("--seed", "'" + text + "' is not an integer from 0 to 2^64 - 1");
+  };
+  command
+      .add_option_function<std::string>(
+          "--seed", parse, "Seed the graph's random ops. Default: new numbers each time")
+      ->type_name("N");
+}
+
 void AddGraphFlags(CLI::App& command, GraphFlags& flags) {
   AddPath(command, "GRAPH", "", flags.path, kGraphHelp)->required();
   AddExtents(command, "--dim", flags.dimensions, "Bind a symbolic dimension, as in batch=8");
@@ -261,6 +272,7 @@ void AddRun(CLI::App& app, RunFlags& flags) {
   run.add_flag("--profile", flags.profile, "Print the time, GFLOP/s and bytes of each step");
   AddOutput(run, "--trace", "FILE", flags.trace,
             "Write the last run's steps as JSON that Perfetto opens");
+  AddSeed(run, flags.seed);
   AddGraphFlags(run, flags);
   run.callback([&flags] {
     if ((flags.profile || !flags.trace.empty()) && flags.device != Place{})

@@ -25,6 +25,7 @@ struct GraphFlags {
   Bindings bounds;
   Place device;
   bool tf32 = false;
+  std::optional<uint64_t> seed;  // Only `run` has this flag.
   bool json = false;
 };
 

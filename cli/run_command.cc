@@ -69,6 +69,7 @@ absl::StatusOr<Outcome> TimeRuns(const Model& model, std::span<const Tensor> inp
   std::vector<double> times;
   for (int run = -1; run < repeat; ++run) {
     if (run == 0) model.state().Reset();  // The warm-up does not count.
+    options.random = run < 0 ? std::optional(RandomState()) : std::nullopt;
     outcome.outputs.assign(model.graph().result_count(), Tensor());
     const Stopwatch stopwatch;
     MEMFIT_ASSIGN_OR_RETURN(outcome.report, model.Run(inputs, outcome.outputs, options));

@@ -185,7 +185,8 @@ ModelOptions OptionsOf(const GraphFlags& flags, const ExecutorOptions& executor)
           .executor = executor,
           .device = flags.device,
           .tf32 = flags.tf32,
-          .prepare = false};  // `plan` reads no weights, and `run` prepares for its inputs' shapes.
+          .prepare = false,  // `plan` reads no weights, and `run` prepares for its inputs' shapes.
+          .seed = flags.seed};
 }
 
 absl::StatusOr<std::unique_ptr<Model>> CreateModel(GraphFile file, const GraphFlags& flags,

@@ -166,6 +166,10 @@ struct Op {
   // tolerates that.
   bool in_place = false;
 
+  // Whether the op draws random numbers, so that its result differs from run to run. Its nodes are
+  // never folded, evaluated during binding or merged. It is neither element-wise nor tiled.
+  bool random = false;
+
   // Whether ONNX defines the op. An ONNX file cannot use memfit's own ops.
   bool in_onnx = true;
 
@@ -202,6 +206,9 @@ absl::StatusOr<Types> InferTypes(const Graph& graph, Node& node);
 // The number of arithmetic operations in a bound node by its op's definition; a kernel may need
 // fewer. An element-wise op counts one per element, and any other op without `flops` counts none.
 double FlopsOf(const Graph& graph, const Node& node);
+
+// Whether `graph`, or a subgraph of it, has a node of a random op.
+bool HasRandomOps(const Graph& graph);
 
 // Names a node for messages, as in "node 'conv1' (Conv)".
 std::string Describe(const Graph& graph, const Node& node);

@@ -11,6 +11,7 @@
 namespace memfit {
 
 class Stream;
+struct RandomState;
 
 // The addresses of one step's operands, in the step's order. Each is that of the element at index
 // zero, or null for an input that is left out. The spans are valid only during the call.
@@ -19,6 +20,7 @@ struct Launch {
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
   std::span<std::byte* const> workspaces;
+  const RandomState* random = nullptr;  // The run's. Null outside a run, as in folding.
 };
 
 // One step's computation, prepared for its shapes and strides. A launch allocates nothing. Each

@@ -3,6 +3,7 @@
 #define MEMFIT_RUNTIME_RUN_OPTIONS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -11,6 +12,12 @@ namespace memfit {
 
 class Arena;
 class Scope;
+
+// What decides the numbers that the random ops draw in one run.
+struct RandomState {
+  uint64_t seed = 0;  // For the nodes that have no `seed` of their own.
+  uint64_t run = 0;   // How many runs came before this one.
+};
 
 // The arena and the scope must outlive the run.
 struct RunOptions {
@@ -24,6 +31,10 @@ struct RunOptions {
   // changes an input, the run fails with an error that names it. This is slow, and the copies that
   // it makes are not counted in `working_bytes`.
   bool check = false;
+
+  // Gives the run these random numbers, whatever other runs there are. Without it, a Model gives
+  // each run its next ones (see ModelOptions::seed), and an Executor uses RandomState{}.
+  std::optional<RandomState> random;
 };
 
 // Where a run kept its values and workspaces.

@@ -139,8 +139,9 @@ absl::StatusOr<Values> NodeBinder::Rewrite(const Node& node, const Types& types)
 
 Values NodeBinder::Append(Node node, Types types) {
   Graph& graph = partial_.graph;
+  subsequences_.Assign(partial_.current, node);
   const bool opaque = node.op == &OpaqueOp();
-  const bool known = !opaque && partial_.AreKnown(node.inputs);
+  const bool known = !opaque && !node.op->random && partial_.AreKnown(node.inputs);
   for (size_t i = 0; i < types.size(); ++i) {
     Value value{.name = absl::StrCat(partial_.current.base_name, "/", node.op->name),
                 .type = std::move(types[i])};

@@ -13,6 +13,7 @@
 #include "memfit/graph/specialize/float16.h"
 #include "memfit/graph/specialize/options.h"
 #include "memfit/graph/specialize/partial_graph.h"
+#include "memfit/graph/specialize/subsequences.h"
 
 namespace memfit {
 
@@ -43,6 +44,7 @@ class NodeBinder {
   PartialGraph& partial_;
   Builder& builder_;
   Cse cse_;
+  Subsequences subsequences_;
   Float16Widener widener_;
   std::vector<const Op*> recognizers_;  // The ops whose `recognize` hooks are run.
   int pattern_depth_ = 0;               // How many of those hooks are running, one inside another.

@@ -31,6 +31,9 @@ struct CurrentNode {
   std::string base_name;    // The name of its last output. New values are named after this.
   bool in_float32 = false;  // Whether its float16 arithmetic is done in float32.
   absl::Status status;      // The first error that a Builder call has met.
+
+  // The `base_name` of the top-level node that it is, or whose subgraph it is in.
+  std::string top_level_name;
 };
 
 struct PartialGraph {

@@ -131,6 +131,7 @@ absl::Status Specializer::InlineNode(const Graph& body, const Node& source, Valu
                             Resolve(*body.values[output].declared, options_.bindings));
   }
   partial_.current.name = source.name;
+  if (&body == &source_) partial_.current.top_level_name = partial_.current.base_name;
   const ValueId first_new(partial_.graph.values.size());
   const size_t old_nodes = partial_.graph.nodes.size();
   bool& in_float32 = partial_.current.in_float32;

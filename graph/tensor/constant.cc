@@ -7,6 +7,7 @@
 
 #include "absl/log/check.h"
 #include "memfit/base/internal/input_file.h"
+#include "memfit/base/split_mix.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/tensor/packed_bits.h"
 
@@ -16,12 +17,8 @@ namespace {
 constexpr size_t kLeastLentBytes = 64 << 10;
 constexpr int64_t kComparedBytes = 64 << 10;
 
-// SplitMix64 (Steele, Lea and Flood, 2014), taken at any position.
 double Draw(const Seeded& seeded, uint64_t index) {
-  uint64_t z = seeded.seed + (index + 1) * 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  const double unit = static_cast<int32_t>((z ^ (z >> 31)) >> 40) * 0x1p-24;
+  const double unit = static_cast<int32_t>(SplitMix64(seeded.seed, index) >> 40) * 0x1p-24;
   return seeded.low + (seeded.high - seeded.low) * unit;
 }
 

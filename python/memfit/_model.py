@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     memory: Literal["auto", "static", "dynamic", "no-reuse"] | None
     device: str | None
     tf32: bool | None
+    seed: int | None
     dims: Mapping[str, int] | None
     max_dims: Mapping[str, int] | None
     prepare: bool | None  # Whether the load packs the weights. The default is True.

@@ -49,7 +49,8 @@ void Frame::PrepareLaunches() {
     launches_.push_back({.stream = &streams_[program_.steps[id].stream],
                          .inputs = {inputs, step.inputs.size()},
                          .outputs = {outputs, step.outputs.size()},
-                         .workspaces = {outputs + step.outputs.size(), step.workspaces.size()}});
+                         .workspaces = {outputs + step.outputs.size(), step.workspaces.size()},
+                         .random = &random_});
   }
 }
 
@@ -66,6 +67,7 @@ absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
   exhausted_space_ = {};
   replayed_ = false;
   held_ = peak_ = 0;
+  random_ = attempt.options.random.value_or(RandomState());
   for (const std::span<std::byte> plane : planes_) AddHeldBytes(plane.size());
   MEMFIT_RETURN_IF_ERROR(check_overlaps_(program_, attempt.inputs, attempt.outputs, planes_));
   BindInputsAndOutputs(attempt);

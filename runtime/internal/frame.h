@@ -90,6 +90,7 @@ class Frame {
   std::vector<Kernel> kernels_;
   std::vector<std::byte*> slots_;
   std::vector<Launch> launches_;
+  RandomState random_;  // The current run's. The launches point to it.
   StreamSet streams_;
   std::vector<std::unique_ptr<Recording>> recordings_;  // Empty, or one entry for each segment.
   // Another thread can spoil a capture by synchronising the device, so a few may fail.

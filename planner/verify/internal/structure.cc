@@ -283,10 +283,10 @@ absl::StatusOr<Origins> FindOrigins(const Plan& plan, const IdVector<NodeId, boo
       continue;
     }
     const bool view = IsView(plan, node);
-    const bool folded =
-        node.op != &OpaqueOp() && std::ranges::all_of(node.inputs, [&](ValueId input) -> bool {
-          return !input || constant[input];
-        });
+    const bool folded = node.op != &OpaqueOp() && !node.op->random &&
+                        std::ranges::all_of(node.inputs, [&](ValueId input) -> bool {
+                          return !input || constant[input];
+                        });
     if (!view && !folded)
       return Invalid(Describe(graph, node), " is in no step, and is not placed as a view");
     for (const ValueId output : node.outputs) {
