@@ -7,20 +7,6 @@ namespace {
 
 constexpr int64_t kMaxSetting = std::numeric_limits<int32_t>::max();
 
-// Checks and returns the attribute `name`: a list of `count` numbers that are at least `least`,
-// which is also their default.
-absl::StatusOr<Ints> NormalizeList(Attributes& attributes, std::string_view name, int count,
-                                   int least) {
-  if (!attributes.Has(name)) attributes.Set(name, Ints(count, least));
-  const Ints& list = attributes.List(name);
-  if (list.size() == count &&
-      std::ranges::all_of(list, [&](int64_t n) { return n >= least && n <= kMaxSetting; })) {
-    return list;
-  }
-  return Invalid("'", name, "' is ", ToString(list), ", but must be ", count, " numbers from ",
-                 least, " to ", kMaxSetting);
-}
-
 struct Window {
   // Splits `total` between the two ends of an axis. If it is odd, the extra element goes at the
   // start, except under SAME_UPPER.
@@ -85,6 +71,18 @@ Footprints FootprintsOfBatchOrChannels(const Cut& cut) {
 }
 
 }  // namespace
+
+absl::StatusOr<Ints> NormalizeList(Attributes& attributes, std::string_view name, int count,
+                                   int least) {
+  if (!attributes.Has(name)) attributes.Set(name, Ints(count, least));
+  const Ints& list = attributes.List(name);
+  if (list.size() == count &&
+      std::ranges::all_of(list, [&](int64_t n) { return n >= least && n <= kMaxSetting; })) {
+    return list;
+  }
+  return Invalid("'", name, "' is ", ToString(list), ", but must be ", count, " numbers from ",
+                 least, " to ", kMaxSetting);
+}
 
 Footprints FootprintsOfWindow(const Cut& cut) {
   if (cut.axis < 2) return FootprintsOfBatchOrChannels(cut);
@@ -154,6 +152,19 @@ absl::StatusOr<Shape> SlideWindow(const TensorType& input, Attributes& attribute
   }
   attributes.Set("pads", window.pads);
   return result;
+}
+
+absl::Status FoldCeilModeIntoPads(const TensorType& input, Attributes& attributes) {
+  MEMFIT_ASSIGN_OR_RETURN(const Shape places, SlideWindow(input, attributes));
+  MEMFIT_ASSIGN_OR_RETURN(Window window, ReadWindow(input, attributes));
+  for (int i = 0; i < window.rank; ++i) {
+    const int64_t covered = (places[i] - 1) * window.strides[i] + window.dilated_size[i];
+    window.pads[window.rank + i] =
+        std::max<int64_t>(covered - input.shape[2 + i] - window.pads[i], 0);
+  }
+  attributes.Set("pads", window.pads);
+  attributes.Erase("ceil_mode");
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Shape> SlideTransposedWindow(const TensorType& input, Attributes& attributes) {
