@@ -13,7 +13,7 @@ SHAPES = [(3, 17), (64, 4096), (7, 33, 13, 41)]
 IMAGES = [(1, 3, 9, 9), (1, 64, 56, 56), (2, 19, 37, 23)]
 UNARY = """Abs Atan Ceil Celu Cos Dropout Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity
 IsInf IsNaN LeakyRelu Mish Neg Relu Round Selu Shrink Sigmoid Sign Sin Softplus Softsign Tanh
-ThresholdedRelu Trilu"""
+ThresholdedRelu Trilu Acos Asin Asinh Cosh Hardmax LpNormalization Sinh Tan"""
 BINARY = "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul PRelu Pow Sub Sum"
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 

@@ -15,19 +15,17 @@ namespace memfit {
 enum class ElementwiseKind : uint8_t {
   kOther,  // Any other op, element-wise or not.
   kAdd,
-  kAnd,
+  kBitCast,
   kCast,
   kClip,
   kDequantize,
+  kDivision,  // Fails if an integer is divided by zero.
   kGelu,
   kMul,
-  kNot,
-  kOr,
   kPow,
   kQuantize,
   kRelu,
   kVariadic,  // Takes any number of inputs.
-  kXor,
 };
 
 ElementwiseKind ElementwiseKindOf(const Op& op);

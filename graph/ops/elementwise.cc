@@ -41,6 +41,18 @@ absl::StatusOr<Types> InferCast(Operands& in) {
   return InferAs(*dtype, in);
 }
 
+absl::StatusOr<Types> InferBitCast(Operands& in) {
+  const std::optional<DType> dtype = DTypeFromNumber(in.attributes.Int("to"));
+  if (!dtype || BitWidth(*dtype) != BitWidth(in[0].dtype))
+    return Invalid("'to' must be a supported type as wide as ", Name(in[0].dtype));
+  return InferAs(*dtype, in);
+}
+
+absl::StatusOr<Types> InferBitShift(Operands& in) {
+  MEMFIT_RETURN_IF_ERROR(CheckChoice(in.attributes, "direction", {"LEFT", "RIGHT"}));
+  return InferArithmetic(in);
+}
+
 absl::StatusOr<Types> InferGelu(Operands& in) {
   MEMFIT_RETURN_IF_ERROR(CheckChoice(in.attributes, "approximate", {"none", "tanh"}));
   return Types{in[0]};
@@ -128,6 +140,7 @@ std::vector<Op> ElementwiseOps() {
   // These two only concern the 8-bit floats.
   const AttributeSpec saturate = Optional<int64_t>("saturate");
   const AttributeSpec round_mode = Optional<std::string>("round_mode");
+  constexpr TypeSet kWhole = kNumbers & ~kFloats;
   const std::vector<InputSpec> many = {{"inputs", Arity::kMany}};
   std::vector<Op> ops = {
       Unary("Abs", kNumbers),
@@ -147,6 +160,18 @@ std::vector<Op> ElementwiseOps() {
             InferPredicate),
       With(Unary("Cast", kTensors, {Required<int64_t>("to"), saturate, round_mode}, InferCast),
            RecognizeNeedlessCast),
+      {.name = "BitCast",
+       .inputs = {{.name = "X", .stored = true}},
+       .attributes = {Required<int64_t>("to")},
+       .infer = InferBitCast,
+       .elementwise = true},
+      {.name = "BitShift",
+       .types = kWhole,
+       .inputs = {{"X"}, {"Y"}},
+       .attributes = {{"direction", "LEFT", Presence::kRequired}},
+       .infer = InferBitShift,
+       .elementwise = true},
+      Unary("BitwiseNot", kWhole),
       {.name = "PRelu",
        .types = kNumbers,
        .inputs = {{"X"}, {"slope"}},
@@ -181,12 +206,16 @@ std::vector<Op> ElementwiseOps() {
        .upgrade = UpgradeDropout},
       AlignAxesOp(),
   };
-  for (const char* name : {"Atan", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Mish",
-                           "Reciprocal", "Round", "Sigmoid", "Sin", "Softplus", "Sqrt", "Tanh"}) {
+  for (const char* name :
+       {"Acos",    "Acosh", "Asin",  "Asinh",    "Atan", "Atanh", "Ceil", "Cos",        "Cosh",
+        "Erf",     "Exp",   "Expm1", "Floor",    "Log",  "Log1p", "Mish", "Reciprocal", "Round",
+        "Sigmoid", "Sin",   "Sinh",  "Softplus", "Sqrt", "Tan",   "Tanh"}) {
     ops.push_back(Unary(name, kFloats));
   }
   for (const char* name : {"Add", "Div", "Mul", "Sub"}) ops.push_back(Binary(name, kNumbers));
   for (const char* name : {"And", "Or", "Xor"}) ops.push_back(Binary(name, kBools));
+  for (const char* name : {"BitwiseAnd", "BitwiseOr", "BitwiseXor"})
+    ops.push_back(Binary(name, kWhole));
   for (const char* name : {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) {
     ops.push_back(Binary(name, kNumbers, InferPredicate));
   }

@@ -55,7 +55,12 @@ absl::StatusOr<Values> ExpandThresholdedRelu(Builder& builder, const Node& node)
       "Where", {f("Greater", {node.inputs[0], f.FloatAttribute("alpha")}), node.inputs[0], f(0)})};
 }
 
+// Integers are shrunk as floats, because the attributes need not be whole.
 absl::StatusOr<Values> ExpandShrink(Builder& builder, const Node& node) {
+  if (const DType dtype = builder.type(node.inputs[0]).dtype; !IsFloat(dtype)) {
+    const ValueId wide = builder.Cast(node.inputs[0], DType::kFloat64);
+    return Values{builder.Cast(builder.Emit("Shrink", {wide}, node.attributes), dtype)};
+  }
   const Formula f(builder, node);
   const ValueId x = node.inputs[0], bias = f.FloatAttribute("bias"),
                 limit = f.FloatAttribute("lambd");
@@ -223,7 +228,12 @@ std::vector<Op> FunctionOps() {
       Simple("Celu", {{"alpha", 1.0f}}, ExpandCelu),
       Simple("MeanVarianceNormalization", {{"axes", Ints{0, 2, 3}}, {"epsilon", 1e-9f}},
              ExpandMeanVariance),
-      Simple("Shrink", {{"bias", 0.0f}, {"lambd", 0.5f}}, ExpandShrink),
+      {.name = "Shrink",
+       .types = kNumbers,
+       .inputs = {{"X"}},
+       .attributes = {{"bias", 0.0f}, {"lambd", 0.5f}},
+       .infer = InferSame,
+       .expand = ExpandShrink},
       Simple("Softsign", {}, ExpandSoftsign),
       Simple("ThresholdedRelu", {{"alpha", 1.0f}}, ExpandThresholdedRelu),
       Window("BlackmanWindow",

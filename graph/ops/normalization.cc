@@ -1,5 +1,7 @@
 // Normalisations and softmax: ops that rescale a tensor by statistics, which are given or computed
 // from it.
+#include <cmath>
+
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/graph/rewrites/norm_patterns.h"
@@ -173,6 +175,41 @@ Op Softmax(std::string_view name) {
           .in_place = true};
 }
 
+// Hardmax marks the first largest element along the axis.
+absl::StatusOr<Values> ExpandHardmax(Builder& builder, const Node& node) {
+  const TensorType input = builder.type(node.inputs[0]);
+  if (input.elements() == 0) return node.inputs;
+  const int axis = node.attributes.Int("axis");
+  const int end = node.attributes.Int("trailing") != 0 ? input.rank() : axis + 1;
+  const int64_t length = ElementCount(Part(input.shape, axis, end));
+  const int64_t inner = ElementCount(Part(input.shape, end, input.rank()));
+  const ValueId lines =
+      builder.Reshape(node.inputs[0], {input.elements() / (length * inner), length, inner});
+  const ValueId best = builder.Emit("ArgMax", {lines}, {{"axis", 1}});
+  const ValueId positions = builder.Reshape(Iota(builder, DType::kInt64, 0, length), {length, 1});
+  const ValueId marks = builder.Cast(builder.Emit("Equal", {best, positions}), input.dtype);
+  return Values{builder.Reshape(marks, input.shape)};
+}
+
+Op Hardmax() {
+  Op op = Softmax("Hardmax");
+  op.expand = ExpandHardmax;
+  return op;
+}
+
+// A line whose norm is zero is divided by infinity instead, which gives zeros.
+absl::StatusOr<Values> ExpandLpNorm(Builder& builder, const Node& node) {
+  const int64_t p = node.attributes.Int("p");
+  if (p != 1 && p != 2) return Invalid("'p' is ", p, ", but must be 1 or 2");
+  const ValueId x = node.inputs[0];
+  const DType dtype = builder.type(x).dtype;
+  const ValueId norm = builder.Emit(p == 1 ? "ReduceL1" : "ReduceL2", {x},
+                                    {{"axes", Ints{node.attributes.Int("axis")}}});
+  const ValueId is_zero = builder.Emit("Equal", {norm, builder.Scalar(dtype, 0)});
+  return Values{builder.Emit(
+      "Div", {x, builder.Emit("Where", {is_zero, builder.Scalar(dtype, INFINITY), norm})})};
+}
+
 }  // namespace
 
 std::vector<Op> NormalizationOps() {
@@ -180,6 +217,12 @@ std::vector<Op> NormalizationOps() {
   return {
       Softmax("Softmax"),
       Softmax("LogSoftmax"),
+      Hardmax(),
+      {.name = "LpNormalization",
+       .types = kFloats,
+       .inputs = {{"X"}},
+       .attributes = {{"axis", -1}, {"p", 2}},
+       .expand = ExpandLpNorm},
       {.name = "BatchNormalization",
        .types = kFloats,
        .inputs = {{"X"},

@@ -104,6 +104,14 @@ absl::StatusOr<Types> InferAlongAxis(Operands& in) {
   return Types{in[0]};
 }
 
+Op Cumulative(std::string_view name) {
+  return {.name = name,
+          .types = kNumbers,
+          .inputs = {{"X"}, {"axis"}},
+          .attributes = {Optional<int64_t>("axis"), {"exclusive", 0}, {"reverse", 0}},
+          .infer = InferAlongAxis};
+}
+
 absl::StatusOr<Types> InferTopK(Operands& in) {
   MEMFIT_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(in.attributes, in[0].rank()));
   const int64_t k = in.attributes.Int("k");
@@ -138,10 +146,12 @@ std::vector<Op> ReductionOps() {
       Reduce("ReduceLogSumExp", kNumbers, ExpandLogSumExp),
       Arg("ArgMax"),
       Arg("ArgMin"),
-      {.name = "CumSum",
-       .types = kNumbers,
-       .inputs = {{"X"}, {"axis"}},
-       .attributes = {Optional<int64_t>("axis"), {"exclusive", 0}, {"reverse", 0}},
+      Cumulative("CumProd"),
+      Cumulative("CumSum"),
+      {.name = "LogCumSumExp",
+       .types = kFloats,
+       .inputs = {{"X"}},
+       .attributes = {{"axis", 0}},
        .infer = InferAlongAxis},
       {.name = "TopK",
        .types = kNumbers,

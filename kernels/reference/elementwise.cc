@@ -36,13 +36,15 @@ absl::Status Map(const Job& job, Formula formula, IntegerFormula integer_formula
     if (job.has(1)) p.y = job.in(1).Broadcast(index, out.rank());
     if (job.has(2)) p.z = job.in(2).Broadcast(index, out.rank());
     if (!integers) return out.Set(index, formula(p));
-    const std::optional<Integer> result = integer_formula(Integer(p.x), Integer(p.y), p);
+    const std::optional<Integer> result =
+        integer_formula(Integer(p.x), job.has(1) ? Integer(p.y) : 0, p);
     divided_by_zero |= !result;
     out.SetInteger(index, result.value_or(0));
   });
   return divided_by_zero ? Invalid("an integer is divided by zero") : absl::OkStatus();
 }
 
+// An op that takes only integers needs no `formula`.
 Entry Kernel(std::string_view op, Formula formula, IntegerFormula integer_formula = nullptr) {
   return {op, [=](const Job& job) { return Map(job, formula, integer_formula); }};
 }
@@ -85,6 +87,27 @@ absl::Status Cast(const Job& job) {
     saturate ? out.Set(index, x) : out.SetWithoutSaturation(index, x);
   });
   return absl::OkStatus();
+}
+
+// An element of fewer than 8 bits keeps its low bits. An integer or a bool is stored by its value,
+// which gives it the form that its type has in a tensor.
+absl::Status BitCast(const Job& job) {
+  const Elements in = job.in(0), out = job.out();
+  const Operand scalar{.type = {.dtype = out.dtype()}};
+  alignas(int64_t) std::byte bits[sizeof(int64_t)];
+  const Elements element(scalar, bits);
+  ForEachIndex(out.shape(), [&](const Index& index) {
+    element.Copy({}, in, index);
+    if (IsSubByte(out.dtype())) bits[0] &= static_cast<std::byte>((1 << BitWidth(out.dtype())) - 1);
+    IsFloat(out.dtype()) ? out.Copy(index, element, {}) : out.Set(index, element[{}]);
+  });
+  return absl::OkStatus();
+}
+
+// Shifts right if `alpha` is set. A negative count shifts every bit out, as a large one does.
+std::optional<Integer> Shift(Integer x, Integer count, const Point& p) {
+  const int bits = count < 0 || count > 64 ? 64 : static_cast<int>(count);
+  return p.alpha != 0 ? x >> bits : x << bits;
 }
 
 Integer WrappingProduct(Integer x, Integer y) {
@@ -130,19 +153,32 @@ Real Gelu(const Point& p) {
 std::vector<Entry> ElementwiseKernels() {
   return {
       Kernel("Abs", MEMFIT_REAL(std::abs(p.x))),
+      Kernel("Acos", MEMFIT_REAL(std::acos(double(p.x)))),
+      Kernel("Acosh", MEMFIT_REAL(std::acosh(double(p.x)))),
       Kernel("Add", MEMFIT_REAL(p.x + p.y), MEMFIT_INTEGER(x + y)),
       Kernel("And", MEMFIT_REAL(p.x != 0 && p.y != 0)),
+      Kernel("Asin", MEMFIT_REAL(std::asin(double(p.x)))),
+      Kernel("Asinh", MEMFIT_REAL(std::asinh(double(p.x)))),
       Kernel("Atan", MEMFIT_REAL(std::atan(double(p.x)))),
+      Kernel("Atanh", MEMFIT_REAL(std::atanh(double(p.x)))),
+      {"BitCast", BitCast},
+      Kernel("BitShift", nullptr, Shift),
+      Kernel("BitwiseAnd", nullptr, MEMFIT_INTEGER(x & y)),
+      Kernel("BitwiseNot", nullptr, MEMFIT_INTEGER(~x)),
+      Kernel("BitwiseOr", nullptr, MEMFIT_INTEGER(x | y)),
+      Kernel("BitwiseXor", nullptr, MEMFIT_INTEGER(x ^ y)),
       {"Cast", Cast},
       Kernel("Ceil", MEMFIT_REAL(std::ceil(p.x))),
       Kernel("Clip", MEMFIT_REAL(Clip(p.x, p.y, p.z))),
       Kernel("Cos", MEMFIT_REAL(std::cos(double(p.x)))),
+      Kernel("Cosh", MEMFIT_REAL(std::cosh(double(p.x)))),
       Kernel("Div", MEMFIT_REAL(p.x / p.y),
              MEMFIT_INTEGER(y == 0 ? std::nullopt : std::optional(x / y))),
       Kernel("Elu", MEMFIT_REAL(p.x < 0 ? p.alpha * std::expm1(double(p.x)) : p.x)),
       Kernel("Equal", MEMFIT_REAL(p.x == p.y)),
       Kernel("Erf", MEMFIT_REAL(std::erf(double(p.x)))),
       Kernel("Exp", MEMFIT_REAL(std::exp(double(p.x)))),
+      Kernel("Expm1", MEMFIT_REAL(std::expm1(double(p.x)))),
       Kernel("Floor", MEMFIT_REAL(std::floor(p.x))),
       Kernel("Gelu", Gelu),
       Kernel("Greater", MEMFIT_REAL(p.x > p.y)),
@@ -155,6 +191,7 @@ std::vector<Entry> ElementwiseKernels() {
       Kernel("Less", MEMFIT_REAL(p.x < p.y)),
       Kernel("LessOrEqual", MEMFIT_REAL(p.x <= p.y)),
       Kernel("Log", MEMFIT_REAL(std::log(double(p.x)))),
+      Kernel("Log1p", MEMFIT_REAL(std::log1p(double(p.x)))),
       {"Max", Extreme<std::greater<>>},
       {"Min", Extreme<std::less<>>},
       Kernel("Mish", MEMFIT_REAL(p.x * std::tanh(Softplus(p.x)))),
@@ -175,10 +212,12 @@ std::vector<Entry> ElementwiseKernels() {
                                  : p.x < 0 ? -1
                                            : p.x)),
       Kernel("Sin", MEMFIT_REAL(std::sin(double(p.x)))),
+      Kernel("Sinh", MEMFIT_REAL(std::sinh(double(p.x)))),
       Kernel("Softplus", MEMFIT_REAL(Softplus(p.x))),
       Kernel("Sqrt", MEMFIT_REAL(std::sqrt(double(p.x)))),
       Kernel("Sub", MEMFIT_REAL(p.x - p.y), MEMFIT_INTEGER(x - y)),
       Kernel("Swish", MEMFIT_REAL(p.x * Sigmoid(p.alpha * p.x))),
+      Kernel("Tan", MEMFIT_REAL(std::tan(double(p.x)))),
       Kernel("Tanh", MEMFIT_REAL(std::tanh(double(p.x)))),
       Kernel("Where", MEMFIT_REAL(p.x != 0 ? p.y : p.z)),
       Kernel("Xor", MEMFIT_REAL((p.x != 0) != (p.y != 0))),

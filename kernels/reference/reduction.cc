@@ -1,6 +1,7 @@
-// The reference kernels for reductions, ArgMax, ArgMin, CumSum and TopK.
+// The reference kernels for reductions, ArgMax, ArgMin, the cumulative ops and TopK.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "memfit/kernels/reference/job.h"
@@ -61,20 +62,29 @@ absl::Status Arg(const Job& job, bool largest) {
   return absl::OkStatus();
 }
 
-absl::Status CumSum(const Job& job) {
+absl::Status Accumulate(const Job& job, Real initial, Real (*combine)(DType, Real, Real)) {
   const Elements x = job.in(0);
   const int64_t axis = job.Int("axis"), extent = x.shape()[axis];
-  const bool reverse = job.Int("reverse") != 0, exclusive = job.Int("exclusive") != 0;
+  const auto is_set = [&](std::string_view name) {
+    return job.attributes().Has(name) && job.Int(name) != 0;
+  };
+  const bool reverse = is_set("reverse"), exclusive = is_set("exclusive");
   ForEachAlong(x.shape(), ~(AxisSet{1} << axis), {}, [&](Index index) {
-    Real sum = 0;
+    Real result = initial;
     for (int64_t i = 0; i < extent; ++i) {
       index[axis] = reverse ? extent - 1 - i : i;
-      const Real next = Add(x.dtype(), sum, x[index]);
-      job.out().Set(index, exclusive ? sum : next);
-      sum = next;
+      const Real next = combine(x.dtype(), result, x[index]);
+      job.out().Set(index, exclusive ? result : next);
+      result = next;
     }
   });
   return absl::OkStatus();
+}
+
+// Returns log(e^a + e^b).
+Real LogAddExp(DType /*dtype*/, Real a, Real b) {
+  if (a == b) return a + std::numbers::ln2_v<Real>;  // Two infinities have no difference.
+  return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
 struct Candidate {
@@ -115,7 +125,9 @@ std::vector<Entry> ReductionKernels() {
   return {
       {"ArgMax", [](const Job& job) { return Arg(job, true); }},
       {"ArgMin", [](const Job& job) { return Arg(job, false); }},
-      {"CumSum", CumSum},
+      {"CumProd", [](const Job& job) { return Accumulate(job, 1, Multiply); }},
+      {"CumSum", [](const Job& job) { return Accumulate(job, 0, Add); }},
+      {"LogCumSumExp", [](const Job& job) { return Accumulate(job, -INFINITY, LogAddExp); }},
       Reduce("ReduceMax", -INFINITY,
              [](DType, Real a, Real b) { return Beats(b, a, true) ? b : a; }),
       Reduce(

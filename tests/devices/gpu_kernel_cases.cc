@@ -36,8 +36,12 @@ TEST_P(GpuCases, EveryElementwiseOpOnOrdinaryAndSpecialNumbers) {
   const Numbers numbers = {0,  -0.0, 1,  -1,  0.5,      -2.5,      1.5, 3,
                            -7, 1e-3, 20, -20, INFINITY, -INFINITY, NAN};
   const int64_t count = numbers.size();
+  constexpr std::string_view kOnTheHost[] = {
+      "Acos",       "Acosh",      "Asin",       "Asinh",     "Atanh",      "BitCast",
+      "BitShift",   "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cosh",
+      "Dequantize", "Expm1",      "Log1p",      "Quantize",  "Sinh",       "Tan"};
   for (const Op& op : AllOps()) {
-    if (!op.elementwise) continue;
+    if (!op.elementwise || std::ranges::count(kOnTheHost, op.name) > 0) continue;
     for (const DType wanted : {DType::kFloat32, DType::kFloat16}) {
       SCOPED_TRACE(absl::StrCat(op.name, " of ", Name(wanted)));
       TestGraph g;
@@ -60,6 +64,15 @@ TEST_P(GpuCases, EveryElementwiseOpOnOrdinaryAndSpecialNumbers) {
       CheckOnGpu(g, {.relative = dtype == DType::kFloat16 ? 1e-3 : 1e-6, .of_largest = 0});
     }
   }
+}
+
+TEST_P(GpuCases, ElementwiseOpsWithoutAFormulaRunOnTheHost) {
+  TestGraph g;
+  const ValueId x = g("Relu", {g.Input({5, 7})});
+  const ValueId bits = g("BitCast", {x}, {{"to", static_cast<int64_t>(DType::kInt32)}});
+  g.Output(g("Neg", {g("Sinh", {x})}));
+  g.Output(g("BitwiseNot", {bits}));
+  Check(g);
 }
 
 TEST_P(GpuCases, IntegersWrapAndCastsRound) {

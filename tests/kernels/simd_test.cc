@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "memfit/kernels/cpu/simd/gemm.h"
 #include "memfit/kernels/cpu/simd/quantized/integer_gemm.h"
 #include "memfit/tests/kernels/tuned_kernels.h"
@@ -40,10 +41,11 @@ std::vector<std::string_view> FloatOps(size_t inputs) {
             "Mod",  "Pow",        "PRelu", "Equal", "Greater", "GreaterOrEqual",
             "Less", "LessOrEqual"};
   }
-  return {"Abs",     "Atan", "Ceil",        "Cos",        "Elu",   "Erf",   "Exp",
-          "Floor",   "Gelu", "HardSigmoid", "HardSwish",  "IsInf", "IsNaN", "LeakyRelu",
-          "Log",     "Mish", "Neg",         "Reciprocal", "Relu",  "Round", "Selu",
-          "Sigmoid", "Sign", "Sin",         "Softplus",   "Sqrt",  "Swish", "Tanh"};
+  return {"Abs",   "Acos",  "Acosh",    "Asin",        "Asinh",     "Atan",  "Atanh", "Cosh",
+          "Expm1", "Log1p", "Sinh",     "Tan",         "Ceil",      "Cos",   "Elu",   "Erf",
+          "Exp",   "Floor", "Gelu",     "HardSigmoid", "HardSwish", "IsInf", "IsNaN", "LeakyRelu",
+          "Log",   "Mish",  "Neg",      "Reciprocal",  "Relu",      "Round", "Selu",  "Sigmoid",
+          "Sign",  "Sin",   "Softplus", "Sqrt",        "Swish",     "Tanh"};
 }
 
 std::vector<std::pair<std::string_view, Attributes>> UnaryOps() {
@@ -122,12 +124,46 @@ TEST(ElementwiseTest, CastsToEveryType) {
   }
 }
 
+TEST(ElementwiseTest, CastsBetweenAllPlainTypes) {
+  const Numbers small = {0, 1, 2, 7, 100, 127, 3, 0, 1};
+  const Numbers wide = {0, -1, 300, -129, 65519, 65520, 0x1.010001p24, -0x1p31, 0x1p31 - 1};
+  for (const DType from : kDTypes) {
+    for (const DType to : kDTypes) {
+      if (from == to || (SetOf(from, to) & kNarrow) != 0) continue;
+      SCOPED_TRACE(absl::StrCat(Name(from), " to ", Name(to)));
+      Numbers numbers = IsFloat(from) ? SpecialValues() : small;
+      if (IsSigned(from) && BitWidth(from) >= 32)
+        numbers.insert(numbers.end(), wide.begin(), wide.end());
+      TestGraph g;
+      const ValueId x = g.Input({std::ssize(numbers)}, numbers, from);
+      ExpectLikeReference(g, g("Cast", {x}, {{"to", static_cast<int64_t>(to)}}), "cpu/elementwise",
+                          kExact);
+    }
+  }
+}
+
+TEST(ElementwiseTest, FusedIntegerOpsInAnyLayout) {
+  ForSeeds(60, [](TestGraph& g) {
+    const DType dtype = g.OneOf({DType::kInt8, DType::kUint16, DType::kInt32, DType::kInt64});
+    const Shape shape = RandomShape(g);
+    const auto input = [&] {
+      Shape broadcast = shape;
+      for (int64_t& extent : broadcast) extent = g.OneIn(3) ? 1 : extent;
+      return g.StridedInput(broadcast, dtype);
+    };
+    const ValueId x =
+        g(g.OneOf({"Add", "Mul", "Max", "BitwiseXor"}), {g.StridedInput(shape, dtype), input()});
+    const ValueId mask = g(g.OneOf({"Equal", "Less", "GreaterOrEqual"}), {x, input()});
+    ExpectLikeReference(g, g("Where", {mask, input(), input()}), "cpu/elementwise", kExact);
+  });
+}
+
 TEST(ElementwiseTest, LogicOnDenseMasks) {
   for (const std::string_view op : {"And", "Or", "Xor", "Not"}) {
     TestGraph g;
     Values masks = {g.Input({3, 37}, DType::kBool)};
     if (op != "Not") masks.push_back(g.Input({3, 37}, DType::kBool));
-    ExpectLikeReference(g, g(op, masks), "cpu/logic", kExact);
+    ExpectLikeReference(g, g(op, masks), "cpu/elementwise", kExact);
   }
 }
 

@@ -11,5 +11,6 @@ memfit_library(
     deps = [
         "//kernels:elementwise_ops",
         "//kernels/cpu/common",
+        "//kernels/cpu/simd/integer",
     ],
 )

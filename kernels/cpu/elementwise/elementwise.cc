@@ -1,13 +1,15 @@
 // The CPU kernel for a step that consists only of element-wise ops. It cuts the operands into small
-// tiles and runs a FusedElementwise on each.
+// tiles and runs a FusedElementwise or an IntegerProgram on each.
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
+#include "memfit/base/status.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/common/loop_tiling.h"
 #include "memfit/kernels/cpu/elementwise/fused_elementwise.h"
+#include "memfit/kernels/cpu/elementwise/integer_program.h"
 #include "memfit/kernels/cpu/simd/quantized/bytes.h"
-#include "memfit/kernels/elementwise_ops.h"
 
 namespace memfit::cpu {
 namespace {
@@ -116,39 +118,41 @@ std::optional<int> ContiguousAxis(const Shape& shape, const Strides& strides) {
   return ElementCount(shape) == 1 ? std::optional(0) : std::nullopt;
 }
 
-// Chooses a kernel for a single logical op on dense bools, which avoids converting them to floats.
-Choice ChooseLogic(const Call& call) {
-  using enum ElementwiseKind;
-  const ElementwiseKind kind = ElementwiseKindOf(call.op());
-  const Operand& output = call.outputs[0];
-  const auto is_alike = [&](const std::optional<Operand>& input) {
-    return input->type == output.type &&
-           SameStrides(output.shape(), input->strides, output.strides);
-  };
-  if (call.stages.size() > 1 || (kind != kAnd && kind != kOr && kind != kXor && kind != kNot) ||
-      !IsDense(output.shape(), output.strides) || !std::ranges::all_of(call.inputs, is_alike)) {
-    return std::nullopt;
-  }
-  // Each op is the XOR of some of the terms 1, x & y and x ^ y. The input of Not is both x and y.
-  const uint8_t one = kind == kNot, both = kind != kXor, each = kind != kAnd;
-  return Ready("cpu/logic", [=, count = output.type.elements()](const Launch& launch) {
-    const auto* const first = reinterpret_cast<const uint8_t*>(launch.inputs.front());
-    std::transform(first, first + count, reinterpret_cast<const uint8_t*>(launch.inputs.back()),
-                   reinterpret_cast<uint8_t*>(launch.outputs[0]),
-                   [=](uint8_t a, uint8_t b) -> uint8_t {
-                     const uint8_t x = std::min<uint8_t>(a, 1), y = std::min<uint8_t>(b, 1);
-                     return one ^ (both & x & y) ^ (each & (x ^ y));
-                   });
-    return absl::OkStatus();
+KernelChoice ChooseIntegerProgram(const Call& call, std::span<const Strides> strides,
+                                  IntegerProgram program, const ThreadPoolPtr& pool) {
+  const int64_t work = call.outputs[0].type.elements() * program.instructions() / 3;
+  LoopTiling tiling(call.outputs[0].shape(), strides, IntegerProgram::kTileElements);
+  return Ready("cpu/elementwise", [pool, work, tiling = std::move(tiling),
+                                   program = std::move(program)](const Launch& launch) {
+    std::atomic<bool> divided_by_zero = false;
+    pool->Split(tiling.tiles(), work, [&](int64_t begin, int64_t end) {
+      for (int64_t tile = begin; tile < end; ++tile) {
+        if (!program.Run(launch, tiling, tile)) divided_by_zero = true;
+      }
+    });
+    return divided_by_zero ? Invalid("an integer is divided by zero") : absl::OkStatus();
   });
+}
+
+// Whether FusedElementwise would convert every operand from bool, and the result back.
+bool HasOnlyBools(const Call& call) {
+  return call.outputs[0].type.dtype == DType::kBool &&
+         std::ranges::all_of(call.inputs, [](const std::optional<Operand>& input) {
+           return !input || input->type.dtype == DType::kBool;
+         });
 }
 
 }  // namespace
 
-bool CanFuseElementwise(const Call& call) { return FusedElementwise::Supports(call, 0); }
+bool CanFuseElementwise(const Call& call) {
+  return FusedElementwise::Supports(call, 0) || IntegerProgram::Compile(call);
+}
 
 Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool) {
-  if (!CanFuseElementwise(call)) return std::nullopt;
+  const bool in_floats = FusedElementwise::Supports(call, 0);
+  std::optional<IntegerProgram> program;
+  if (!in_floats || HasOnlyBools(call)) program = IntegerProgram::Compile(call);
+  if (!in_floats && !program) return std::nullopt;
   Operand& output = call.outputs[0];
   const AxisOrder order = OrderOfInputs(call);
   // Bytes are transposed faster by a copy of their own.
@@ -165,9 +169,10 @@ Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool) {
     strides.push_back(input ? BroadcastStrides(input->shape(), input->strides, output.shape())
                             : output.strides);
   }
-  Choice choice = ChooseLogic(call);
-  if (!choice) choice = ChoiceFromRunner("cpu/elementwise", Elementwise(call, strides, pool));
-  choice->may_overwrite = std::move(given);
+  KernelChoice choice = program
+                            ? ChooseIntegerProgram(call, strides, *std::move(program), pool)
+                            : ChoiceFromRunner("cpu/elementwise", Elementwise(call, strides, pool));
+  choice.may_overwrite = std::move(given);
   return choice;
 }
 

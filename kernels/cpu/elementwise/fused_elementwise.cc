@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "memfit/graph/tensor/scalar.h"
 #include "memfit/kernels/cpu/common/kernels.h"
+#include "memfit/kernels/cpu/simd/integer/arrays.h"
 
 namespace memfit::cpu {
 namespace {
@@ -55,14 +55,6 @@ void Convert(const std::byte* data, FusedElementwise::TileStrides steps, int64_t
       for (int64_t i = 0; i < columns; ++i) to[i] = convert(from[i * steps.column]);
     }
   }
-}
-
-// Rounds toward zero, and wraps if the result is out of range. NaN gives zero, and an infinity
-// gives the end of the range.
-template <typename T>
-T ToInteger(float x) {
-  if (std::isinf(x)) return x < 0 ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
-  return std::abs(x) < 0x1p100f ? static_cast<T>(static_cast<__int128>(x)) : 0;
 }
 
 // Stores the results of a Cast to float64 or to one of C++'s integer types.

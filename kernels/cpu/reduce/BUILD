@@ -6,7 +6,7 @@ package(default_visibility = ["//:__subpackages__"])
 memfit_library(
     name = "reduce",
     srcs = glob(["*.cc"]),
-    hdrs = ["axis_extents.h"],
+    hdrs = glob(["*.h"]),
     copts = ["-fvect-cost-model=dynamic"],
     deps = ["//kernels/cpu/common"],
 )

@@ -1,4 +1,4 @@
-// How the CPU kernels that work along an axis, in reduce.cc and scans.cc, view a dense tensor.
+// How the CPU kernels that work along an axis view a dense tensor.
 #ifndef MEMFIT_KERNELS_CPU_REDUCE_AXIS_EXTENTS_H_
 #define MEMFIT_KERNELS_CPU_REDUCE_AXIS_EXTENTS_H_
 

@@ -2,14 +2,13 @@
 // which the reduced axes are adjacent in memory, so that a tensor is a list of rows or of matrices
 // for the row routines of simd/routines.h.
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <optional>
 
 #include "memfit/base/bytes.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/reduce/axis_extents.h"
+#include "memfit/kernels/cpu/reduce/integers.h"
 #include "memfit/kernels/cpu/simd/routines.h"
 
 namespace memfit::cpu {
@@ -106,9 +105,11 @@ KernelChoice ReduceInBands(Reduction kind, int64_t rows, int64_t columns, float 
 
 Choice ChooseArg(Call& call, const ThreadPoolPtr& pool, bool largest) {
   const int64_t axis = call.attributes().Int("axis");
+  const DType dtype = call.inputs[0]->type.dtype;
   if (call.inputs[0]->shape()[axis] > INT32_MAX) return std::nullopt;
   const auto [outer, length, inner] = ArrangeReduction(call, {axis});
   const bool last = call.attributes().Int("select_last_index") != 0;
+  if (!IsFloat(dtype)) return IntegerArg(dtype, {outer, length, inner}, largest, last, pool);
   const auto find = [=, routines = FindRowRoutines()](const float* x, int64_t columns,
                                                       int64_t* out) {
     if (inner == 1 && !last) {
@@ -135,27 +136,11 @@ Choice ChooseArg(Call& call, const ThreadPoolPtr& pool, bool largest) {
   });
 }
 
-// The sum is unsigned, so that overflow wraps.
-Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& /*pool*/) {
-  const auto [outer, length, inner] = ArrangeReduction(call, call.attributes().List("axes"));
-  return Ready("cpu/reduce", [=](const Launch& launch) {
-    const auto* x = reinterpret_cast<const uint64_t*>(launch.inputs[0]);
-    auto* out = reinterpret_cast<uint64_t*>(launch.outputs[0]);
-    for (int64_t block = 0; block < outer; ++block, x += length * inner, out += inner) {
-      if (inner == 1) {
-        *out = std::accumulate(x, x + length, uint64_t{0});
-        continue;
-      }
-      std::copy_n(x, inner, out);
-      for (int64_t row = 1; row < length; ++row)
-        std::transform(out, out + inner, x + row * inner, out, std::plus());
-    }
-    return absl::OkStatus();
-  });
-}
-
 Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool, Reduction kind, bool mean) {
+  const DType dtype = call.inputs[0]->type.dtype;
+  if ((SetOf(dtype) & kNarrow) != 0) return std::nullopt;
   const auto [outer, length, inner] = ArrangeReduction(call, call.attributes().List("axes"));
+  if (!IsFloat(dtype)) return IntegerReduction(dtype, {outer, length, inner}, kind, pool);
   const float divisor = mean ? length : 1;
   if (outer == 1 && length >= kRowsPerPart * pool->threads() &&
       pool->PartsFor(length * inner) > 1) {

@@ -137,6 +137,62 @@ HWY_INLINE V Cos(V x) {
   return OrIfLarge(hn::Cos(d, x), x, [](float a, float) { return std::cos(a); });
 }
 
+HWY_INLINE V Tan(V x) {
+  return OrIfLarge(hn::Div(hn::Sin(d, x), hn::Cos(d, x)), x,
+                   [](float a, float) { return std::tan(a); });
+}
+
+// `result` for the lanes of `x` from -1 to 1, and NaN for the others.
+HWY_INLINE V WithinUnit(V x, V result) {
+  return hn::IfThenElse(hn::Le(hn::Abs(x), Splat(1)), result, Splat(NAN));
+}
+
+// The ratio corrects for the rounding of 1 + x (Goldberg, 1991, theorem 4).
+HWY_INLINE V Log1p(V x) {
+  const V sum = hn::Add(x, Splat(1)), kept = hn::Sub(sum, Splat(1));
+  const V ratio = hn::IfThenElse(hn::Eq(kept, x), Splat(1), hn::Div(x, kept));
+  return hn::IfThenElse(hn::Eq(sum, Splat(1)), x, hn::Mul(Log(sum), ratio));
+}
+
+// Asinh and Acosh of a positive `x` are log(1 + `excess`). Where x is so large that its square
+// could overflow, both are log(2x).
+HWY_INLINE V InverseHyperbolic(V x, V excess) {
+  const Mask large = hn::Gt(x, Splat(0x1p26f));
+  return hn::Add(Log1p(hn::IfThenElse(large, x, excess)),
+                 hn::IfThenElseZero(large, Splat(0.693147181f)));
+}
+
+HWY_INLINE V Asinh(V x) {
+  const V magnitude = hn::Abs(x), square = hn::Mul(x, x);
+  const V rest = hn::Div(square, hn::Add(Splat(1), hn::Sqrt(hn::Add(square, Splat(1)))));
+  return hn::CopySign(InverseHyperbolic(magnitude, hn::Add(magnitude, rest)), x);
+}
+
+HWY_INLINE V Acosh(V x) {
+  const V above = hn::Sub(x, Splat(1));
+  const V root = hn::Mul(hn::Sqrt(above), hn::Sqrt(hn::Add(x, Splat(1))));
+  return InverseHyperbolic(x, hn::Add(above, root));
+}
+
+HWY_INLINE V Atanh(V x) {
+  const V magnitude = hn::Abs(x);
+  const V excess = hn::Div(hn::Add(magnitude, magnitude), hn::Sub(Splat(1), magnitude));
+  return hn::CopySign(hn::Mul(Splat(0.5f), Log1p(excess)), x);
+}
+
+// e^|x| overflows a little before the result does, so this uses its square root.
+HWY_INLINE V Cosh(V x) {
+  const V root = FlushedExp(ClampMax(hn::Mul(hn::Abs(x), Splat(0.5f)), Splat(45)));
+  const V half = hn::Mul(hn::Mul(root, Splat(0.5f)), root);
+  return hn::Add(half, hn::Div(Splat(0.25f), half));
+}
+
+HWY_INLINE V Sinh(V x) {
+  const V e = Expm1(hn::Abs(x));
+  const V near = hn::Mul(Splat(0.5f), hn::Add(e, hn::Div(e, hn::Add(e, Splat(1)))));
+  return hn::CopySign(hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(20)), near, Cosh(x)), x);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define MEMFIT_MAP(name, inputs, expression)                                   \
   if (op == name) {                                                            \
@@ -151,18 +207,25 @@ HWY_INLINE V Cos(V x) {
 
 MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Abs", 1, hn::Abs(x))
+  MEMFIT_MAP("Acos", 1, WithinUnit(x, hn::Acos(d, x)))
+  MEMFIT_MAP("Acosh", 1, Acosh(x))
   MEMFIT_MAP("Add", 2, hn::Add(x, y))
   MEMFIT_MAP("And", 2, hn::And(x, y))
+  MEMFIT_MAP("Asin", 1, WithinUnit(x, hn::Asin(d, x)))
+  MEMFIT_MAP("Asinh", 1, Asinh(x))
   MEMFIT_MAP("Atan", 1, hn::Atan(d, x))
+  MEMFIT_MAP("Atanh", 1, Atanh(x))
   MEMFIT_MAP("Ceil", 1, hn::Ceil(x))
   MEMFIT_MAP("Clip", 3, Clip(x, y, z))
   MEMFIT_MAP("Cos", 1, Cos(x))
+  MEMFIT_MAP("Cosh", 1, Cosh(x))
   MEMFIT_MAP("Dequantize", 3, hn::Mul(hn::Sub(x, z), y))
   MEMFIT_MAP("Div", 2, hn::Div(x, y))
   MEMFIT_MAP("Elu", 1, IfNegative(x, hn::Mul(alpha, Expm1(x))))
   MEMFIT_MAP("Equal", 2, Bit(hn::Eq(x, y)))
   MEMFIT_MAP("Erf", 1, Erf(x))
   MEMFIT_MAP("Exp", 1, Exp(x))
+  MEMFIT_MAP("Expm1", 1, Expm1(x))
   MEMFIT_MAP("Floor", 1, hn::Floor(x))
   MEMFIT_MAP("Gelu", 1, Gelu(x))
   MEMFIT_MAP("Gelu/tanh", 1, GeluTanh(x))
@@ -180,6 +243,7 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Less", 2, Bit(hn::Lt(x, y)))
   MEMFIT_MAP("LessOrEqual", 2, Bit(hn::Le(x, y)))
   MEMFIT_MAP("Log", 1, Log(x))
+  MEMFIT_MAP("Log1p", 1, Log1p(x))
   MEMFIT_MAP("Max", 2, MaxOrNan(x, y))
   MEMFIT_MAP("Min", 2, MinOrNan(x, y))
   MEMFIT_MAP("Mish", 1, hn::Mul(x, Tanh(Softplus(x))))
@@ -199,10 +263,12 @@ MapRoutine Find(std::string_view op) {
   MEMFIT_MAP("Sigmoid", 1, Sigmoid(x))
   MEMFIT_MAP("Sign", 1, hn::IfThenElse(hn::Gt(x, hn::Zero(d)), Splat(1), IfNegative(x, Splat(-1))))
   MEMFIT_MAP("Sin", 1, Sin(x))
+  MEMFIT_MAP("Sinh", 1, Sinh(x))
   MEMFIT_MAP("Softplus", 1, Softplus(x))
   MEMFIT_MAP("Sqrt", 1, hn::Sqrt(x))
   MEMFIT_MAP("Sub", 2, hn::Sub(x, y))
   MEMFIT_MAP("Swish", 1, MulSigmoid(x, x, alpha))
+  MEMFIT_MAP("Tan", 1, Tan(x))
   MEMFIT_MAP("Tanh", 1, Tanh(x))
   MEMFIT_MAP("Where", 3, hn::IfThenElse(hn::Eq(x, hn::Zero(d)), z, y))
   MEMFIT_MAP("Xor", 2, hn::Xor(x, y))
