@@ -8,6 +8,7 @@ memfit_library(
     hdrs = [
         "bytes.h",
         "id.h",
+        "split_mix.h",
         "status.h",
     ],
 )

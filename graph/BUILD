@@ -29,7 +29,11 @@ memfit_library(
     ] + glob([
         "ops/*.cc",
         "ops/contrib/*.cc",
+        "ops/derived/*.cc",
         "ops/quantized/*.cc",
+        "ops/recurrent/*.cc",
+        "ops/signal/*.cc",
+        "ops/vision/*.cc",
         "rewrites/*.cc",
         "specialize/*.cc",
     ]),
@@ -42,7 +46,9 @@ memfit_library(
     ] + glob([
         "ops/*.h",
         "ops/contrib/*.h",
+        "ops/derived/*.h",
         "ops/quantized/*.h",
+        "ops/recurrent/*.h",
         "rewrites/*.h",
         "specialize/*.h",
     ]),

@@ -26,6 +26,18 @@ memfit_library(
 )
 
 memfit_library(
+    name = "generator",
+    srcs = ["generator.cc"],
+    hdrs = ["generator.h"],
+    # Random numbers are the same with and without fused multiply-adds.
+    copts = ["-ffp-contract=off"],
+    deps = [
+        "//graph",
+        "//runtime:interfaces",
+    ],
+)
+
+memfit_library(
     name = "view_layouts",
     hdrs = ["view_layouts.h"],
     deps = ["//planner:target"],

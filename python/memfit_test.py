@@ -203,5 +203,5 @@ def test_errors_are_exceptions(path, save):
         with pytest.raises(kind, match=message):
             call()
     assert_right(model.run([a, b]), a, b)
-    with pytest.raises(memfit.UnsupportedError, match="Det"):
-        memfit.plan(save("g (float[2, 2] x) => (float y) { y = Det(x) }"))
+    with pytest.raises(memfit.UnsupportedError, match="StringNormalizer"):
+        memfit.plan(save("g (float[2, 2] x) => (float y) { y = StringNormalizer(x) }"))

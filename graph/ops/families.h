@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memfit/graph/op.h"
+#include "memfit/graph/ops/derived/families.h"
 
 namespace memfit {
 
@@ -22,6 +23,7 @@ namespace memfit {
 [[gnu::cold]] std::vector<Op> NormalizationOps();
 [[gnu::cold]] std::vector<Op> PoolingOps();
 [[gnu::cold]] std::vector<Op> ProductOps();
+[[gnu::cold]] std::vector<Op> RecurrentOps();  // In recurrent/.
 [[gnu::cold]] std::vector<Op> ReductionOps();
 [[gnu::cold]] std::vector<Op> ResizeOps();
 [[gnu::cold]] std::vector<Op> SourceOps();
@@ -35,6 +37,11 @@ namespace memfit {
 [[gnu::cold]] std::vector<Op> ContribPositionOps();
 [[gnu::cold]] std::vector<Op> ContribProductOps();
 
+// The families in signal/.
+[[gnu::cold]] std::vector<Op> DeterminantOps();
+[[gnu::cold]] std::vector<Op> FourierOps();
+[[gnu::cold]] std::vector<Op> RandomOps();
+
 // The families in quantized/.
 [[gnu::cold]] std::vector<Op> BlockWeightOps();
 [[gnu::cold]] std::vector<Op> ConversionOps();
@@ -42,6 +49,11 @@ namespace memfit {
 [[gnu::cold]] std::vector<Op> NarrowProductOps();
 [[gnu::cold]] std::vector<Op> QLinearFunctionOps();
 [[gnu::cold]] std::vector<Op> QuantizeLinearOps();
+
+// The families in vision/.
+[[gnu::cold]] std::vector<Op> PatchOps();
+[[gnu::cold]] std::vector<Op> SamplingOps();
+[[gnu::cold]] std::vector<Op> SelectionOps();
 
 inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     AttendOps,
@@ -56,6 +68,7 @@ inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     NormalizationOps,
     PoolingOps,
     ProductOps,
+    RecurrentOps,
     ReductionOps,
     ResizeOps,
     SourceOps,
@@ -66,12 +79,24 @@ inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     ContribNormalizationOps,
     ContribPositionOps,
     ContribProductOps,
+    GgufOps,
+    LayerOps,
+    LinearAttentionOps,
+    OptionalOps,
+    PackingOps,
+    PositionOps,
+    DeterminantOps,
+    FourierOps,
+    RandomOps,
     BlockWeightOps,
     ConversionOps,
     IntegerProductOps,
     NarrowProductOps,
     QLinearFunctionOps,
     QuantizeLinearOps,
+    PatchOps,
+    SamplingOps,
+    SelectionOps,
 };
 
 }  // namespace memfit

@@ -9,7 +9,10 @@ memfit_library(
     deps = [
         "//kernels/cpu/conv",
         "//kernels/cpu/movement",
+        "//kernels/cpu/recurrent",
         "//kernels/cpu/reduce",
+        "//kernels/cpu/signal",
+        "//kernels/cpu/vision",
         "//kernels/reference",
     ],
 )

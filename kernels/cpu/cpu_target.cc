@@ -6,6 +6,7 @@
 #include "memfit/graph/op.h"
 #include "memfit/kernels/cpu/common/kernels.h"
 #include "memfit/kernels/cpu/simd/routines.h"
+#include "memfit/kernels/cpu/vision/kernels.h"
 #include "memfit/kernels/elementwise_ops.h"
 #include "memfit/kernels/recipe.h"
 #include "memfit/kernels/reference/reference_target.h"
@@ -18,8 +19,9 @@ using cpu::Reduction;
 using cpu::WindowOp;
 
 // The operands that a tuned kernel accepts. kFloat32 requires float32 of the first input and of
-// every operand that is a float. Only kAnyTypeEvenIfEmpty allows an empty operand.
-enum class Accepts : uint8_t { kFloat32, kAnyType, kAnyTypeEvenIfEmpty };
+// every operand that is a float. kFloat32OrIntegers lets the first input be integers or bools too.
+// Only kAnyTypeEvenIfEmpty allows an empty operand.
+enum class Accepts : uint8_t { kFloat32, kFloat32OrIntegers, kAnyType, kAnyTypeEvenIfEmpty };
 
 // One op's row in the table of tuned kernels.
 struct KernelEntry {
@@ -32,12 +34,11 @@ struct KernelEntry {
   TypeSet other_types = 0;
 };
 
-constexpr KernelEntry kIntegerSum = {"", cpu::ChooseIntegerSum, Accepts::kAnyType};
 constexpr KernelEntry kByteMaxPool = {"", With<cpu::ChoosePooling, WindowOp::kMax>,
                                       Accepts::kAnyType};
 constexpr KernelEntry kKernels[] = {
-    {"ArgMax", With<cpu::ChooseArg, /*largest=*/true>},
-    {"ArgMin", With<cpu::ChooseArg, /*largest=*/false>},
+    {"ArgMax", With<cpu::ChooseArg, /*largest=*/true>, Accepts::kFloat32OrIntegers},
+    {"ArgMin", With<cpu::ChooseArg, /*largest=*/false>, Accepts::kFloat32OrIntegers},
     {"Attend", cpu::ChooseAttend},
     {"AveragePool", With<cpu::ChoosePooling, WindowOp::kMean>, Accepts::kFloat32,
      cpu::CanFuseIntoPooling},
@@ -46,12 +47,15 @@ constexpr KernelEntry kKernels[] = {
      cpu::CanFuseIntoConvolution},
     {"ConvTranspose", With<cpu::ChooseConvolution, /*transposed=*/true>, Accepts::kFloat32,
      cpu::CanFuseIntoTransposedConvolution},
-    {"CumSum", cpu::ChooseCumSum},
+    {"CumSum", cpu::ChooseCumSum, Accepts::kFloat32OrIntegers},
+    {"DFT", cpu::ChooseDft, Accepts::kAnyType},
     {"DequantizeBlocks", cpu::ChooseDequantizeBlocks, Accepts::kAnyType},
     {"FindTrue", cpu::ChooseFindTrue, Accepts::kAnyType},
+    {"FindUnique", cpu::ChooseFindUnique, Accepts::kAnyTypeEvenIfEmpty},
     {"Gather", cpu::ChooseGather, Accepts::kAnyTypeEvenIfEmpty},
     {"GatherElements", cpu::ChooseGatherByIndices, Accepts::kAnyType},
     {"GatherND", cpu::ChooseGatherByIndices, Accepts::kAnyType},
+    {"GridSample", cpu::ChooseGridSample},
     {"LayerNormalization", With<cpu::ChooseRowNorm, /*centred=*/true>},
     {"LogSoftmax", With<cpu::ChooseSoftmax, /*logarithm=*/true>},
     {"MatMul", cpu::ChooseMatMul, Accepts::kFloat32, cpu::CanFuseEpilogue},
@@ -62,24 +66,30 @@ constexpr KernelEntry kKernels[] = {
     {"MixedConvTranspose", With<cpu::ChooseConvolution, /*transposed=*/true>, Accepts::kAnyType,
      cpu::CanFuseIntoTransposedConvolution},
     {"MixedMatMul", cpu::ChooseMatMul, Accepts::kAnyType, cpu::CanFuseEpilogue},
+    {"Multinomial", cpu::ChooseMultinomial},
     {"PackBits", cpu::ChoosePackBits, Accepts::kAnyType},
     {"Pad", cpu::ChoosePad, Accepts::kAnyTypeEvenIfEmpty},
     {"QuantizedConv", cpu::ChooseQuantizedConvolution, Accepts::kAnyType,
      cpu::CanFuseIntegerEpilogue},
     {"QuantizedMatMul", cpu::ChooseQuantizedMatMul, Accepts::kAnyType, cpu::CanFuseIntegerEpilogue},
     {"RMSNormalization", With<cpu::ChooseRowNorm, /*centred=*/false>},
+    {"RandomNormal", With<cpu::ChooseNoise, /*normal=*/true>, Accepts::kAnyType},
+    {"RandomUniform", With<cpu::ChooseNoise, /*normal=*/false>, Accepts::kAnyType},
     {"Range", cpu::ChooseRange, Accepts::kAnyType},
-    {"ReduceMax", With<cpu::ChooseReduce, Reduction::kMax, /*mean=*/false>},
+    {"Recur", cpu::ChooseRecur},
+    {"ReduceMax", With<cpu::ChooseReduce, Reduction::kMax, /*mean=*/false>, Accepts::kFloat32OrIntegers},
     {"ReduceMean", With<cpu::ChooseReduce, Reduction::kSum, /*mean=*/true>},
-    {"ReduceMin", With<cpu::ChooseReduce, Reduction::kMin, /*mean=*/false>},
-    {"ReduceProd", With<cpu::ChooseReduce, Reduction::kProduct, /*mean=*/false>},
-    {"ReduceSum", With<cpu::ChooseReduce, Reduction::kSum, /*mean=*/false>, Accepts::kFloat32,
-     nullptr, &kIntegerSum, SetOf(DType::kInt64)},
+    {"ReduceMin", With<cpu::ChooseReduce, Reduction::kMin, /*mean=*/false>, Accepts::kFloat32OrIntegers},
+    {"ReduceProd", With<cpu::ChooseReduce, Reduction::kProduct, /*mean=*/false>, Accepts::kFloat32OrIntegers},
+    {"ReduceSum", With<cpu::ChooseReduce, Reduction::kSum, /*mean=*/false>, Accepts::kFloat32OrIntegers},
     {"Resample", cpu::ChooseResample},
+    {"STFT", cpu::ChooseStft, Accepts::kAnyType},
+    {"RoiAlign", cpu::ChooseRoiAlign},
     {"ScatterElements", cpu::ChooseScatter, Accepts::kAnyType},
     {"ScatterND", cpu::ChooseScatter, Accepts::kAnyType},
+    {"SelectBoxes", cpu::ChooseSelectBoxes, Accepts::kAnyTypeEvenIfEmpty},
     {"Softmax", With<cpu::ChooseSoftmax, /*logarithm=*/false>},
-    {"TopK", cpu::ChooseTopK},
+    {"TopK", cpu::ChooseTopK, Accepts::kFloat32OrIntegers},
     {"Trilu", cpu::ChooseTrilu, Accepts::kAnyType},
     {"UnpackBits", cpu::ChooseUnpackBits, Accepts::kAnyType},
 };
@@ -88,7 +98,7 @@ constexpr KernelEntry kElementwise = {"", cpu::ChooseElementwise, Accepts::kAnyT
 constexpr KernelEntry kView = {"", cpu::ChooseViewCopy, Accepts::kAnyTypeEvenIfEmpty};
 
 const KernelEntry* FindKernel(const Op& op) {
-  if (op.elementwise) return cpu::FindMapRoutine(op.name) != nullptr ? &kElementwise : nullptr;
+  if (op.elementwise) return &kElementwise;
   if (op.view != nullptr) return &kView;
   const KernelEntry* found = std::ranges::find(kKernels, op.name, &KernelEntry::op);
   return found != std::end(kKernels) ? found : nullptr;
@@ -105,7 +115,8 @@ const KernelEntry* FindKernel(const Call& call) {
     return each.type.elements() > 0 && (any_type || dtype == DType::kFloat32 || !IsFloat(dtype));
   };
   const bool fits =
-      (any_type || call.inputs[0]->type.dtype == DType::kFloat32) && suits(call.outputs[0]) &&
+      (entry->accepts != Accepts::kFloat32 || call.inputs[0]->type.dtype == DType::kFloat32) &&
+      suits(call.outputs[0]) &&
       std::ranges::all_of(call.inputs, [&](const auto& input) { return !input || suits(*input); });
   return fits ? entry : nullptr;
 }
@@ -129,7 +140,8 @@ bool CpuTarget::HasKernel(const Op& op) const { return FindKernel(op) != nullptr
 bool CpuTarget::WidensFloat16(const Op& op) const {
   const KernelEntry* entry = FindKernel(op);
   if (op.elementwise) return ElementwiseKindOf(op) != ElementwiseKind::kCast;
-  return entry != nullptr && entry->accepts == Accepts::kFloat32;
+  return entry != nullptr &&
+         (entry->accepts == Accepts::kFloat32 || entry->accepts == Accepts::kFloat32OrIntegers);
 }
 
 bool CpuTarget::CanFuse(const Call& call) const {

@@ -7,6 +7,7 @@ memfit_library(
     visibility = ["//:__subpackages__"],
     deps = [
         "//kernels:elementwise_ops",
+        "//kernels:generator",
         "//kernels:recipe",
     ],
 )

@@ -98,7 +98,12 @@ std::vector<Entry> IndexingKernels();
 std::vector<Entry> MovementKernels();
 std::vector<Entry> NormalizationKernels();
 std::vector<Entry> ProductKernels();
+std::vector<Entry> RecurrentKernels();
+std::vector<Entry> RandomKernels();
 std::vector<Entry> ReductionKernels();
+std::vector<Entry> SignalKernels();
+std::vector<Entry> SamplingKernels();
+std::vector<Entry> SelectionKernels();
 std::vector<Entry> WindowKernels();
 
 }  // namespace memfit::reference

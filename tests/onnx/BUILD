@@ -23,6 +23,11 @@ memfit_cli_test(
 )
 
 memfit_cli_test(
+    name = "simple_ops_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
     name = "opsets_test",
     data = ["conftest.py"],
 )
@@ -33,7 +38,22 @@ memfit_cli_test(
 )
 
 memfit_cli_test(
+    name = "recurrent_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
+    name = "signal_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
     name = "quantized_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
+    name = "vision_test",
     data = ["conftest.py"],
 )
 

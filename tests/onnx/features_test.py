@@ -159,8 +159,8 @@ def test_functions_are_inlined_with_their_attributes(model):
 def test_recursive_functions_and_unknown_ops_inside_them_are_refused(model):
     caller = "g (float[2] x) => (float[2] y) { y = local.F(x) }" + FUNCTION
     assert "nested more than" in model(caller + "F (a) => (b) { b = local.F(a) }").error("plan")
-    unknown = model(caller + "F (a) => (b) { c = Det(a) b = local.G(c) }")
-    assert "unsupported operators: Det, local.G" in unknown.error("plan")
+    unknown = model(caller + "F (a) => (b) { c = StringNormalizer(a) b = local.G(c) }")
+    assert "unsupported operators: StringNormalizer, local.G" in unknown.error("plan")
 
 
 @pytest.mark.parametrize(

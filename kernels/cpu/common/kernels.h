@@ -30,24 +30,26 @@ Choice ChooseGather(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseGatherByIndices(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseScatter(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseFindTrue(Call& call, const ThreadPoolPtr& pool);
-// For int64, as NonZero's count needs.
-Choice ChooseIntegerSum(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseTrilu(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseRange(Call& call, const ThreadPoolPtr& pool);  // For float32 or int64.
+Choice ChooseRange(Call& call, const ThreadPoolPtr& pool);  // For float32, int32 or int64.
 
-// These take float32 and bool, and casts from and to other types.
+// These take float32 or integers, and no empty operand. A mean must be of float32.
+Choice ChooseArg(Call& call, const ThreadPoolPtr& pool, bool largest);
+Choice ChooseCumSum(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseTopK(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool, Reduction kind, bool mean);
+
+// These take float32, integers and bool, and casts from and to other types.
 bool CanFuseElementwise(const Call& call);
 Choice ChooseElementwise(Call& call, const ThreadPoolPtr& pool);
 
 // These take float32, and no empty operand.
 Choice ChooseResample(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseArg(Call& call, const ThreadPoolPtr& pool, bool largest);
-Choice ChooseCumSum(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseTopK(Call& call, const ThreadPoolPtr& pool);
-Choice ChooseReduce(Call& call, const ThreadPoolPtr& pool, Reduction kind, bool mean);
 Choice ChooseSoftmax(Call& call, const ThreadPoolPtr& pool, bool logarithm);
 Choice ChooseRowNorm(Call& call, const ThreadPoolPtr& pool, bool centred);
+Choice ChooseMultinomial(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseAttend(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseRecur(Call& call, const ThreadPoolPtr& pool);  // Its weights may be 8-bit.
 bool CanFuseEpilogue(const Call& call);
 Choice ChooseMatMul(Call& call, const ThreadPoolPtr& pool);
 bool CanFuseIntoConvolution(const Call& call);
@@ -64,6 +66,9 @@ Choice ChooseQuantizedConvolution(Call& call, const ThreadPoolPtr& pool);
 
 // These take the types that their ops allow, and no empty operand.
 Choice ChooseDequantizeBlocks(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseDft(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseStft(Call& call, const ThreadPoolPtr& pool);
+Choice ChooseNoise(Call& call, const ThreadPoolPtr& pool, bool normal);
 Choice ChoosePackBits(Call& call, const ThreadPoolPtr& pool);
 Choice ChooseUnpackBits(Call& call, const ThreadPoolPtr& pool);
 
