@@ -28,6 +28,8 @@ IdVector<ValueId, std::optional<int64_t>> IndexLimits(const Plan& plan) {
       if (node.op->InputAt(i).indexes) {
         const Shape& data = graph.values[node.inputs[0]].type.shape;
         limit = node.attributes.Has("axis") ? data[node.attributes.Int("axis")] : 1;
+      } else if (node.op->has_bodies) {
+        limit = 1;
       } else if (node.op->view != nullptr || node.op->elementwise) {
         limit = limits[node.outputs[0]];
         if (limit && node.inputs.size() > 1 && node.op->elementwise) limit = 1;

@@ -28,6 +28,7 @@ void Profile::Totals::operator+=(const Totals& other) {
 }
 
 Kernel Profile::Instrument(const Plan& plan, const Step& step, Kernel kernel) {
+  if (!step.bodies.empty()) return kernel;  // The steps of its sub-plans are timed instead.
   const Graph& graph = plan.graph;
   const std::string name(BaseNameOf(graph.values[graph.nodes[step.nodes[0]].outputs[0]].name));
   Row*& row = by_name_[{name, step.kernel}];

@@ -40,6 +40,11 @@ std::string FirstNames(std::span<const std::string> names) {
       shown < names.size() ? absl::StrCat(" and ", names.size() - shown, " more") : "");
 }
 
+// Formats a figure for its column. One that leaves out the deferred part of a graph says so.
+std::string FormatFigure(int64_t bytes, bool partial) {
+  return absl::StrFormat("%s%10s", partial ? "at least " : "", FormatBytes(bytes));
+}
+
 // Returns the name that all the tiles of a node share: its own, or else that of its result.
 std::string_view SourceNameOf(const Graph& graph, const Node& node) {
   if (!node.name.empty()) return node.name;
@@ -62,9 +67,11 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
     if (!plan.unplanned.empty()) figures.weight_bytes = measured->weight_bytes;
   }
   const auto add = [&](std::string_view key, int64_t bytes, std::string_view label,
-                       std::string_view meaning) {
+                       std::string_view meaning, bool whole = false) {
     json_[key] = bytes;
-    if (!label.empty()) AddLine(label, absl::StrFormat("%10s  %s", FormatBytes(bytes), meaning));
+    const bool partial = !whole && !plan.unplanned.empty();
+    if (partial) json_["at_least"].push_back(key);
+    if (!label.empty()) AddLine(label, absl::StrCat(FormatFigure(bytes, partial), "  ", meaning));
   };
   json_["memory_mode"] = Name(use);
   json_["steps"] = plan.steps.size();
@@ -79,9 +86,11 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
   add("no_reuse_bytes", figures.no_reuse_bytes, "without reuse", "if nothing shared bytes");
   add("working_bytes", figures.working_bytes, "working",
       absl::StrCat("all that a run holds beyond weights and inputs, ",
-                   measured ? "measured" : "predicted"));
-  add("weight_bytes", figures.weight_bytes, "weights", "as they are held");
+                   measured ? "measured" : "predicted"),
+      measured.has_value());
+  add("weight_bytes", figures.weight_bytes, "weights", "as they are held", measured.has_value());
   if (!plan.unplanned.empty()) AddDynamicValues(plan, measured.has_value());
+  AddSubPlans(plan);
   AddGpuSteps(plan);
   AddReferenceSteps(plan);
 }
@@ -89,18 +98,32 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
 void Summary::AddPasses(const Plan& plan) {
   int64_t before = plan.peak_as_written;
   json_["load_as_written_bytes"] = before;
-  AddLine("as written", absl::StrFormat("%10s  the most that is live at one step, with the outputs",
-                                        FormatBytes(before)));
+  // The memory of sub-plans is a workspace, and those count from aliasing on.
+  const bool mixed = !plan.unplanned.empty(), nested = WithSubPlans(plan).size() > 1;
+  AddLine("as written", absl::StrCat(FormatFigure(before, mixed || nested),
+                                     "  the most that is live at one step, with the outputs"));
   for (const auto& [pass, peak] : plan.peak_after_pass) {
     const std::string_view name = kPassNames[static_cast<int>(pass)];
     const int64_t saved = std::exchange(before, peak) - peak;
     json_["passes"].push_back({{"name", name}, {"load_bytes", peak}, {"saved_bytes", saved}});
     AddLine(absl::StrCat("+ ", name),
-            absl::StrFormat("%10s  %s", FormatBytes(peak),
-                            saved < 0 ? absl::StrCat(FormatBytes(-saved),
-                                                     " more, with workspaces and layout copies")
-                                      : absl::StrCat(FormatBytes(saved), " saved")));
+            absl::StrFormat(
+                "%s  %s", FormatFigure(peak, mixed || (nested && pass == Pass::kFusion)),
+                saved < 0
+                    ? absl::StrCat(FormatBytes(-saved), " more, with workspaces and layout copies")
+                    : absl::StrCat(FormatBytes(saved), " saved")));
   }
+}
+
+void Summary::AddSubPlans(const Plan& plan) {
+  const std::vector<const Plan*> plans = WithSubPlans(plan);
+  if (plans.size() == 1) return;
+  size_t steps = 0;
+  for (const Plan* each : std::span(plans).subspan(1)) steps += each->steps.size();
+  json_["sub_plans"] = plans.size() - 1;
+  json_["sub_plan_steps"] = steps;
+  AddLine("sub-plans", absl::StrCat(plans.size() - 1, " for branches and loops, with ", steps,
+                                    " more steps; their memory is in these figures"));
 }
 
 void Summary::AddGpuSteps(const Plan& plan) {
@@ -123,9 +146,11 @@ void Summary::AddGpuSteps(const Plan& plan) {
 
 void Summary::AddReferenceSteps(const Plan& plan) {
   std::map<std::string_view, int> counts;
-  for (const Step& step : plan.steps) {
-    if (step.kernel_kind == KernelKind::kReference)
-      ++counts[plan.graph.nodes[step.nodes[0]].op->name];
+  for (const Plan* each : WithSubPlans(plan)) {
+    for (const Step& step : each->steps) {
+      if (step.kernel_kind == KernelKind::kReference)
+        ++counts[each->graph.nodes[step.nodes[0]].op->name];
+    }
   }
   if (counts.empty()) return;
   json_["reference_steps"] = counts;
@@ -137,12 +162,14 @@ void Summary::AddDequantizedNodes(const Plan& plan) {
   std::vector<std::string> names;
   std::set<std::string_view> seen;
   std::map<std::string_view, int> counts;
-  for (const NodeId id : DequantizedReaders(plan)) {
-    const Node& node = plan.graph.nodes[id];
-    const std::string_view name = SourceNameOf(plan.graph, node);
-    if (!seen.insert(name).second) continue;
-    names.emplace_back(name);
-    ++counts[node.op->name];
+  for (const Plan* each : WithSubPlans(plan)) {
+    for (const NodeId id : DequantizedReaders(*each)) {
+      const Node& node = each->graph.nodes[id];
+      const std::string_view name = SourceNameOf(each->graph, node);
+      if (!seen.insert(name).second) continue;
+      names.emplace_back(name);
+      ++counts[node.op->name];
+    }
   }
   json_["dequantized_nodes"] = names;
   if (names.empty()) return;

@@ -81,6 +81,7 @@ bool MayLoopLong(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
     const bool has_trip_count = node.op->FindAttribute("M") != nullptr;
     if (has_trip_count && !is_short(node)) return true;
+    if (node.op->has_bodies || node.attributes.Has("num_scan_inputs")) return true;
     return std::ranges::any_of(node.attributes, [](const Attributes::Entry& attribute) {
       const auto* body = std::get_if<GraphPtr>(&attribute.second);
       return body != nullptr && MayLoopLong(**body);

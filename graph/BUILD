@@ -21,6 +21,7 @@ memfit_library(
 memfit_library(
     name = "ops",
     srcs = [
+        "bodies.cc",
         "evaluator.cc",
         "op.cc",
         "opaque.cc",
@@ -30,6 +31,7 @@ memfit_library(
         "ops/*.cc",
         "ops/contrib/*.cc",
         "ops/derived/*.cc",
+        "ops/flow/*.cc",
         "ops/quantized/*.cc",
         "ops/recurrent/*.cc",
         "ops/signal/*.cc",
@@ -38,6 +40,7 @@ memfit_library(
         "specialize/*.cc",
     ]),
     hdrs = [
+        "bodies.h",
         "evaluator.h",
         "op.h",
         "opaque.h",
@@ -47,6 +50,7 @@ memfit_library(
         "ops/*.h",
         "ops/contrib/*.h",
         "ops/derived/*.h",
+        "ops/flow/*.h",
         "ops/quantized/*.h",
         "ops/recurrent/*.h",
         "rewrites/*.h",

@@ -104,6 +104,8 @@ absl::Status CheckInputTypes(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+bool Op::IsFoldable() const { return this != &OpaqueOp() && !random && !has_bodies; }
+
 const AttributeSpec* Op::FindAttribute(std::string_view attribute) const {
   const auto found = std::ranges::find(attributes, attribute, &AttributeSpec::name);
   return found == attributes.end() ? nullptr : &*found;

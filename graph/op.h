@@ -65,6 +65,8 @@ struct InputSpec {
   bool stored = false;
   // Whether the elements are indices into the first input, along `axis` if the op has one.
   bool indexes = false;
+  // For a parameter: whether it stays an input, for `expand` to handle, if it depends on data.
+  bool may_vary = false;
 };
 
 // Whether an attribute that a node omits takes its default, stays absent, or is an error.
@@ -170,8 +172,15 @@ struct Op {
   // never folded, evaluated during binding or merged. It is neither element-wise nor tiled.
   bool random = false;
 
+  // Whether a bound node runs its graph attributes (bodies.h) as sub-plans. Such a node is never
+  // folded, and always runs on the CPU.
+  bool has_bodies = false;
+
   // Whether ONNX defines the op. An ONNX file cannot use memfit's own ops.
   bool in_onnx = true;
+
+  // Whether a node whose inputs are constants may be computed ahead of the run.
+  bool IsFoldable() const;
 
   const AttributeSpec* FindAttribute(std::string_view attribute) const;
   const InputSpec& InputAt(size_t index) const {

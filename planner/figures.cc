@@ -9,6 +9,7 @@
 #include "memfit/graph/op.h"
 #include "memfit/planner/analysis/enclosing_concats.h"
 #include "memfit/planner/analysis/lifetimes.h"
+#include "memfit/planner/analysis/weight_bytes.h"
 
 namespace memfit {
 namespace {
@@ -44,9 +45,7 @@ int64_t BytesWithoutReuse(const Plan& plan) {
 
 Figures FiguresOf(const Plan& plan) {
   Figures figures{.no_reuse_bytes = BytesWithoutReuse(plan)};
-  for (const Storage& storage : plan.storages) {
-    if (storage.kind == StorageKind::kConstant) figures.weight_bytes += storage.bytes;
-  }
+  figures.weight_bytes = WeightBytes(plan);
   figures.arena_bytes =
       std::accumulate(plan.arena_bytes.begin(), plan.arena_bytes.end(), int64_t{0});
   figures.lower_bound_bytes = LiveBytes(plan, {StorageKind::kArena}).Peak();

@@ -24,6 +24,7 @@ using StepId = Id<struct StepTag>;
 // The data from which a target builds a step's kernel. The planner only passes it on.
 struct KernelRecipe;
 struct DeferredGraph;
+struct Plan;
 
 // The limit on the total size of a plan's values.
 inline constexpr int64_t kMaxPlanBytes = int64_t{1} << 58;
@@ -116,6 +117,9 @@ struct Step {
   std::shared_ptr<const KernelRecipe> recipe;  // Not saved.
   KernelRequest request;
   KernelKind kernel_kind = KernelKind::kOther;
+  // The sub-plans of a node that has bodies, in the order of BodiesOf (graph/bodies.h). The step's
+  // first workspace is their arena. Such a step has no recipe.
+  std::vector<std::shared_ptr<const Plan>> bodies;
 };
 
 // Each input and each output of `graph` fills a storage of its own, in row-major order, and needs
@@ -153,6 +157,13 @@ struct Plan : PlanSettings {
 
 // The storages that `step` reads or writes, workspaces included, each once.
 std::vector<StorageId> StoragesOf(const Plan& plan, const Step& step);
+
+// Returns `plan`, followed by its sub-plans at every depth.
+std::vector<const Plan*> WithSubPlans(const Plan& plan);
+
+// Whether a step can run `plan`, which must then be static, have no states, and keep all its values
+// in one space on the host.
+bool CanBeSubPlan(const Plan& plan);
 
 // Returns the alignment that the start of a space's arena needs.
 int64_t ArenaAlignment(const Plan& plan, SpaceId space);

@@ -1,6 +1,7 @@
 #include "memfit/planner/planner.h"
 
 #include <algorithm>
+#include <map>
 
 #include "memfit/base/status.h"
 #include "memfit/graph/opaque.h"
@@ -52,7 +53,10 @@ bool FitsBudget(const Plan& plan, std::optional<int64_t> budget) {
 class Planner {
  public:
   Planner(const GraphPtr& source, const Target& target, const PlanOptions& options)
-      : target_(target), options_(options), kernel_cache_(target), blank_{options.settings()} {
+      : target_(target),
+        options_(options),
+        kernel_cache_(target, std::bind_front(&Planner::PlanOfBody, this)),
+        blank_{options.settings()} {
     blank_.source = source;
     blank_.bindings = options.bindings;
     blank_.threads = target.threads();
@@ -73,8 +77,8 @@ class Planner {
     MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
     const bool fits = FitsBudget(saved, options_.budget);
     if (fits && saved.digest && saved.digest == DigestOf(schedule).AddPlan(saved).value() &&
-        RestoreConstants(schedule.graph, saved) &&
-        RestoreKernels(*folding_, kernel_cache_, saved)) {
+        RestoreConstants(schedule.graph, saved) && RestoreBodies(schedule.graph, saved) &&
+        RestoreSteps(saved)) {
       saved.source = blank_.source;
       saved.deferred_graph = blank_.deferred_graph;
       return RestoredPlan{std::move(saved), Reuse::kAll};
@@ -90,6 +94,20 @@ class Planner {
     return Digest(options_.optimize).AddPlan(blank_).AddSchedule(schedule);
   }
 
+  // Sub-plans are made anew, in the same two ways as in BestPlan, so they have to be verified.
+  bool RestoreSteps(Plan& saved) {
+    const auto restore = [&] {
+      return RestoreKernels(*folding_, kernel_cache_, saved) &&
+             (body_plans_.empty() || Verify(saved).ok());
+    };
+    if (restore()) return true;
+    if (!MayShrinkBodies()) return false;
+    SetBodyBudget(0);
+    if (restore()) return true;
+    SetBodyBudget(std::nullopt);
+    return false;
+  }
+
   absl::StatusOr<Plan> VerifiedPlan(Schedule schedule) {
     Digest digest = DigestOf(schedule);
     MEMFIT_ASSIGN_OR_RETURN(Plan plan, BestPlan(std::move(schedule)));
@@ -102,7 +120,41 @@ class Planner {
     return plan;
   }
 
+  // Bodies are planned for the goal. If the whole then exceeds the budget, they are planned again
+  // for the least memory.
   absl::StatusOr<Plan> BestPlan(Schedule schedule) {
+    const auto has_bodies = [](const Node& node) { return node.op->has_bodies; };
+    if (options_.budget && std::ranges::any_of(schedule.graph.nodes, has_bodies)) {
+      MEMFIT_ASSIGN_OR_RETURN(Plan plan, Search(schedule));
+      if (FitsBudget(plan, options_.budget)) return plan;
+      SetBodyBudget(0);
+    }
+    return Search(std::move(schedule));
+  }
+
+  bool MayShrinkBodies() const { return options_.budget && !body_plans_.empty(); }
+
+  void SetBodyBudget(std::optional<int64_t> budget) {
+    body_budget_ = budget;
+    body_plans_.clear();
+    kernel_cache_.Clear();
+  }
+
+  // A body always has an arena, which its step's workspace supplies in every memory mode.
+  absl::StatusOr<std::shared_ptr<const Plan>> PlanOfBody(const GraphPtr& body) {
+    if (const auto found = body_plans_.find(body); found != body_plans_.end()) return found->second;
+    const bool reuses = options_.memory != MemoryMode::kNoReuse;
+    const PlanOptions options{.memory = reuses ? MemoryMode::kStatic : MemoryMode::kNoReuse,
+                              .goal = options_.goal,
+                              .budget = body_budget_,
+                              .optimize = options_.optimize,
+                              .without = options_.without};
+    const Target& host = HasDevice() ? *target_.host() : target_;
+    MEMFIT_ASSIGN_OR_RETURN(Plan plan, Planner(body, host, options).MakeUnchecked());
+    return body_plans_[body] = std::make_shared<const Plan>(std::move(plan));
+  }
+
+  absl::StatusOr<Plan> Search(Schedule schedule) {
     if (blank_.deferred_graph && options_.budget) {
       return Invalid("a budget cannot be kept, because the shape of '", blank_.unplanned[0],
                      "' depends on data");
@@ -208,6 +260,8 @@ class Planner {
   const PlanOptions& options_;
   KernelCache kernel_cache_;
   std::optional<Folding> folding_;
+  std::map<GraphPtr, std::shared_ptr<const Plan>> body_plans_;
+  std::optional<int64_t> body_budget_;
   Plan blank_;  // The fields that all candidate plans have in common.
 };
 

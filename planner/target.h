@@ -34,6 +34,8 @@ struct KernelChoice {
   // is assumed to be memory-bound.
   std::optional<double> nanoseconds;
   KernelKind kind = KernelKind::kOther;
+  // See Step::bodies. The planner chooses such kernels itself, so a target leaves this empty.
+  std::vector<std::shared_ptr<const Plan>> bodies;
 };
 
 // The base class describes a machine whose kernels take row-major operands and need no workspace,

@@ -153,6 +153,9 @@ void AddFigures(const Plan& plan, Report& report) {
   report.figures.insert(report.figures.end(),
                         {{"Without reuse", figures.no_reuse_bytes, "if nothing shared bytes"},
                          {"Weights", figures.weight_bytes, "as they are held"}});
+  for (Report::Figure& figure : report.figures) {
+    if (!plan.unplanned.empty()) figure.meaning.insert(0, "at least; ");
+  }
   if (const int64_t gap = figures.arena_bytes - figures.lower_bound_bytes; gap > 0) {
     report.remedies.push_back({"A perfect packing", figures.working_bytes - gap,
                                "A bound: the arena with no holes and no padding at its peak"});
@@ -167,6 +170,11 @@ void AddPasses(const Plan& plan, Report& report) {
 }
 
 void AddNotes(const Plan& plan, Report& report) {
+  if (WithSubPlans(plan).size() > 1) {
+    report.notes.emplace_back(
+        "A Branch or Repeat step runs sub-plans. Its first workspace holds all their values and "
+        "workspaces, and any other holds a second copy of a value that a loop carries.");
+  }
   if (const std::span<const std::string> names = plan.unplanned; !names.empty()) {
     const size_t shown = std::min(names.size(), kNamesShown);
     report.notes.push_back(absl::StrCat(

@@ -145,13 +145,15 @@ absl::StatusOr<RunReport> Executor::Run(std::span<const Tensor> inputs, std::spa
                                         const RunOptions& options) const {
   MEMFIT_RETURN_IF_ERROR(CheckOperands(*program_, inputs, outputs));
   MEMFIT_ASSIGN_OR_RETURN(Frames frame, TakeFrame());
-  const absl::Cleanup give_back = [&] {
-    const std::lock_guard lock(mutex_);
-    idle_frames_.splice(idle_frames_.begin(), frame);
-    if (idle_frames_.size() > 1) scavenger_.Schedule();
-  };
+  const absl::Cleanup give_back = [&] { GiveBack(frame); };
   return Invocation(*program_, *frame.front(), options.arena != nullptr ? *options.arena : *arena_)
       .Run({inputs, outputs, options});
+}
+
+absl::Status Executor::RunNested(const Launch& launch) const {
+  MEMFIT_ASSIGN_OR_RETURN(Frames frame, TakeFrame());
+  const absl::Cleanup give_back = [&] { GiveBack(frame); };
+  return frame.front()->RunNested(launch);
 }
 
 absl::StatusOr<Executor::Frames> Executor::TakeFrame() const {
@@ -164,6 +166,12 @@ absl::StatusOr<Executor::Frames> Executor::TakeFrame() const {
   MEMFIT_ASSIGN_OR_RETURN(taken.emplace_back(),
                           Frame::Create(*program_, kernels_, constants_.addresses));
   return taken;
+}
+
+void Executor::GiveBack(Frames& frame) const {
+  const std::lock_guard lock(mutex_);
+  idle_frames_.splice(idle_frames_.begin(), frame);
+  if (idle_frames_.size() > 1) scavenger_.Schedule();
 }
 
 bool Executor::DropUnusedFrames() {

@@ -79,11 +79,17 @@ class Executor {
   absl::StatusOr<RunReport> Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                                 const RunOptions& options = {}) const;
 
+  // Runs a sub-plan (see CanBeSubPlan) from the kernel of its step. `launch` has the plan's inputs
+  // and outputs, which are not checked, and its first workspace is the arena. This allocates
+  // nothing, unless more threads run the plan at once than there are cached frames.
+  absl::Status RunNested(const Launch& launch) const;
+
  private:
   using Frames = std::list<std::unique_ptr<Frame>>;  // Moving a list's node allocates nothing.
 
   Executor();
   absl::StatusOr<Frames> TakeFrame() const;
+  void GiveBack(Frames& frame) const;
   bool DropUnusedFrames();
 
   std::unique_ptr<const Program> program_;

@@ -35,12 +35,14 @@ memfit_library(
 memfit_library(
     name = "internal",
     srcs = [
+        "control_kernels.cc",
         "plan_bytes.cc",
         "plan_cache.cc",
         "segments.cc",
         "trial_plan.cc",
     ],
     hdrs = [
+        "control_kernels.h",
         "plan_bytes.h",
         "plan_cache.h",
         "segments.h",

@@ -28,8 +28,13 @@ int64_t GraphBytes(const Graph& graph) {
 
 int64_t EstimateTableBytes(const Plan& plan) {
   absl::flat_hash_set<const KernelRecipe*> recipes;
-  for (const Step& step : plan.steps) recipes.insert(step.recipe.get());
-  return GraphBytes(plan.graph) +
+  int64_t body_bytes = 0;
+  for (const Step& step : plan.steps) {
+    recipes.insert(step.recipe.get());
+    for (const std::shared_ptr<const Plan>& body : step.bodies)
+      body_bytes += GraphBytes(*body->source) + EstimateTableBytes(*body);
+  }
+  return body_bytes + GraphBytes(plan.graph) +
          (plan.deferred_graph ? GraphBytes(plan.deferred_graph->graph) : 0) +
          BytesOf(plan.placements) + BytesOf(plan.storages) + BytesOf(plan.steps) +
          std::ssize(recipes) * kBytesPerRecipe;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "memfit/api/internal/control_kernels.h"
 #include "memfit/api/internal/plan_bytes.h"
 #include "memfit/base/status.h"
 #include "memfit/kernels/recipe.h"
@@ -25,13 +26,13 @@ absl::StatusOr<Kernel> Build(const Step& step) {
   return absl::UnimplementedError("it has no kernel, so the graph can only be planned");
 }
 
-// Returns the kernel of each step. Steps that share a recipe share a kernel.
+// Returns the kernel of each step that has no sub-plans. Steps that share a recipe share a kernel.
 absl::StatusOr<std::vector<Kernel>> BuildKernels(const Plan& plan) {
   std::vector<Kernel> kernels;
   absl::flat_hash_map<const KernelRecipe*, Kernel> built;
   for (const Step& step : plan.steps) {
     Kernel& kernel = built[step.recipe.get()];
-    if (!kernel) {
+    if (!kernel && step.bodies.empty()) {
       const Node& node = plan.graph.nodes[step.nodes[0]];
       MEMFIT_ASSIGN_OR_RETURN(kernel, At(Build(step), Describe(plan.graph, node)));
     }
@@ -78,27 +79,40 @@ absl::StatusOr<PlanEntry> PlanCache::Obtain(
   }
   int64_t bytes = EstimateTableBytes(*entry.plan) + std::ssize(key.shape_inputs);
   if (prepared) {
-    MEMFIT_ASSIGN_OR_RETURN(std::vector<Kernel> kernels, BuildKernels(*entry.plan));
-    MEMFIT_ASSIGN_OR_RETURN(Weights::Supplied supplied, SupplyWeights(*entry.plan, kernels));
-    MEMFIT_ASSIGN_OR_RETURN(
-        entry.executor,
-        Executor::Prepare(entry.plan, std::move(kernels), std::move(supplied.constants), options_));
-    // Folded constants that no earlier plan has are taken to be for these shapes alone.
-    bytes += std::min(supplied.new_bytes, FoldedConstantBytes(*entry.plan));
+    MEMFIT_ASSIGN_OR_RETURN(entry.executor, Prepare(entry.plan, bytes));
     if (!entry.plan->deferred_graph) preloaded_.clear();
   }
   Insert(key, entry, bytes);
   return entry;
 }
 
+absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
+    const std::shared_ptr<const Plan>& plan, int64_t& bytes) {
+  MEMFIT_ASSIGN_OR_RETURN(std::vector<Kernel> kernels, BuildKernels(*plan));
+  for (const StepId id : plan->steps.ids()) {
+    const Step& step = plan->steps[id];
+    std::vector<std::shared_ptr<const Executor>> bodies;
+    for (const std::shared_ptr<const Plan>& body : step.bodies) {
+      MEMFIT_ASSIGN_OR_RETURN(bodies.emplace_back(), Prepare(body, bytes));
+    }
+    if (!bodies.empty()) kernels[id.index()] = MakeControlKernel(*plan, step, bodies);
+  }
+  MEMFIT_ASSIGN_OR_RETURN(Weights::Supplied supplied, SupplyWeights(*plan, kernels));
+  // Folded constants that no earlier plan has are taken to be for these shapes alone.
+  bytes += std::min(supplied.new_bytes, FoldedConstantBytes(*plan));
+  return Executor::Prepare(plan, std::move(kernels), std::move(supplied.constants), options_);
+}
+
 absl::Status PlanCache::PreloadWeights(const Plan& plan) {
   const ForkGuard guard;
   const std::lock_guard lock(planning_mutex_);
-  for (const Step& step : plan.steps) {
-    if (!step.recipe) return Build(step).status();
+  for (const Plan* each : WithSubPlans(plan)) {
+    for (const Step& step : each->steps) {
+      if (!step.recipe && step.bodies.empty()) return Build(step).status();
+    }
+    MEMFIT_ASSIGN_OR_RETURN(const Weights::Supplied supplied, SupplyWeights(*each, {}));
+    preloaded_.push_back(supplied.constants.owner);
   }
-  MEMFIT_ASSIGN_OR_RETURN(const Weights::Supplied supplied, SupplyWeights(plan, {}));
-  preloaded_.push_back(supplied.constants.owner);
   return absl::OkStatus();
 }
 

@@ -76,6 +76,10 @@ class PlanCache {
   PlanEntry Find(const PlanKey& key);
   void Insert(const PlanKey& key, const PlanEntry& entry, int64_t bytes);
   static int64_t BytesOf(const std::list<CachedPlan>& plans);
+  // Builds the kernels, the weights and the executors of a plan and its sub-plans. Adds to `bytes`
+  // an estimate of the constants that only they hold.
+  absl::StatusOr<std::shared_ptr<const Executor>> Prepare(const std::shared_ptr<const Plan>& plan,
+                                                          int64_t& bytes);
   absl::StatusOr<Weights::Supplied> SupplyWeights(const Plan& plan, std::span<Kernel> kernels);
 
   const Target& target_;

@@ -179,6 +179,13 @@ void MoveOut(proto::Graph& graph, FileContents& side) {
   }
 }
 
+void MoveOut(proto::Plan& plan, FileContents& side) {
+  MoveOut(*plan.mutable_graph(), side);
+  for (proto::Step& step : *plan.mutable_steps()) {
+    for (proto::Plan& body : *step.mutable_bodies()) MoveOut(body, side);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<proto::Document> ReadDocument(const std::shared_ptr<const InputFile>& file,
@@ -212,7 +219,7 @@ absl::StatusOr<std::vector<FileContents>> EncodeDocument(proto::Document documen
   if (document.ByteSizeLong() > limit) {
     if (IsStream(path)) return Invalid(path, ": so large a graph needs a file, and a side file");
     MoveOut(*document.mutable_graph(), side);
-    if (document.has_plan()) MoveOut(*document.mutable_plan()->mutable_graph(), side);
+    if (document.has_plan()) MoveOut(*document.mutable_plan(), side);
   }
   MEMFIT_ASSIGN_OR_RETURN(absl::Cord bytes, At(Encode(document, encoding), path));
   std::vector<FileContents> files;

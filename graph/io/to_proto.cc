@@ -47,7 +47,11 @@ absl::Status WriteTensor(const Constant& constant, proto::Tensor& message) {
   return absl::OkStatus();
 }
 
-absl::Status WriteAttribute(const Attribute& value, proto::Attribute& message) {
+// With `bound`, every value is written with its type. Constants that `source` has are borrowed.
+absl::StatusOr<proto::Graph> WriteGraph(const Graph& graph, const Graph* source, bool bound);
+
+absl::Status WriteAttribute(const Attribute& value, const Graph* source,
+                            proto::Attribute& message) {
   if (const auto* integer = std::get_if<int64_t>(&value)) {
     message.set_integer(*integer);
   } else if (const auto* real = std::get_if<float>(&value)) {
@@ -63,12 +67,14 @@ absl::Status WriteAttribute(const Attribute& value, proto::Attribute& message) {
   } else if (const auto* tensor = std::get_if<ConstantPtr>(&value)) {
     return WriteTensor(**tensor, *message.mutable_tensor());
   } else {
-    MEMFIT_ASSIGN_OR_RETURN(*message.mutable_graph(), ToProto(*std::get<GraphPtr>(value)));
+    MEMFIT_ASSIGN_OR_RETURN(*message.mutable_graph(),
+                            WriteGraph(*std::get<GraphPtr>(value), source, /*bound=*/false));
   }
   return absl::OkStatus();
 }
 
-absl::Status WriteNode(const Node& node, const Names& names, proto::Node& message) {
+absl::Status WriteNode(const Node& node, const Names& names, const Graph* source,
+                       proto::Node& message) {
   message.set_name(node.name);
   message.set_op(node.op->name);
   message.set_stream(node.stream);
@@ -78,7 +84,7 @@ absl::Status WriteNode(const Node& node, const Names& names, proto::Node& messag
   for (const auto& [name, value] : node.attributes) {
     proto::Attribute& attribute = *message.add_attributes();
     attribute.set_name(name);
-    MEMFIT_RETURN_IF_ERROR(WriteAttribute(value, attribute));
+    MEMFIT_RETURN_IF_ERROR(WriteAttribute(value, source, attribute));
   }
   for (const Workspace& workspace : node.workspaces) {
     proto::Workspace& written = *message.add_workspaces();
@@ -125,6 +131,43 @@ absl::Status WriteStates(const Graph& graph, const Names& names, proto::Graph& m
   return absl::OkStatus();
 }
 
+absl::StatusOr<proto::Graph> WriteGraph(const Graph& graph, const Graph* source, bool bound) {
+  const Names names = UniqueNames(graph);
+  const auto write_value = [&](ValueId id, proto::Value& written) {
+    const Value& value = graph.values[id];
+    written.set_name(names[id]);
+    written.set_space(SpaceName(graph, value));
+    if (bound || value.declared) {
+      WriteType(bound ? Declare(value.type) : *value.declared, *written.mutable_type());
+    }
+  };
+  proto::Graph message;
+  message.set_name(graph.name);
+  for (const Space& space : graph.spaces) {
+    proto::Space& written = *message.add_spaces();
+    written.set_name(space.name);
+    written.set_alignment(space.alignment);
+    if (space.capacity) written.set_capacity(*space.capacity);
+  }
+  for (size_t i = 0; i < graph.fed_count(); ++i)
+    write_value(graph.inputs[i], *message.add_inputs());
+  MEMFIT_RETURN_IF_ERROR(WriteStates(graph, names, message));
+  MEMFIT_RETURN_IF_ERROR(WriteConstants(graph, names, source, message));
+  for (const Node& node : graph.nodes)
+    MEMFIT_RETURN_IF_ERROR(WriteNode(node, names, source, *message.add_nodes()));
+  for (const Output& output : std::span(graph.outputs).first(graph.result_count())) {
+    proto::Output& written = *message.add_outputs();
+    written.set_name(output.name);
+    if (names[output.value] != output.name) written.set_value(names[output.value]);
+  }
+  const IdVector<ValueId, NodeId> producers = Producers(graph);
+  for (const ValueId id : graph.values.ids()) {
+    const bool says_more = graph.values[id].declared || graph.values[id].space.index() != 0;
+    if (bound || (producers[id] && says_more)) write_value(id, *message.add_values());
+  }
+  return message;
+}
+
 }  // namespace
 
 IdVector<ValueId, std::string> UniqueNames(const Graph& graph) {
@@ -146,40 +189,7 @@ IdVector<ValueId, std::string> UniqueNames(const Graph& graph) {
 }
 
 absl::StatusOr<proto::Graph> ToProto(const Graph& graph, const Graph* source) {
-  const Names names = UniqueNames(graph);
-  const auto write_value = [&](ValueId id, proto::Value& written) {
-    const Value& value = graph.values[id];
-    written.set_name(names[id]);
-    written.set_space(SpaceName(graph, value));
-    if (source != nullptr || value.declared) {
-      WriteType(source != nullptr ? Declare(value.type) : *value.declared, *written.mutable_type());
-    }
-  };
-  proto::Graph message;
-  message.set_name(graph.name);
-  for (const Space& space : graph.spaces) {
-    proto::Space& written = *message.add_spaces();
-    written.set_name(space.name);
-    written.set_alignment(space.alignment);
-    if (space.capacity) written.set_capacity(*space.capacity);
-  }
-  for (size_t i = 0; i < graph.fed_count(); ++i)
-    write_value(graph.inputs[i], *message.add_inputs());
-  MEMFIT_RETURN_IF_ERROR(WriteStates(graph, names, message));
-  MEMFIT_RETURN_IF_ERROR(WriteConstants(graph, names, source, message));
-  for (const Node& node : graph.nodes)
-    MEMFIT_RETURN_IF_ERROR(WriteNode(node, names, *message.add_nodes()));
-  for (const Output& output : std::span(graph.outputs).first(graph.result_count())) {
-    proto::Output& written = *message.add_outputs();
-    written.set_name(output.name);
-    if (names[output.value] != output.name) written.set_value(names[output.value]);
-  }
-  const IdVector<ValueId, NodeId> producers = Producers(graph);
-  for (const ValueId id : graph.values.ids()) {
-    const bool says_more = graph.values[id].declared || graph.values[id].space.index() != 0;
-    if (source != nullptr || (producers[id] && says_more)) write_value(id, *message.add_values());
-  }
-  return message;
+  return WriteGraph(graph, source, /*bound=*/source != nullptr);
 }
 
 }  // namespace memfit

@@ -42,6 +42,12 @@ namespace memfit {
 [[gnu::cold]] std::vector<Op> FourierOps();
 [[gnu::cold]] std::vector<Op> RandomOps();
 
+// Branches and loops, in flow/. A subgraph sees only its inputs, so the outer values that it
+// captures are the node's last inputs.
+[[gnu::cold]] std::vector<Op> BranchOps();
+[[gnu::cold]] std::vector<Op> LoopOps();
+[[gnu::cold]] std::vector<Op> ScanOps();
+
 // The families in quantized/.
 [[gnu::cold]] std::vector<Op> BlockWeightOps();
 [[gnu::cold]] std::vector<Op> ConversionOps();
@@ -88,6 +94,9 @@ inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     DeterminantOps,
     FourierOps,
     RandomOps,
+    BranchOps,
+    LoopOps,
+    ScanOps,
     BlockWeightOps,
     ConversionOps,
     IntegerProductOps,

@@ -101,6 +101,13 @@ ValueId Iota(Builder& builder, DType dtype, int64_t begin, int64_t end) {
       dtype);
 }
 
+ValueId ConcatItems(Builder& builder, Values items, int64_t axis, bool new_axis) {
+  for (ValueId& item : items) {
+    if (new_axis) item = builder.Emit("Unsqueeze", {item}, {{"axes", Ints{axis}}});
+  }
+  return builder.Emit("Concat", std::move(items), {{"axis", axis}});
+}
+
 ValueId FoldInPairs(Builder& builder, std::string_view op, const Values& inputs) {
   ValueId result = inputs[0];
   for (size_t i = 1; i < inputs.size(); ++i) result = builder.Emit(op, {result, inputs[i]});

@@ -75,6 +75,9 @@ absl::Status CheckChoice(const Attributes& attributes, std::string_view name,
 // Emits the vector of the integers in [begin, end), as `dtype`.
 ValueId Iota(Builder& builder, DType dtype, int64_t begin, int64_t end);
 
+// Emits the Concat of `items` along `axis`, which with `new_axis` is first added to each.
+ValueId ConcatItems(Builder& builder, Values items, int64_t axis, bool new_axis);
+
 // Emits the binary `op` over `inputs`, from the left: op(op(a, b), c) and so on.
 ValueId FoldInPairs(Builder& builder, std::string_view op, const Values& inputs);
 

@@ -61,8 +61,12 @@ class Builder {
   // float32 go on reading `wide` itself (see float16.h).
   ValueId Narrow(ValueId wide, DType half = DType::kFloat16);
 
+  // The float32 value that `value` was narrowed from, or an invalid id.
+  ValueId Unrounded(ValueId value) const { return value ? partial_.info[value].unrounded : value; }
+
   // A sequence is a list of tensors that exists only while the graph is being bound.
   ValueId AddSequence(Values items);
+  bool IsSequence(ValueId value) const { return value && partial_.info[value].items; }
   const Values& Items(ValueId sequence) const { return *partial_.info[sequence].items; }
 
   // Returns a copy, because adding a node may move the graph's values.
@@ -72,6 +76,9 @@ class Builder {
 
   // Whether the node that is being bound runs on the CPU, which computes half precision in float32.
   bool in_float32() const { return partial_.current.in_float32; }
+
+  // The number of nodes that the graph has so far.
+  int64_t node_count() const { return partial_.graph.nodes.size(); }
 
   // Whether `value` depends on constants alone.
   bool IsKnown(ValueId value) const { return partial_.IsKnown(value); }
@@ -93,6 +100,8 @@ class Builder {
   std::optional<Node> SoleProducer(ValueId value, std::string_view op) const;
 
  private:
+  friend class Outliner;
+
   PartialGraph& partial_;
   ValueReader& reader_;
   NodeBinder& binder_;

@@ -104,6 +104,7 @@ absl::Status NodeBinder::ReadParameters(Node& node) {
   absl::Status status;
   for (size_t i = 0; i < std::min(node.inputs.size(), node.op->inputs.size()); ++i) {
     const AttributeSpec* spec = node.op->FindAttribute(node.op->inputs[i].name);
+    if (node.op->inputs[i].may_vary && !partial_.IsKnown(node.inputs[i])) continue;
     if (spec != nullptr && node.inputs[i])
       status.Update(At(read(node.inputs[i], *spec), "the input '", spec->name, "'"));
   }
@@ -141,7 +142,7 @@ Values NodeBinder::Append(Node node, Types types) {
   Graph& graph = partial_.graph;
   subsequences_.Assign(partial_.current, node);
   const bool opaque = node.op == &OpaqueOp();
-  const bool known = !opaque && !node.op->random && partial_.AreKnown(node.inputs);
+  const bool known = node.op->IsFoldable() && partial_.AreKnown(node.inputs);
   for (size_t i = 0; i < types.size(); ++i) {
     Value value{.name = absl::StrCat(partial_.current.base_name, "/", node.op->name),
                 .type = std::move(types[i])};

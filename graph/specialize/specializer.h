@@ -3,7 +3,8 @@
 // The source's nodes are visited once, in order, and each is added to a new graph with the types of
 // its outputs (node_binder.h). On the way, the values that shapes depend on are computed
 // (value_reader.h), functions and branches are inlined, loops are unrolled, and ops without a
-// kernel are expanded (builder.h). Nodes whose shapes depend on data are set aside (deferrer.h).
+// kernel are expanded (builder.h). Branches and loops that depend on data keep their bodies
+// (outliner.h). Nodes whose shapes depend on data are set aside (deferrer.h).
 // The time is linear in the size of the result, plus the arithmetic on constants; limits.h bounds
 // both.
 #ifndef MEMFIT_GRAPH_SPECIALIZE_SPECIALIZER_H_

@@ -20,18 +20,18 @@ ValueReader::ValueReader(const PartialGraph& partial, EvaluateNode evaluate)
 
 absl::StatusOr<Literal> ValueReader::Read(ValueId value) {
   if (partial_.IsKnown(value)) return evaluator_.Get(value);
-  if (supplied_.empty()) {
-    requests_.push_back(value);
+  if (pending_.supplied.empty()) {
+    pending_.requests.push_back(value);
     return absl::UnavailableError(
         absl::StrCat("'", partial_.graph.values[value].name, "' depends on the data"));
   }
-  const ValueId supplied = supplied_.back();
-  supplied_.pop_back();
+  const ValueId supplied = pending_.supplied.back();
+  pending_.supplied.pop_back();
   return evaluator_.Get(supplied);
 }
 
 void ValueReader::Supply(std::span<const ValueId> values) {
-  std::ranges::copy_if(values | std::views::reverse, std::back_inserter(supplied_),
+  std::ranges::copy_if(values | std::views::reverse, std::back_inserter(pending_.supplied),
                        [&](ValueId value) { return partial_.IsKnown(value); });
 }
 

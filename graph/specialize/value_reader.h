@@ -17,24 +17,32 @@ namespace memfit {
 // the deferred graph is bound during a run, the same reads are served from the supplied values.
 class ValueReader {
  public:
+  struct Pending {
+    Values requests;
+    Values supplied;  // A stack: the next read takes the last one.
+  };
+
   // `partial` must outlive this.
   ValueReader(const PartialGraph& partial, EvaluateNode evaluate);
 
   absl::StatusOr<Literal> Read(ValueId value);
 
   // The values that could not be read since the last TakeRequests, in order.
-  bool has_requests() const { return !requests_.empty(); }
-  Values TakeRequests() { return std::exchange(requests_, {}); }
+  bool has_requests() const { return !pending_.requests.empty(); }
+  Values TakeRequests() { return std::exchange(pending_.requests, {}); }
 
   // Makes the known ones among `values` the results of the next reads of unknown values, in order.
   void Supply(std::span<const ValueId> values);
-  void DropSupplied() { supplied_.clear(); }
+  void DropSupplied() { pending_.supplied.clear(); }
+
+  // Replaces the requests and the supplied values, and returns the old ones. A trial binding sets
+  // them aside, so that its reads are neither requested nor served.
+  Pending Exchange(Pending pending) { return std::exchange(pending_, std::move(pending)); }
 
  private:
   const PartialGraph& partial_;
   Evaluator evaluator_;
-  Values requests_;
-  Values supplied_;  // A stack: the next read takes the last one.
+  Pending pending_;
 };
 
 }  // namespace memfit

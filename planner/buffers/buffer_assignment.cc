@@ -18,6 +18,7 @@ void BufferAssignment::SetKernel(StepId id, SelectedKernelPtr kernel) {
   step.kernel = kernel->choice.name;
   step.kernel_kind = kernel->choice.kind;
   step.recipe = kernel->choice.recipe;
+  step.bodies = kernel->choice.bodies;
   step.request = kernel->request;
   step_info[id].kernel = std::move(kernel);
 }

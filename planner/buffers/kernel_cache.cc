@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memfit/base/status.h"
+#include "memfit/graph/op.h"
 
 namespace memfit {
 namespace {
@@ -54,7 +55,9 @@ int64_t SelectedKernel::workspace_bytes() const {
 absl::StatusOr<SelectedKernelPtr> KernelCache::Choose(const Call& call) {
   if (const auto found = cache_.find(call); found != cache_.end()) return found->second;
   auto kernel = std::make_shared<SelectedKernel>(call);
-  MEMFIT_ASSIGN_OR_RETURN(kernel->choice, target_.Choose(kernel->call));
+  MEMFIT_ASSIGN_OR_RETURN(kernel->choice, call.op().has_bodies
+                                              ? ChooseControlKernel(kernel->call, plan_body_)
+                                              : target_.Choose(kernel->call));
   kernel->nanoseconds = kernel->choice.nanoseconds.value_or(NanosecondsToMove(BytesTouched(call)));
   kernel->request = RequestOf(call, kernel->call);
   if (cache_.size() < kMaxEntries) cache_.try_emplace(call, kernel);

@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "memfit/planner/buffers/control_kernel.h"
 #include "memfit/planner/target.h"
 
 namespace memfit {
@@ -28,7 +30,10 @@ using SelectedKernelPtr = std::shared_ptr<const SelectedKernel>;
 class KernelCache {
  public:
   // `target` must outlive this.
-  explicit KernelCache(const Target& target) : target_(target) {}
+  KernelCache(const Target& target, PlanBody plan_body)
+      : target_(target), plan_body_(std::move(plan_body)) {}
+
+  void Clear() { cache_.clear(); }
 
   absl::StatusOr<SelectedKernelPtr> Choose(const Call& call);
 
@@ -44,6 +49,7 @@ class KernelCache {
 
  private:
   const Target& target_;
+  PlanBody plan_body_;
   absl::flat_hash_map<Call, SelectedKernelPtr, CallHash> cache_;
 };
 

@@ -143,6 +143,8 @@ absl::StatusOr<std::string> CHeaderOf(const Plan& plan, std::string_view prefix)
   if (plan.memory == MemoryMode::kDynamic || !plan.unplanned.empty()) {
     return Invalid("a C header needs a static plan, and some values of this one are dynamic");
   }
+  if (WithSubPlans(plan).size() > 1)
+    return Invalid("a C header cannot describe the sub-plans of a branch or a loop");
   return HeaderWriter(plan, prefix).Write();
 }
 

@@ -96,15 +96,14 @@ void Digest::AddElements(const Constant& constant) {
   AddBytes(std::string_view(reinterpret_cast<const char*>(literal->data()), constant.type.bytes()));
 }
 
+// Bodies and their sub-plans are left out, because loading replaces them (see RestoreBodies).
 void Digest::AddAttribute(const Attribute& attribute) {
   Add(attribute.index());
   std::visit(
       [this]<typename T>(const T& value) {
-        if constexpr (std::is_same_v<T, GraphPtr>) {
-          complete_ = false;
-        } else if constexpr (std::is_same_v<T, ConstantPtr>) {
+        if constexpr (std::is_same_v<T, ConstantPtr>) {
           AddElements(*value);
-        } else {
+        } else if constexpr (!std::is_same_v<T, GraphPtr>) {
           Add(value);
         }
       },

@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "memfit/base/status.h"
+#include "memfit/graph/bodies.h"
 #include "memfit/graph/io/from_proto.h"
 #include "memfit/graph/io/to_proto.h"
 #include "memfit/graph/specialize/bindings.h"
@@ -38,7 +39,7 @@ KernelRequest ReadRequest(const proto::KernelRequest& message) {
   return request;
 }
 
-void WriteStep(const Step& step, const Names& names, proto::Step& message) {
+absl::Status WriteStep(const Step& step, const Names& names, proto::Step& message) {
   for (const NodeId node : step.nodes) message.add_nodes(node.index());
   message.set_kernel(step.kernel);
   for (const ValueId input : step.inputs) message.add_inputs(input ? names[input] : "");
@@ -47,6 +48,10 @@ void WriteStep(const Step& step, const Names& names, proto::Step& message) {
   message.set_stream(step.stream);
   for (const StepId wait : step.waits) message.add_waits(wait.index());
   if (step.request != KernelRequest()) WriteRequest(step.request, *message.mutable_request());
+  for (const std::shared_ptr<const Plan>& body : step.bodies) {
+    MEMFIT_ASSIGN_OR_RETURN(*message.add_bodies(), ToProto(*body));
+  }
+  return absl::OkStatus();
 }
 
 // A file records a kernel's kind only in its name, which has the form "BACKEND/KERNEL".
@@ -94,7 +99,8 @@ class PlanReader {
     plan_.placements.resize(plan_.graph.values.size());
     for (const proto::Placement& placement : message_.placements())
       MEMFIT_RETURN_IF_ERROR(ReadPlacement(placement));
-    for (const proto::Step& step : message_.steps()) MEMFIT_RETURN_IF_ERROR(ReadStep(step));
+    for (const proto::Step& step : message_.steps())
+      MEMFIT_RETURN_IF_ERROR(ReadStep(step, side_files));
     return absl::OkStatus();
   }
 
@@ -139,7 +145,7 @@ class PlanReader {
     return absl::OkStatus();
   }
 
-  absl::Status ReadStep(const proto::Step& message) {
+  absl::Status ReadStep(const proto::Step& message, SideFiles& side_files) {
     Step step{.kernel = message.kernel(),
               .stream = message.stream(),
               .request = ReadRequest(message.request()),
@@ -153,7 +159,24 @@ class PlanReader {
     for (const std::string& name : message.outputs()) {
       MEMFIT_ASSIGN_OR_RETURN(step.outputs.emplace_back(), Find(name));
     }
+    if (!message.bodies().empty()) MEMFIT_RETURN_IF_ERROR(ReadBodies(message, side_files, step));
     plan_.steps.Add(std::move(step));
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadBodies(const proto::Step& message, SideFiles& side_files, Step& step) const {
+    std::vector<GraphPtr> sources;
+    if (!step.nodes.empty() && plan_.graph.nodes.contains(step.nodes[0]))
+      sources = BodiesOf(plan_.graph.nodes[step.nodes[0]].attributes);
+    if (std::ssize(sources) != message.bodies_size())
+      return Invalid("step ", plan_.steps.size(), ": each body needs one sub-plan");
+    for (int i = 0; i < message.bodies_size(); ++i) {
+      auto body = std::make_shared<Plan>();
+      body->source = sources[i];
+      MEMFIT_RETURN_IF_ERROR(At(PlanReader(message.bodies(i), *body).Read(side_files), "step ",
+                                plan_.steps.size(), ", sub-plan ", i));
+      step.bodies.push_back(std::move(body));
+    }
     return absl::OkStatus();
   }
 
@@ -197,7 +220,8 @@ absl::StatusOr<proto::Plan> ToProto(const Plan& plan) {
     placement.set_offset(layout.offset);
     placement.mutable_strides()->Assign(layout.strides.begin(), layout.strides.end());
   }
-  for (const Step& step : plan.steps) WriteStep(step, names, *message.add_steps());
+  for (const Step& step : plan.steps)
+    MEMFIT_RETURN_IF_ERROR(WriteStep(step, names, *message.add_steps()));
   return message;
 }
 

@@ -147,6 +147,21 @@ bool RestoreConstants(const Graph& bound, Plan& saved) {
   return true;
 }
 
+bool RestoreBodies(const Graph& bound, Plan& saved) {
+  const IdVector<ValueId, NodeId> producers = Producers(bound);
+  for (Node& node : saved.graph.nodes) {
+    if (!node.op->has_bodies) continue;
+    const NodeId fresh =
+        producers.contains(node.outputs[0]) ? producers[node.outputs[0]] : NodeId();
+    if (!fresh || bound.nodes[fresh].op != node.op) return false;
+    Node restored = node;
+    restored.attributes = bound.nodes[fresh].attributes;
+    if (!InferTypes(saved.graph, restored).ok()) return false;
+    node = std::move(restored);
+  }
+  return true;
+}
+
 bool RestoreKernels(const Folding& folding, KernelCache& kernel_cache, Plan& saved) {
   const IdVector<ValueId, bool> copies_of_constants = CopiesOfConstants(saved.graph, folding);
   for (Step& step : saved.steps) {
@@ -154,6 +169,7 @@ bool RestoreKernels(const Folding& folding, KernelCache& kernel_cache, Plan& sav
     const SelectedKernelPtr kernel = call ? kernel_cache.Choose(*call).value_or(nullptr) : nullptr;
     if (!kernel || kernel->choice.name != step.kernel || !Suits(saved, step, *kernel)) return false;
     step.recipe = kernel->choice.recipe;
+    step.bodies = kernel->choice.bodies;
   }
   return true;
 }

@@ -14,7 +14,12 @@ namespace memfit {
 // false if a constant differs. Only a weight that is not the same object in both graphs is read.
 bool RestoreConstants(const Graph& bound, Plan& saved);
 
-// Asks the target for each step's kernel as the planner did, and gives the step its recipe. Returns
+// Gives the nodes of `saved` the bodies that they have in `bound`. RestoreKernels then plans those
+// anew. Returns false if `bound` has no such node.
+bool RestoreBodies(const Graph& bound, Plan& saved);
+
+// Asks the target for each step's kernel as the planner did, and gives the step its recipe or its
+// sub-plans. Returns
 // false if a kernel differs from the saved one in its name, strides, workspaces or packed input, or
 // cannot overwrite an input that the plan has it overwrite.
 bool RestoreKernels(const Folding& folding, KernelCache& kernel_cache, Plan& saved);

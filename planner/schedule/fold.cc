@@ -70,8 +70,7 @@ Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
   const IdVector<ValueId, uint8_t> split = SplitValues(graph, bytes, readers);
   for (const Node& node : graph.nodes) {
     const auto is_constant = [&](ValueId input) { return !input || IsConstant(input); };
-    if (node.op == &OpaqueOp() || node.op->random) continue;
-    if (!std::ranges::all_of(node.inputs, is_constant)) continue;
+    if (!node.op->IsFoldable() || !std::ranges::all_of(node.inputs, is_constant)) continue;
     int64_t growth = 0;
     for (const ValueId output : node.outputs) growth += bytes[output];
     for (const ValueId input : node.inputs) {

@@ -85,7 +85,8 @@ class Partitioner {
           IsFreeView(*node)
               ? std::ranges::any_of(node->outputs,
                                     [&](ValueId output) -> bool { return read_there[output]; })
-              : target_.RunsOnDevice(folding_.Describe(graph_, {&node, 1}, inputs));
+              : !node->op->has_bodies &&
+                    target_.RunsOnDevice(folding_.Describe(graph_, {&node, 1}, inputs));
       if (!wanted[id] && node->device == NodeDevice::kCuda) {
         return Invalid(Describe(graph_, *node),
                        ": it is pinned to CUDA, which has no kernel for it");

@@ -86,7 +86,7 @@ class CheckedStep {
     }
     const std::span all(slots);
     MEMFIT_RETURN_IF_ERROR(kernel({&stream_, all.first(inputs), all.subspan(inputs, outputs),
-                                   all.subspan(inputs + outputs), launch.random}));
+                                   all.subspan(inputs + outputs), launch.random, /*check=*/true}));
     for (auto& [storage, shadow] : shadows_) MEMFIT_RETURN_IF_ERROR(CopyOut(storage, shadow));
     return PoisonWhere(&Program::StorageInfo::last);
   }

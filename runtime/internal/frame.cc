@@ -80,6 +80,22 @@ absl::StatusOr<int64_t> Frame::Run(const Attempt& attempt) {
   return peak_;
 }
 
+absl::Status Frame::RunNested(const Launch& launch) {
+  const SpaceId space(0);
+  UsePlane(space, std::span(launch.workspaces[0], plan_.arena_bytes[space]));
+  for (size_t i = 0; i < launch.inputs.size(); ++i)
+    Bind(plan_.placements[plan_.graph.inputs[i]].storage, launch.inputs[i]);
+  for (size_t i = 0; i < launch.outputs.size(); ++i)
+    Bind(plan_.placements[plan_.graph.outputs[i].value].storage, launch.outputs[i]);
+  if (!launch.check) return RunStatic();
+  for (const StepId step : program_.steps.ids()) {
+    const int32_t i = step.index();
+    MEMFIT_RETURN_IF_ERROR(At(LaunchChecked(program_, step, kernels_[i], launches_[i], addresses_),
+                              NameOfStep(plan_, step)));
+  }
+  return absl::OkStatus();
+}
+
 void Frame::BindInputsAndOutputs(const Attempt& attempt) {
   for (size_t i = 0; i < attempt.inputs.size(); ++i) {
     const StorageId id = plan_.placements[plan_.graph.inputs[i]].storage;

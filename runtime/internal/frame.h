@@ -47,6 +47,9 @@ class Frame {
   // queued and no block is left held. The unbound outputs are set only on success.
   absl::StatusOr<int64_t> Run(const Attempt& attempt);
 
+  // See Executor::RunNested.
+  absl::Status RunNested(const Launch& launch);
+
   // The space in which the last run could not allocate, if that is why it failed.
   SpaceId exhausted_space() const { return exhausted_space_; }
 

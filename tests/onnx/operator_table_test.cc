@@ -52,6 +52,7 @@ std::string Types(TypeSet types) {
 
 std::string_view RunsAs(const Op& op, const CpuTarget& target) {
   if (op.view != nullptr) return "view";
+  if (op.has_bodies) return "sub-plans";
   if (target.HasKernel(op)) return op.elementwise ? "tuned, fused" : "tuned";
   if (op.expand != nullptr) return "other ops";
   return ReferenceTarget().HasKernel(op) ? "reference" : "is only planned";

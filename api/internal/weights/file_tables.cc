@@ -34,7 +34,7 @@ bool IsDense(const Plan& plan, ValueId value) {
 
 // Whether the step copies whole rows of its first input, which is a constant as it is stored.
 bool GathersRows(const Plan& plan, const Step& step) {
-  if (!step.recipe->gathers_on_host || step.nodes.size() != 1) return false;
+  if (!step.recipe || !step.recipe->gathers_on_host || step.nodes.size() != 1) return false;
   const ValueId table = step.inputs[0];
   const TensorType& type = plan.graph.values[table].type;
   return plan.graph.nodes[step.nodes[0]].attributes.Int("axis") == 0 &&

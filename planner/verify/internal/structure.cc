@@ -278,6 +278,7 @@ absl::StatusOr<Origins> FindOrigins(const Plan& plan, const IdVector<NodeId, boo
   for (const NodeId id : graph.nodes.ids()) {
     const Node& node = graph.nodes[id];
     if (launched[id]) continue;
+    if (node.op->has_bodies) return Invalid(Describe(graph, node), " is in no step");
     if (IsConcatInPlace(plan, node)) {
       concats[node.outputs[0]] = id;
       continue;
