@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
-#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "memfit/base/status.h"
 #include "memfit/graph/bodies.h"
+#include "memfit/graph/specialize/outliner.h"
 
 namespace memfit {
 namespace {
@@ -19,23 +20,26 @@ bool IsTrue(const std::byte* condition) { return *condition != std::byte{0}; }
 class BranchKernel {
  public:
   // The bodies are in the order of their names, so the one for true is the last.
-  BranchKernel(const Attributes& attributes, std::span<const ExecutorPtr> bodies)
-      : then_(attributes.Has("then_branch") ? bodies.back() : nullptr),
-        else_(attributes.Has("else_branch") ? bodies.front() : nullptr),
-        failure_(attributes.String("failure")) {}
+  BranchKernel(const Attributes& attributes, std::span<const PreparedBody> bodies)
+      : then_(BranchOf(attributes, "then_branch", bodies.back())),
+        else_(BranchOf(attributes, "else_branch", bodies.front())) {}
 
   absl::Status operator()(Launch launch) const {
     const bool condition = IsTrue(launch.inputs[0]);
-    const ExecutorPtr& taken = condition ? then_ : else_;
-    if (!taken) return Invalid(failure_);
+    const PreparedBody& taken = condition ? then_ : else_;
+    if (!taken.ok()) return taken.status();
     launch.inputs = launch.inputs.subspan(1);
-    absl::Status status = taken->RunNested(launch);
-    return status.ok() ? status : At(std::move(status), condition ? "then_branch" : "else_branch");
+    return At((*taken)->RunNested(launch), condition ? "then_branch" : "else_branch");
   }
 
  private:
-  ExecutorPtr then_, else_;
-  std::string failure_;
+  static PreparedBody BranchOf(const Attributes& attributes, std::string_view name,
+                               const PreparedBody& body) {
+    if (!attributes.Has(name)) return Invalid(attributes.String("failure"));
+    return At(body, name);
+  }
+
+  PreparedBody then_, else_;
 };
 
 // The body's operands line up with the step's. Its input i is the step's input i + 1, except for
@@ -99,10 +103,16 @@ class RepeatKernel {
 
 }  // namespace
 
-Kernel MakeControlKernel(const Plan& plan, const Step& step, std::span<const ExecutorPtr> bodies) {
+absl::StatusOr<Kernel> MakeControlKernel(const Plan& plan, const Step& step,
+                                         std::span<const PreparedBody> bodies) {
   const Node& node = plan.graph.nodes[step.nodes[0]];
-  if (node.op == &BranchOp()) return BranchKernel(node.attributes, bodies);
-  return RepeatKernel(node.attributes, bodies[0]);
+  const bool branches = node.op == &BranchOp();
+  for (const PreparedBody& body : bodies) {
+    if (!body.ok() && !(branches && IsIllFormed(body.status())))
+      return At(body.status(), Describe(plan.graph, node));
+  }
+  if (branches) return Kernel(BranchKernel(node.attributes, bodies));
+  return Kernel(RepeatKernel(node.attributes, *bodies[0]));
 }
 
 }  // namespace memfit

@@ -6,13 +6,19 @@
 #include <memory>
 #include <span>
 
+#include "absl/status/statusor.h"
 #include "memfit/runtime/executor.h"
 
 namespace memfit {
 
-// `bodies` has the executor of each of the step's sub-plans. The kernel keeps them alive.
-Kernel MakeControlKernel(const Plan& plan, const Step& step,
-                         std::span<const std::shared_ptr<const Executor>> bodies);
+// The executor of a sub-plan, or the reason why it could not be prepared.
+using PreparedBody = absl::StatusOr<std::shared_ptr<const Executor>>;
+
+// `bodies` has one entry for each of the step's sub-plans, and the kernel keeps them alive. Their
+// errors are returned, except that a branch whose constants are wrong, as with an index out of
+// range, fails only the runs that take it.
+absl::StatusOr<Kernel> MakeControlKernel(const Plan& plan, const Step& step,
+                                         std::span<const PreparedBody> bodies);
 
 }  // namespace memfit
 

@@ -91,11 +91,12 @@ absl::StatusOr<std::shared_ptr<const Executor>> PlanCache::Prepare(
   MEMFIT_ASSIGN_OR_RETURN(std::vector<Kernel> kernels, BuildKernels(*plan));
   for (const StepId id : plan->steps.ids()) {
     const Step& step = plan->steps[id];
-    std::vector<std::shared_ptr<const Executor>> bodies;
-    for (const std::shared_ptr<const Plan>& body : step.bodies) {
-      MEMFIT_ASSIGN_OR_RETURN(bodies.emplace_back(), Prepare(body, bytes));
-    }
-    if (!bodies.empty()) kernels[id.index()] = MakeControlKernel(*plan, step, bodies);
+    if (step.bodies.empty()) continue;
+    std::vector<PreparedBody> bodies;
+    bodies.reserve(step.bodies.size());
+    for (const std::shared_ptr<const Plan>& body : step.bodies)
+      bodies.push_back(Prepare(body, bytes));
+    MEMFIT_ASSIGN_OR_RETURN(kernels[id.index()], MakeControlKernel(*plan, step, bodies));
   }
   MEMFIT_ASSIGN_OR_RETURN(Weights::Supplied supplied, SupplyWeights(*plan, kernels));
   // Folded constants that no earlier plan has are taken to be for these shapes alone.

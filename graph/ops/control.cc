@@ -1,5 +1,5 @@
-// Calls and sequences. Binding inlines them, so a bound graph has only tensor ops. Branches and
-// loops are in flow/.
+// Calls and sequences. Binding inlines them, so a bound graph has neither. Branches and loops are
+// in flow/.
 #include "memfit/graph/ops/families.h"
 #include "memfit/graph/ops/inference.h"
 #include "memfit/graph/specialize/deferred_graph.h"

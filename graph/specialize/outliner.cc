@@ -55,7 +55,7 @@ absl::StatusOr<Values> Outliner::Bind(absl::FunctionRef<absl::StatusOr<Values>()
   const absl::Status sticky = std::exchange(partial_.current, std::move(outer)).status;
   if (!reader_.Exchange(std::move(pending)).requests.empty())
     return absl::UnavailableError("a shape in its body depends on the data");
-  MEMFIT_RETURN_IF_ERROR(sticky);
+  if (results.ok()) MEMFIT_RETURN_IF_ERROR(sticky);
   return results;
 }
 

@@ -4,9 +4,8 @@
 // its outputs (node_binder.h). On the way, the values that shapes depend on are computed
 // (value_reader.h), functions and branches are inlined, loops are unrolled, and ops without a
 // kernel are expanded (builder.h). Branches and loops that depend on data keep their bodies
-// (outliner.h). Nodes whose shapes depend on data are set aside (deferrer.h).
-// The time is linear in the size of the result, plus the arithmetic on constants; limits.h bounds
-// both.
+// (outliner.h). Nodes whose shapes depend on data are set aside (deferrer.h). The time is linear in
+// the size of the result, plus the arithmetic on constants; limits.h bounds both.
 #ifndef MEMFIT_GRAPH_SPECIALIZE_SPECIALIZER_H_
 #define MEMFIT_GRAPH_SPECIALIZE_SPECIALIZER_H_
 

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/bodies.h"
+#include "memfit/graph/validate.h"
 
 namespace memfit {
 
@@ -21,6 +22,7 @@ absl::StatusOr<KernelChoice> ChooseControlKernel(Call& call, const PlanBody& pla
     arena.alignment = std::max(arena.alignment, ArenaAlignment(*plan, SpaceId(0)));
     choice.bodies.push_back(plan);
   }
+  MEMFIT_RETURN_IF_ERROR(CheckWorkspace(arena));
   choice.workspaces = {arena};
   if (&call.op() != &RepeatOp()) return choice;
   for (const Operand& carried :

@@ -19,9 +19,8 @@ bool RestoreConstants(const Graph& bound, Plan& saved);
 bool RestoreBodies(const Graph& bound, Plan& saved);
 
 // Asks the target for each step's kernel as the planner did, and gives the step its recipe or its
-// sub-plans. Returns
-// false if a kernel differs from the saved one in its name, strides, workspaces or packed input, or
-// cannot overwrite an input that the plan has it overwrite.
+// sub-plans. Returns false if a kernel differs from the saved one in its name, strides, workspaces
+// or packed input, or cannot overwrite an input that the plan has it overwrite.
 bool RestoreKernels(const Folding& folding, KernelCache& kernel_cache, Plan& saved);
 
 // `fresh` is a new plan of the same source. If the two have the same graph, steps and storages,

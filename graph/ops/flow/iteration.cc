@@ -58,6 +58,7 @@ class Roller {
   absl::Status BindBody() {
     const ValueId number = outliner_.AddParameter({DType::kInt64, {}});
     Values carried;
+    carried.reserve(initial_.size());
     for (const ValueId value : initial_)
       carried.push_back(outliner_.AddParameter(builder_.type(value)));
     MEMFIT_ASSIGN_OR_RETURN(results_, outliner_.Bind([&] { return EmitTrip(number, carried); }));
