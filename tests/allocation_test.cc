@@ -92,6 +92,14 @@ TEST(AllocationTest, AStaticRunWithBoundOutputsAllocatesNothing) {
   });
 }
 
+TEST(AllocationTest, SubPlansAllocateNothing) {
+  ForSeeds(20, [](TestGraph& g) {
+    AddRandomNodes(g, 8);
+    const TestGraph nested = NestInControlFlow(g, 2).fed;
+    EXPECT_EQ(OfSteadyRun(*ModelOf(nested, {.threads = 1}), nested.inputs()).own, 0);
+  });
+}
+
 TEST(AllocationTest, LessCommonKernelsAllocateNothing) {
   TestGraph g;
   const ValueId x = g.Input({2, 3, 4, 5}), integers = g.Input({2, 3, 4, 5}, DType::kInt64);

@@ -92,7 +92,7 @@ def test_nothing_rounds_at_a_shape_that_depends_on_data(middle):
     inputs = {"x": X, "shape": np.array(X.shape), "last": np.array(1), "yes": np.array(True)}
     nodes = f"s = Mul(x, x)  {middle}  y = Sqrt(t)"
     np.testing.assert_array_equal(result(nodes, inputs, {"constant": X}), abs(X), strict=True)
-    assert "s" not in report("plan", "model.onnx")["dynamic_values"]
+    assert "s" not in report("plan", "model.onnx").get("dynamic_values", [])
 
 
 @pytest.mark.parametrize("known", [False, True])

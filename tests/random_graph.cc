@@ -155,8 +155,75 @@ class Grower {
   Values pool_;
 };
 
+Values AddInputs(TestGraph& g, std::span<const Tensor> tensors) {
+  Values inputs;
+  inputs.reserve(tensors.size());
+  for (const Tensor& tensor : tensors)
+    inputs.push_back(g.Input(tensor.type().shape, NumbersOf(tensor), tensor.type().dtype));
+  return inputs;
+}
+
+Values AddCall(TestGraph& g, const GraphPtr& callee, Values inputs) {
+  return g.Many("Call", std::move(inputs), {{"body", callee}}, callee->outputs.size());
+}
+
+// Returns a graph that gives the results of `inner`, negated unless its input `control` is true.
+GraphPtr InBranch(const GraphPtr& inner, std::span<const Tensor> tensors, size_t control) {
+  TestGraph negated;
+  for (const ValueId result : AddCall(negated, inner, AddInputs(negated, tensors)))
+    negated.Output(negated("Neg", {result}));
+  TestGraph g;
+  Values inputs = AddInputs(g, tensors);
+  const ValueId condition = inputs[control];
+  inputs.insert(inputs.begin(), condition);
+  const Attributes branches = {{"then_branch", inner}, {"else_branch", negated.Share()}};
+  for (const ValueId result : g.Many("If", inputs, branches, inner->outputs.size()))
+    g.Output(result);
+  return g.Share();
+}
+
+// Returns a graph that adds the results of `inner` to themselves, as often as its input `control`.
+GraphPtr InLoop(const GraphPtr& inner, std::span<const Tensor> tensors, size_t control) {
+  TestGraph body;
+  body.Input({}, DType::kInt64);
+  body.Output(body.Input({}, DType::kBool));
+  Values sums(inner->outputs.size());
+  for (ValueId& sum : sums) sum = body.Input({});
+  const Values terms = AddCall(body, inner, AddInputs(body, tensors));
+  for (size_t i = 0; i < sums.size(); ++i) body.Output(body("Add", {sums[i], terms[i]}));
+  TestGraph g;
+  const Values captured = AddInputs(g, tensors);
+  Values inputs = AddCall(g, inner, captured);
+  inputs.insert(inputs.begin(), {captured[control], ValueId()});
+  inputs.insert(inputs.end(), captured.begin(), captured.end());
+  const Attributes loop = {{"body", body.Share()}, {"captures", std::ssize(captured)}};
+  for (const ValueId result : g.Many("Loop", inputs, loop, sums.size())) g.Output(result);
+  return g.Share();
+}
+
 }  // namespace
 
 void AddRandomNodes(TestGraph& graph, int nodes) { Grower(graph).Grow(nodes); }
+
+ControlFlow NestInControlFlow(TestGraph& inner, int depth) {
+  const size_t own = inner.inputs().size();
+  for (int level = 0; level < depth; ++level) {
+    const bool branches = inner.OneIn(2);
+    const double number = inner.Between(0, branches ? 1 : 3);
+    inner.Input({}, Numbers{number}, branches ? DType::kBool : DType::kInt64);
+  }
+  const std::span<const Tensor> tensors = inner.inputs();
+  GraphPtr nested = inner.Share();
+  for (size_t i = own; i < tensors.size(); ++i)
+    nested = (tensors[i].type().dtype == DType::kBool ? InBranch : InLoop)(nested, tensors, i);
+  ControlFlow flow;
+  for (const ValueId result : AddCall(flow.fed, nested, AddInputs(flow.fed, tensors)))
+    flow.fed.Output(result);
+  Values inputs = AddInputs(flow.constant, tensors.first(own));
+  for (const Tensor& control : tensors.subspan(own))
+    inputs.push_back(flow.constant.Constant({}, NumbersOf(control), control.type().dtype));
+  for (const ValueId result : AddCall(flow.constant, nested, inputs)) flow.constant.Output(result);
+  return flow;
+}
 
 }  // namespace memfit

@@ -12,6 +12,15 @@ namespace memfit {
 // rewriting of the graph gives results that differ only by rounding.
 void AddRandomNodes(TestGraph& graph, int nodes);
 
+// Two graphs that compute the same. One is fed its conditions and trip counts, and so has
+// sub-plans. The other has them as constants, so that binding inlines and unrolls everything.
+struct ControlFlow {
+  TestGraph fed, constant;
+};
+
+// Nests the finished graph `inner` in `depth` random branches and loops.
+ControlFlow NestInControlFlow(TestGraph& inner, int depth);
+
 }  // namespace memfit
 
 #endif  // MEMFIT_TESTS_RANDOM_GRAPH_H_

@@ -72,5 +72,17 @@ TEST(RandomGraphTest, ThreadsThatShareAModelGetTheSameBits) {
   });
 }
 
+TEST(RandomControlFlowTest, SubPlansAgreeWithInliningInEveryMode) {
+  ForSeeds(40, [](TestGraph& g) {
+    AddRandomNodes(g, g.Between(2, 15));
+    const ControlFlow flow = NestInControlFlow(g, g.Between(1, 3));
+    const Outcome outcome = RunInEveryMode(flow.fed)[0];
+    ASSERT_NE(outcome.plan, nullptr);
+    EXPECT_TRUE(outcome.plan->unplanned.empty());
+    EXPECT_GT(WithSubPlans(*outcome.plan).size(), 1);
+    ExpectClose(outcome.outputs, ReferenceOutputs(flow.constant), {.absolute = 1e-4});
+  });
+}
+
 }  // namespace
 }  // namespace memfit

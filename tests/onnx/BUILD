@@ -28,6 +28,11 @@ memfit_cli_test(
 )
 
 memfit_cli_test(
+    name = "control_flow_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
     name = "opsets_test",
     data = ["conftest.py"],
 )

@@ -132,11 +132,10 @@ def test_a_trip_count_can_be_fed(model, trips):
     )
 
 
-def test_a_loop_that_ends_by_its_data_is_refused_by_name(model):
-    error = model(LOOP.format(condition="Less(u, nine)")).error(
-        "run", x=np.float32(1), n=np.int64(9)
+def test_a_loop_can_end_by_its_data(model):
+    model(LOOP.format(condition="Less(u, nine)")).check(
+        x=np.float32(1), n=np.int64(9), expected=[np.float32(16), -np.float32([2, 4, 8, 16])]
     )
-    assert "Loop whose end depends on the data is not supported" in error
 
 
 def test_functions_are_inlined_with_their_attributes(model):

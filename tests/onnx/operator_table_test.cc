@@ -81,7 +81,8 @@ TEST(OperatorTable, MatchesTheDefinitions) {
 TEST(OperatorTable, EveryOpThatBindingKeepsHasAReferenceKernel) {
   const ReferenceTarget target;
   for (const Op& op : AllOps()) {
-    EXPECT_TRUE(target.HasKernel(op) || op.expand != nullptr || &op == &OpaqueOp()) << op.name;
+    EXPECT_TRUE(target.HasKernel(op) || op.expand != nullptr || op.has_bodies || &op == &OpaqueOp())
+        << op.name;
   }
 }
 
