@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "memfit/base/split_mix.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/bodies.h"
 #include "memfit/graph/specialize/outliner.h"
@@ -81,14 +82,15 @@ class RepeatKernel {
 
  private:
   // Carried values alternate between the step's outputs and its workspaces. Rows of scan outputs
-  // are written in their places.
+  // are written in their places. Each trip draws random numbers of its own.
   absl::Status RunTrip(const Launch& launch, int64_t trip) {
     for (size_t i = 1; i < first_scan_; ++i)
       outputs_[i] = trip % 2 == 0 ? launch.outputs[i] : launch.workspaces[i];
     for (size_t i = first_scan_; i < outputs_.size(); ++i)
       outputs_[i] = launch.outputs[i] + trip * bytes_[i];
-    MEMFIT_RETURN_IF_ERROR(
-        body_->RunNested({launch.stream, inputs_, outputs_, launch.workspaces, launch.check}));
+    const RandomState random = {launch.random->seed, SplitMix64(launch.random->run, trip)};
+    MEMFIT_RETURN_IF_ERROR(body_->RunNested(
+        {launch.stream, inputs_, outputs_, launch.workspaces, &random, launch.check}));
     for (size_t i = 1; i < first_scan_; ++i) inputs_[i] = outputs_[i];
     return absl::OkStatus();
   }

@@ -173,7 +173,7 @@ void CloneDequantizations(Graph& graph) {
   IdVector<ValueId, NodeId> dequantized_by(graph.values.size());
   for (Node& node : std::exchange(graph.nodes, {})) {
     const Values inputs = node.inputs;
-    const bool is_known = !node.op->random && std::ranges::all_of(inputs, [&](ValueId input) {
+    const bool is_known = node.op->IsFoldable() && std::ranges::all_of(inputs, [&](ValueId input) {
       return !input || known[input];
     });
     for (size_t i = 0; i < inputs.size(); ++i) {

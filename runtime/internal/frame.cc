@@ -87,6 +87,7 @@ absl::Status Frame::RunNested(const Launch& launch) {
     Bind(plan_.placements[plan_.graph.inputs[i]].storage, launch.inputs[i]);
   for (size_t i = 0; i < launch.outputs.size(); ++i)
     Bind(plan_.placements[plan_.graph.outputs[i].value].storage, launch.outputs[i]);
+  random_ = *launch.random;
   if (!launch.check) return RunStatic();
   for (const StepId step : program_.steps.ids()) {
     const int32_t i = step.index();

@@ -33,13 +33,8 @@ absl::StatusOr<std::vector<Tensor>> ReadNumbered(const fs::path& folder, std::st
   return tensors;
 }
 
-// The tolerances are those of ONNX's own runner. But the inverse DFT's cases expect NumPy's float32
-// rounding error of 1.9e-7 where the exact result is 0.
-double AbsoluteTolerance(const fs::path& folder) {
-  return folder.filename().string().starts_with("test_dft_inverse") ? 1e-6 : 1e-7;
-}
-
-testing::AssertionResult Matches(const Tensor& got, const Tensor& expected, double absolute) {
+// The tolerances are those of ONNX's own runner.
+testing::AssertionResult Matches(const Tensor& got, const Tensor& expected) {
   if (got.type() != expected.type()) {
     return testing::AssertionFailure()
            << ToString(got.type()) << " is not " << ToString(expected.type());
@@ -49,7 +44,7 @@ testing::AssertionResult Matches(const Tensor& got, const Tensor& expected, doub
                              wanted = Must(expected.Elements<const T>());
     for (size_t i = 0; i < actual.size(); ++i) {
       const double a = actual[i], b = wanted[i];
-      const bool close = std::isfinite(b) ? std::abs(a - b) <= absolute + 1e-3 * std::abs(b)
+      const bool close = std::isfinite(b) ? std::abs(a - b) <= 1e-7 + 1e-3 * std::abs(b)
                                           : std::isnan(a) && std::isnan(b);
       if (actual[i] == wanted[i] || (IsFloat(got.type().dtype) && close)) continue;
       return testing::AssertionFailure() << "element " << i << " is " << a << ", not " << b;
@@ -80,7 +75,7 @@ absl::Status RunCase(const fs::path& folder, const ModelOptions& options) {
     // A case with random ops expects the numbers of NumPy's generator, so only its types count.
     EXPECT_TRUE(HasRandomOps(model->graph())
                     ? testing::AssertionResult(outputs[i].type() == expected[i].type())
-                    : Matches(outputs[i], expected[i], AbsoluteTolerance(folder)))
+                    : Matches(outputs[i], expected[i]))
         << "output " << i;
   }
   return absl::OkStatus();
