@@ -40,6 +40,18 @@ PlanSettings SettingsFor(const ModelOptions& options, const std::optional<Plan>&
   return settings;
 }
 
+// Moves the bounds that name a value of the graph, and none of its symbols, to `settings`.
+absl::Status MoveValueBounds(const Graph& graph, Bindings& bounds, PlanSettings& settings) {
+  for (const Value& value : graph.values) {
+    const auto bound = bounds.find(value.name);
+    if (bound == bounds.end() || CheckBindings(graph, {{value.name, 1}}).ok()) continue;
+    if (bound->second < 1) return Invalid("the bound of '", value.name, "' must be at least 1");
+    settings.value_bounds[value.name] = bound->second;
+    bounds.erase(bound);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void ModelOptions::SetFrom(const Plan& plan) {
@@ -49,6 +61,7 @@ void ModelOptions::SetFrom(const Plan& plan) {
   budget = plan.budget;
   without = plan.without;
   bindings = plan.bindings;
+  bounds.insert(plan.value_bounds.begin(), plan.value_bounds.end());
 }
 
 absl::StatusOr<std::unique_ptr<Model>> Model::Load(const std::string& path, ModelOptions options) {
@@ -69,7 +82,8 @@ absl::StatusOr<std::unique_ptr<Model>> Model::CreateFromValid(GraphFile file,
                                                               ModelOptions options) {
   const ForkGuard guard;
   if (file.plan && !options.threads) options.threads = std::min(file.plan->threads, UsableCores());
-  const PlanSettings settings = SettingsFor(options, file.plan);
+  PlanSettings settings = SettingsFor(options, file.plan);
+  MEMFIT_RETURN_IF_ERROR(MoveValueBounds(*file.graph, options.bounds, settings));
   if (options.threads && (*options.threads < 1 || *options.threads > kMaxThreads)) {
     return Invalid("the number of threads must be from 1 to ", kMaxThreads, ", not ",
                    *options.threads);
@@ -143,9 +157,6 @@ absl::Status Model::PrepareAtLoad() {
     if (plan.ok() && Prepare(*inputs).ok())
       PreloadLaterSegments(*plans_, **plan, plan_options_.optimize);
   } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
-    // The planner refuses any budget for a graph with shapes that depend on data.
-    if (plan_options_.budget && trial->deferred_graph)
-      return MakeWithinBounds(InputTypesOf(trial->graph)).status();
     if (plans_->PreloadWeights(*trial).ok())
       PreloadLaterSegments(*plans_, *trial, plan_options_.optimize);
   }
@@ -215,7 +226,9 @@ absl::StatusOr<RunReport> Model::RunPlan(std::span<const Tensor> inputs, std::sp
   if (random_ && !seeded.random) {
     MEMFIT_ASSIGN_OR_RETURN(seeded.random, NextRandomState());
   }
-  return RunInSegments(*plans_, entry, plan_options_.optimize, inputs, outputs, seeded);
+  const bool keeps_figure = ceiling_ || !plan_options_.value_bounds.empty();
+  return RunInSegments(*plans_, entry, {plan_options_.optimize, keeps_figure}, inputs, outputs,
+                       seeded);
 }
 
 absl::StatusOr<PlanEntry> Model::Obtain(const PlanKey& key, bool prepared) const {

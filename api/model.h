@@ -51,7 +51,8 @@ struct ModelOptions {
   Bindings bindings;
 
   // An upper bound for each symbol that is not in `bindings`. With bounds, Model::ceiling() gives
-  // memory figures that hold for all shapes.
+  // memory figures that hold for all shapes. A name may also be that of a value with one element,
+  // which shapes are computed from. Its bound then gives those shapes theirs.
   Bindings bounds;
 
   // The number of plans to cache, one for each set of input shapes. The least recently used is

@@ -13,6 +13,7 @@
 #include "memfit/base/status.h"
 #include "memfit/cli/notice.h"
 #include "memfit/graph/op.h"
+#include "memfit/graph/specialize/deferred_graph.h"
 #include "memfit/planner/analysis/dequantized_readers.h"
 #include "memfit/report/internal/stored_values.h"
 
@@ -64,7 +65,7 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
   if (measured) {
     figures.working_bytes = measured->report.working_bytes;
     if (measured->report.fell_back()) use = measured->report.memory;
-    if (!plan.unplanned.empty()) figures.weight_bytes = measured->weight_bytes;
+    if (plan.deferred_graph) figures.weight_bytes = measured->weight_bytes;
   }
   const auto add = [&](std::string_view key, int64_t bytes, std::string_view label,
                        std::string_view meaning, bool whole = false) {
@@ -90,6 +91,7 @@ void Summary::AddMemory(const Plan& plan, const std::optional<Measured>& measure
       measured.has_value());
   add("weight_bytes", figures.weight_bytes, "weights", "as they are held", measured.has_value());
   if (!plan.unplanned.empty()) AddDynamicValues(plan, measured.has_value());
+  if (!plan.bounded.empty()) AddBoundedValues(plan);
   AddSubPlans(plan);
   AddGpuSteps(plan);
   AddReferenceSteps(plan);
@@ -99,7 +101,7 @@ void Summary::AddPasses(const Plan& plan) {
   int64_t before = plan.peak_as_written;
   json_["load_as_written_bytes"] = before;
   // The memory of sub-plans is a workspace, and those count from aliasing on.
-  const bool mixed = !plan.unplanned.empty(), nested = WithSubPlans(plan).size() > 1;
+  const bool mixed = plan.deferred_graph != nullptr, nested = WithSubPlans(plan).size() > 1;
   AddLine("as written", absl::StrCat(FormatFigure(before, mixed || nested),
                                      "  the most that is live at one step, with the outputs"));
   for (const auto& [pass, peak] : plan.peak_after_pass) {
@@ -186,6 +188,16 @@ void Summary::AddDynamicValues(const Plan& plan, bool measured) {
           absl::StrCat(
               "Their shapes depend on data. They, and their steps' workspaces and weights, are in ",
               measured ? "no figure but 'working' and 'weights'." : "none of these figures."));
+  if (!plan.deferred_graph || plan.deferred_graph->unbounded.empty()) return;
+  json_["unbounded_values"] = plan.deferred_graph->unbounded;
+  AddLine("", absl::StrCat("To include them, give --max-dim NAME=N for ",
+                           FirstNames(plan.deferred_graph->unbounded)));
+}
+
+void Summary::AddBoundedValues(const Plan& plan) {
+  json_["bounded_values"] = plan.bounded;
+  AddLine("bounded", FirstNames(plan.bounded));
+  AddLine("", "Their shapes depend on data. The predicted figures count them at their largest.");
 }
 
 void Summary::AddUpperBounds(const Model& model) {

@@ -41,6 +41,7 @@ class Summary {
 
  private:
   void AddDynamicValues(const Plan& plan, bool measured);
+  void AddBoundedValues(const Plan& plan);
   void AddSubPlans(const Plan& plan);
   void AddGpuSteps(const Plan& plan);
   void AddReferenceSteps(const Plan& plan);

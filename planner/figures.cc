@@ -51,7 +51,20 @@ Figures FiguresOf(const Plan& plan) {
   figures.lower_bound_bytes = LiveBytes(plan, {StorageKind::kArena}).Peak();
   figures.working_bytes =
       figures.arena_bytes + LiveBytes(plan, {StorageKind::kDynamic, StorageKind::kOutput}).Peak();
-  return figures;
+  if (!plan.deferred_figures) return figures;
+  // The deferred graph runs in the same arena, while this plan's outputs are held.
+  Figures later = *plan.deferred_figures;
+  later.working_bytes += OutputBytes(plan.graph);
+  later.no_reuse_bytes += figures.no_reuse_bytes;
+  later.weight_bytes += figures.weight_bytes;
+  return Covering(figures, later);
+}
+
+Figures Covering(const Figures& a, const Figures& b) {
+  const int64_t arena = std::max(a.arena_bytes, b.arena_bytes);
+  return {arena, std::max(a.lower_bound_bytes, b.lower_bound_bytes),
+          std::max(a.no_reuse_bytes, b.no_reuse_bytes), std::max(a.weight_bytes, b.weight_bytes),
+          arena + std::max(a.working_bytes - a.arena_bytes, b.working_bytes - b.arena_bytes)};
 }
 
 int64_t OutputBytes(const Graph& graph) {

@@ -10,17 +10,11 @@
 
 namespace memfit {
 
-struct Figures {
-  int64_t arena_bytes = 0;        // Summed over the spaces.
-  int64_t lower_bound_bytes = 0;  // The most arena bytes that are live at one step.
-  int64_t no_reuse_bytes = 0;     // The arena if no result or workspace shared bytes with another.
-  int64_t weight_bytes = 0;
-  // The most bytes that a run holds at once, beyond the weights and the caller's inputs: the arena,
-  // dynamic blocks and outputs.
-  int64_t working_bytes = 0;
-};
-
+// The figures cover the plan's deferred graph too, if that has a bound.
 Figures FiguresOf(const Plan& plan);
+
+// Returns figures that hold for both `a` and `b`, even when one keeps the other's arena.
+Figures Covering(const Figures& a, const Figures& b);
 
 // Returns the total size of a bound graph's outputs.
 int64_t OutputBytes(const Graph& graph);

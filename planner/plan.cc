@@ -29,7 +29,8 @@ std::vector<const Plan*> WithSubPlans(const Plan& plan) {
 }
 
 bool CanBeSubPlan(const Plan& plan) {
-  return plan.unplanned.empty() && plan.source->states.empty() && plan.graph.spaces.size() == 1 &&
+  return plan.unplanned.empty() && plan.bounded.empty() && plan.source->states.empty() &&
+         plan.graph.spaces.size() == 1 &&
          plan.graph.spaces[SpaceId(0)].kind() == SpaceKind::kHost &&
          std::ranges::count(plan.storages, StorageKind::kDynamic, &Storage::kind) == 0;
 }

@@ -53,6 +53,17 @@ struct PlanSettings {
   Goal goal = Goal::kSpeed;
   std::optional<int64_t> budget;
   std::set<Pass> without;
+  Bindings value_bounds;
+};
+
+struct Figures {
+  int64_t arena_bytes = 0;        // Summed over the spaces.
+  int64_t lower_bound_bytes = 0;  // The most arena bytes that are live at one step.
+  int64_t no_reuse_bytes = 0;     // The arena if no result or workspace shared bytes with another.
+  int64_t weight_bytes = 0;
+  // The most bytes that a run holds at once, beyond the weights and the caller's inputs: the arena,
+  // dynamic blocks and outputs.
+  int64_t working_bytes = 0;
 };
 
 enum class StorageKind : uint8_t {
@@ -139,11 +150,16 @@ struct Plan : PlanSettings {
   IdVector<StepId, Step> steps;
   IdVector<SpaceId, int64_t> arena_bytes;
 
-  // A plan is mixed if some shapes depend on data. `unplanned` names the values with such shapes,
-  // and `deferred_graph` computes them. That graph is planned during the run and is not saved. The
-  // outputs of `graph` are then the values that it hands to `deferred_graph`.
-  std::vector<std::string> unplanned;
+  // If some shapes depend on data, `deferred_graph` computes the values with such shapes. That
+  // graph is planned during the run and is not saved. The outputs of `graph` are then the values
+  // that it hands to `deferred_graph`.
   std::shared_ptr<const DeferredGraph> deferred_graph;
+
+  // The names of those values. If their shapes have bounds, they are `bounded`, and
+  // `deferred_figures` is the most that computing them takes. Otherwise they are `unplanned`, and
+  // the plan is mixed.
+  std::vector<std::string> bounded, unplanned;
+  std::optional<Figures> deferred_figures;
 
   // The peak of live bytes, outputs included, for the graph as written and after each pass that
   // ran. The kernels' workspaces count from aliasing on.

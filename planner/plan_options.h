@@ -18,9 +18,10 @@ struct PlanOptions {
     return {.memory = settings.memory,
             .goal = settings.goal,
             .budget = settings.budget,
-            .without = settings.without};
+            .without = settings.without,
+            .value_bounds = settings.value_bounds};
   }
-  PlanSettings settings() const { return {memory, goal, budget, without}; }
+  PlanSettings settings() const { return {memory, goal, budget, without, value_bounds}; }
 
   MemoryMode memory = MemoryMode::kAuto;
   Goal goal = Goal::kSpeed;
@@ -43,6 +44,9 @@ struct PlanOptions {
 
   // Passes to leave out, for seeing what each is worth.
   std::set<Pass> without;
+
+  // By a value's name, the most that it holds. This bounds the shapes that are computed from it.
+  Bindings value_bounds;
 };
 
 }  // namespace memfit

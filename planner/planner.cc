@@ -19,6 +19,7 @@
 #include "memfit/planner/schedule/order.h"
 #include "memfit/planner/schedule/partition.h"
 #include "memfit/planner/schedule/transfer_schedule.h"
+#include "memfit/planner/search/deferred_bound.h"
 #include "memfit/planner/search/plan_search.h"
 #include "memfit/planner/verify/verify.h"
 
@@ -49,12 +50,21 @@ bool FitsBudget(const Plan& plan, std::optional<int64_t> budget) {
   return !budget || FiguresOf(plan).working_bytes <= *budget;
 }
 
+// Limits the plans that are made to bound a chain of deferred graphs.
+struct Trials {
+  std::shared_ptr<int> left = std::make_shared<int>(64);
+  bool nested = false;   // Whether the plan is itself such a trial.
+  bool smallest = true;  // Whether to try counts of zero, which one trial of a chain does at most.
+};
+
 // Runs the passes for one graph. Call one of its public methods, once.
 class Planner {
  public:
-  Planner(const GraphPtr& source, const Target& target, const PlanOptions& options)
+  Planner(const GraphPtr& source, const Target& target, const PlanOptions& options,
+          Trials trials = {})
       : target_(target),
         options_(options),
+        trials_(std::move(trials)),
         kernel_cache_(target, std::bind_front(&Planner::PlanOfBody, this)),
         blank_{options.settings()} {
     blank_.source = source;
@@ -75,6 +85,7 @@ class Planner {
 
   absl::StatusOr<RestoredPlan> Restore(Plan saved) && {
     MEMFIT_ASSIGN_OR_RETURN(Schedule schedule, InitialSchedule());
+    saved.deferred_figures = deferred_figures_;
     const bool fits = FitsBudget(saved, options_.budget);
     if (fits && saved.digest && saved.digest == DigestOf(schedule).AddPlan(saved).value() &&
         RestoreConstants(schedule.graph, saved) && RestoreBodies(schedule.graph, saved) &&
@@ -155,20 +166,51 @@ class Planner {
   }
 
   absl::StatusOr<Plan> Search(Schedule schedule) {
-    if (blank_.deferred_graph && options_.budget) {
-      return Invalid("a budget cannot be kept, because the shape of '", blank_.unplanned[0],
-                     "' depends on data");
-    }
     const BufferAssigner assigner{*folding_, kernel_cache_, options_.optimize,
                                   Runs(Pass::kAliasing)};
     MEMFIT_ASSIGN_OR_RETURN(Candidate untiled, Order(assigner, std::move(schedule)));
     const auto finish = std::bind_front(&Planner::Finish, this, assigner);
     const bool tiles = MayTile(untiled.schedule);
     if (WantsFewBytes() || (tiles && target_.LikesTiles() && untiled.peak() >= kLeastWorthTiling)) {
-      return SearchPlans(std::move(untiled), assigner, tiles, options_, finish);
+      return WithDeferredFigures(
+          SearchPlans(std::move(untiled), assigner, tiles, OptionsForOwnSteps(), finish));
     }
     assigner.ElideCopiesUnderPeak(untiled.assignment);
-    return finish(std::move(untiled), options_.memory);
+    return WithDeferredFigures(finish(std::move(untiled), options_.memory));
+  }
+
+  // The budget must leave room for the deferred graph's outputs beside the arena.
+  PlanOptions OptionsForOwnSteps() const {
+    PlanOptions options = options_;
+    if (options.budget && deferred_figures_ && options.memory != MemoryMode::kDynamic)
+      *options.budget -= deferred_figures_->working_bytes - deferred_figures_->arena_bytes;
+    return options;
+  }
+
+  absl::StatusOr<Plan> WithDeferredFigures(absl::StatusOr<Plan> plan) const {
+    if (plan.ok()) plan->deferred_figures = deferred_figures_;
+    return plan;
+  }
+
+  // Bounds the graph that follows `main`, if it can. One figure cannot cover several arenas.
+  void BoundDeferredGraph(const Graph& main) {
+    if (*trials_.left <= 0 || HasDevice() || main.spaces.size() > 1) return;
+    const DeferredGraph& deferred = *blank_.deferred_graph;
+    PlanOptions options = OptionsForDeferredGraph(blank_, options_.optimize, /*in_arena=*/true);
+    options.inputs = TypesPassed(main, deferred);
+    if (options_.budget) options.budget = *options_.budget - OutputBytes(main);
+    deferred_figures_ = BoundOverExtremes(
+        deferred, [&](const DeferredGraph::Extreme& extreme) -> absl::StatusOr<Plan> {
+          if (!extreme.largest && !trials_.smallest) return absl::CancelledError();
+          --*trials_.left;
+          return Planner(std::make_shared<Graph>(deferred.WithShapeInputs(extreme.shape_inputs)),
+                         target_, options,
+                         {trials_.left, true, trials_.smallest && extreme.largest})
+              .MakeUnchecked();
+        });
+    if (!deferred_figures_) return;
+    if (!trials_.nested) deferred_figures_ = WithMargin(*deferred_figures_, blank_, options.budget);
+    blank_.bounded = std::exchange(blank_.unplanned, {});
   }
 
   bool Runs(Pass pass) const { return options_.optimize && !options_.without.contains(pass); }
@@ -193,6 +235,7 @@ class Planner {
 
   absl::StatusOr<Schedule> InitialSchedule() {
     MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, BindSource(target_, options_, blank_));
+    if (blank_.deferred_graph) BoundDeferredGraph(bound.graph);
     Schedule schedule{std::move(bound.graph)};
     // The graph as written has a Folding of its own, because rewriting gives values other ids.
     schedule.groups = SingleNodes(schedule.graph, Folding(schedule.graph));
@@ -258,10 +301,12 @@ class Planner {
 
   const Target& target_;
   const PlanOptions& options_;
+  const Trials trials_;
   KernelCache kernel_cache_;
   std::optional<Folding> folding_;
   std::map<GraphPtr, std::shared_ptr<const Plan>> body_plans_;
   std::optional<int64_t> body_budget_;
+  std::optional<Figures> deferred_figures_;
   Plan blank_;  // The fields that all candidate plans have in common.
 };
 
@@ -276,6 +321,11 @@ absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
 absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target,
                                     const PlanOptions& options) {
   return Planner(source, target, options).Make();
+}
+
+absl::StatusOr<Plan> PlanSegment(const GraphPtr& source, const Target& target,
+                                 const PlanOptions& options) {
+  return Planner(source, target, options, {.left = std::make_shared<int>(0)}).Make();
 }
 
 absl::StatusOr<RestoredPlan> RestorePlan(Plan saved, const GraphPtr& source, const Target& target,

@@ -28,6 +28,10 @@ absl::StatusOr<Plan> MakePlan(const GraphPtr& source, const Target& target,
 absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target,
                                     const PlanOptions& options);
 
+// Like PlanValidGraph, for a deferred graph during a run. It does not bound the rest of the run.
+absl::StatusOr<Plan> PlanSegment(const GraphPtr& source, const Target& target,
+                                 const PlanOptions& options);
+
 // How much of a saved plan RestorePlan could use.
 enum class Reuse : uint8_t {
   kAll,      // Nothing was planned.

@@ -175,12 +175,16 @@ void AddNotes(const Plan& plan, Report& report) {
         "A Branch or Repeat step runs sub-plans. Its first workspace holds all their values and "
         "workspaces, and any other holds a second copy of a value that a loop carries.");
   }
+  if (!plan.bounded.empty()) {
+    report.notes.emplace_back(
+        "Some shapes depend on data. The figures count those values at their largest. The map "
+        "shows the steps before them, after which they use the same arena.");
+  }
   if (const std::span<const std::string> names = plan.unplanned; !names.empty()) {
     const size_t shown = std::min(names.size(), kNamesShown);
     report.notes.push_back(absl::StrCat(
         "This plan is mixed. Values whose shapes depend on data are planned during the run, and "
-        "are "
-        "in none of these figures: ",
+        "are in none of these figures: ",
         absl::StrJoin(names.first(shown), ", "),
         shown < names.size() ? absl::StrCat(" and ", names.size() - shown, " more.") : "."));
   }

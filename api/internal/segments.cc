@@ -5,8 +5,9 @@
 
 #include "memfit/api/internal/trial_plan.h"
 #include "memfit/base/status.h"
-#include "memfit/graph/specialize/bindings.h"
+#include "memfit/planner/figures.h"
 #include "memfit/planner/planner.h"
+#include "memfit/planner/search/deferred_bound.h"
 
 namespace memfit {
 namespace {
@@ -26,64 +27,21 @@ int64_t ArenaBytes(const Plan& plan) {
   return std::accumulate(plan.arena_bytes.begin(), plan.arena_bytes.end(), int64_t{0});
 }
 
-// Plans the deferred graph of `current`, for these values of its shape inputs and these types of
-// its other inputs. `options` gives the settings.
-absl::StatusOr<Plan> PlanNextSegment(const Target& target, const Plan& current, PlanOptions options,
-                                     bool optimize, std::span<const ConstantPtr> shape_inputs,
-                                     std::vector<TensorType> inputs) {
-  options.optimize = optimize;
-  options.inputs = std::move(inputs);
-  // The arena's size is promised before the run, so a deferred graph stays out of the arena. Only
-  // the mode for debugging, in which nothing shares bytes, needs an arena for every segment.
-  if (options.memory != MemoryMode::kNoReuse) options.memory = MemoryMode::kDynamic;
-  // Only Opaque nodes need bindings. The others are left out, since MakePlan refuses a symbol that
-  // the graph lacks.
-  const Graph& graph = current.deferred_graph->graph;
-  for (const Node& node : graph.nodes) {
-    if (node.op != &OpaqueOp()) continue;
-    for (const ValueId output : node.outputs) {
-      for (const Dimension& dimension : graph.values[output].declared->shape) {
-        const auto bound = current.bindings.find(dimension.symbol);
-        if (bound != current.bindings.end()) options.bindings.insert(*bound);
-      }
-    }
-  }
-  return MakePlan(std::make_shared<Graph>(current.deferred_graph->WithShapeInputs(shape_inputs)),
-                  target, options);
-}
-
-// Returns the prepared plan of the segment after `current`, for the tensors in `slots`.
-absl::StatusOr<PlanEntry> ObtainNextSegment(PlanCache& plans, const Plan& current, PlanKey key,
-                                            std::span<const Tensor> slots, bool optimize) {
-  std::string shape_inputs;
-  for (const int slot : key.deferred_graph->shape_input_slots) shape_inputs += BytesOf(slots[slot]);
-  key.shape_inputs = shape_inputs;
-  return plans.Obtain(key, true, [&](std::vector<TensorType> inputs) -> absl::StatusOr<Plan> {
-    std::vector<ConstantPtr> constants;
-    for (const int slot : key.deferred_graph->shape_input_slots) {
-      constants.push_back(CopyToConstant(slots[slot].type(), BytesOf(slots[slot])));
-    }
-    return PlanNextSegment(plans.target(), current, PlanOptions::From(current), optimize, constants,
-                           std::move(inputs));
-  });
-}
-
 // Plans the deferred graph of `current` as if every element of its shape inputs were `guess`.
 absl::StatusOr<Plan> PlanTrialSegment(const Target& target, const Plan& current, int64_t guess,
                                       bool optimize) {
   const DeferredGraph& deferred_graph = *current.deferred_graph;
-  std::vector<TensorType> slots = InputTypesOf(current.graph);
-  for (const Output& output : current.graph.outputs)
-    slots.push_back(current.graph.values[output.value].type);
+  const Graph& main = current.graph;
   std::vector<ConstantPtr> constants;
   constants.reserve(deferred_graph.shape_input_slots.size());
-  for (const int slot : deferred_graph.shape_input_slots)
-    constants.push_back(MakeInts(slots[slot], std::vector(slots[slot].elements(), guess)));
-  std::vector<TensorType> inputs;
-  inputs.reserve(deferred_graph.tensor_slots.size());
-  for (const int slot : deferred_graph.tensor_slots) inputs.push_back(slots[slot]);
-  return PlanNextSegment(target, current, WithoutSearch(PlanOptions::From(current)), optimize,
-                         constants, std::move(inputs));
+  for (const int slot : deferred_graph.shape_input_slots) {
+    const TensorType& type = main.values[main.outputs[slot - main.inputs.size()].value].type;
+    constants.push_back(MakeInts(type, std::vector(type.elements(), guess)));
+  }
+  PlanOptions options = WithoutSearch(OptionsForDeferredGraph(current, optimize, false));
+  options.inputs = TypesPassed(main, deferred_graph);
+  return PlanSegment(std::make_shared<Graph>(deferred_graph.WithShapeInputs(constants)), target,
+                     options);
 }
 
 void PreloadLaterSegments(PlanCache& plans, const Plan& current, bool optimize, int& trials_left) {
@@ -113,6 +71,134 @@ absl::Status CheckNoOverlap(std::span<const Tensor> inputs, std::span<const Tens
   return absl::OkStatus();
 }
 
+// One run through the segments. They all use the same arena, one after the other.
+class SegmentedRun {
+ public:
+  // All arguments must outlive this.
+  SegmentedRun(PlanCache& plans, const Plan& first, const SegmentOptions& segment_options,
+               const RunOptions& options)
+      : plans_(plans),
+        optimize_(segment_options.optimize),
+        options_(options),
+        goal_(first.budget),
+        limit_(first.budget) {
+    if (const std::optional<Figures>& rest = first.deferred_figures) {
+      goal_ = std::max(ArenaBytes(first), rest->arena_bytes) + OutputBytes(first.graph) +
+              rest->working_bytes - rest->arena_bytes;
+      if (segment_options.keeps_figure) limit_ = goal_;
+    } else {
+      report_.memory = MemoryUse::kMixed;
+    }
+    if (first.memory == MemoryMode::kDynamic) report_.memory = MemoryUse::kDynamic;
+  }
+
+  absl::Status Run(const PlanEntry& current, std::span<const Tensor> inputs,
+                   std::span<Tensor> outputs, int segment) {
+    const std::shared_ptr<const DeferredGraph>& deferred_graph = current.plan->deferred_graph;
+    if (!deferred_graph) return RunOne(current, inputs, outputs);
+    if (segment == kMaxSegments)
+      return Invalid("shapes depend on data more than ", kMaxSegments, " times in a row");
+    if (outputs.size() != deferred_graph->output_slots.size()) {
+      return Invalid("the graph has ", deferred_graph->output_slots.size(), " outputs, but gets ",
+                     outputs.size());
+    }
+    MEMFIT_RETURN_IF_ERROR(CheckNoOverlap(inputs, outputs));
+    const size_t own = current.plan->graph.outputs.size();
+    const size_t later = deferred_graph->graph.outputs.size();
+    std::vector<Tensor> slots(inputs.begin(), inputs.end());
+    slots.resize(inputs.size() + own + later);
+    for (size_t i = 0; i < outputs.size(); ++i) slots[deferred_graph->output_slots[i]] = outputs[i];
+    MEMFIT_RETURN_IF_ERROR(RunOne(current, inputs, std::span(slots).subspan(inputs.size(), own)));
+
+    std::vector<Tensor> tensors;
+    for (const int slot : deferred_graph->tensor_slots) tensors.push_back(slots[slot]);
+    MEMFIT_ASSIGN_OR_RETURN(
+        const PlanEntry next,
+        ObtainNext(*current.plan,
+                   {.tensors = tensors, .deferred_graph = deferred_graph, .segment = segment + 1},
+                   slots));
+    MEMFIT_RETURN_IF_ERROR(Run(next, tensors, std::span(slots).last(later), segment + 1));
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots[deferred_graph->output_slots[i]];
+    return absl::OkStatus();
+  }
+
+  const RunReport& report() const { return report_; }
+
+ private:
+  absl::Status RunOne(const PlanEntry& entry, std::span<const Tensor> inputs,
+                      std::span<Tensor> outputs) {
+    const auto total_bytes = [&] {
+      return std::accumulate(
+          outputs.begin(), outputs.end(), int64_t{0},
+          [](int64_t sum, const Tensor& each) { return sum + each.bytes().size(); });
+    };
+    const int64_t callers_bytes = total_bytes();
+    MEMFIT_ASSIGN_OR_RETURN(const RunReport own, entry.executor->Run(inputs, outputs, options_));
+    const int64_t arena = own.memory == MemoryUse::kStatic ? ArenaBytes(*entry.plan) : 0;
+    arena_ = own.fell_back() ? 0 : std::max(arena_, arena);
+    report_.working_bytes =
+        std::max(report_.working_bytes, arena_ + allocated_ + own.working_bytes - arena);
+    allocated_ += total_bytes() - callers_bytes;
+    planned_ += OutputBytes(entry.plan->graph);
+    report_.replayed |= own.replayed;
+    if (own.fell_back() && !report_.fell_back()) {
+      report_.fallback = own.fallback;
+      report_.memory = own.memory;
+    }
+    return absl::OkStatus();
+  }
+
+  // Returns the prepared plan of the segment after `current`, for the tensors in `slots`.
+  absl::StatusOr<PlanEntry> ObtainNext(const Plan& current, PlanKey key,
+                                       std::span<const Tensor> slots) const {
+    const std::vector<int>& read = key.deferred_graph->shape_input_slots;
+    std::string shape_inputs;
+    for (const int slot : read) shape_inputs += BytesOf(slots[slot]);
+    key.shape_inputs = shape_inputs;
+    return plans_.Obtain(key, true, [&](std::vector<TensorType> inputs) {
+      std::vector<ConstantPtr> constants;
+      constants.reserve(read.size());
+      for (const int slot : read)
+        constants.push_back(CopyToConstant(slots[slot].type(), BytesOf(slots[slot])));
+      PlanOptions options = OptionsForDeferredGraph(current, optimize_, goal_.has_value());
+      options.inputs = std::move(inputs);
+      return PlanWithinGoal(std::make_shared<Graph>(key.deferred_graph->WithShapeInputs(constants)),
+                            std::move(options));
+    });
+  }
+
+  // The working bytes of the run so far, if `plan` were its next segment.
+  int64_t BytesWith(const Plan& plan) const {
+    const Figures figures = FiguresOf(plan);
+    return planned_ + figures.working_bytes + std::max<int64_t>(arena_ - figures.arena_bytes, 0);
+  }
+
+  absl::StatusOr<Plan> PlanWithinGoal(const GraphPtr& graph, PlanOptions options) const {
+    MEMFIT_ASSIGN_OR_RETURN(Plan plan, PlanSegment(graph, plans_.target(), options));
+    if (!goal_ || BytesWith(plan) <= *goal_) return plan;
+    for (const std::optional<int64_t>& most : {goal_, limit_}) {
+      if (!most) return plan;
+      options.budget = *most - planned_;
+      absl::StatusOr<Plan> smaller = PlanSegment(graph, plans_.target(), options);
+      if (smaller.ok() ? BytesWith(*smaller) <= *most : !absl::IsOutOfRange(smaller.status()))
+        return smaller;
+    }
+    return absl::OutOfRangeError(absl::StrCat(
+        "the shapes that depend on this run's data do not fit in the ", *limit_,
+        " bytes that the budget or the bounds allow; the fastest plan takes ", BytesWith(plan)));
+  }
+
+  PlanCache& plans_;
+  const bool optimize_;
+  const RunOptions& options_;
+  // The working bytes that each segment is planned to keep to, and those that it must keep to.
+  std::optional<int64_t> goal_, limit_;
+  int64_t arena_ = 0;  // The most of the arena that a segment has used.
+  // The outputs of the segments so far, and the part of them that the caller did not supply.
+  int64_t planned_ = 0, allocated_ = 0;
+  RunReport report_;
+};
+
 }  // namespace
 
 void PreloadLaterSegments(PlanCache& plans, const Plan& first, bool optimize) {
@@ -120,51 +206,14 @@ void PreloadLaterSegments(PlanCache& plans, const Plan& first, bool optimize) {
   PreloadLaterSegments(plans, first, optimize, trials_left);
 }
 
-absl::StatusOr<RunReport> RunInSegments(PlanCache& plans, const PlanEntry& current, bool optimize,
+absl::StatusOr<RunReport> RunInSegments(PlanCache& plans, const PlanEntry& first,
+                                        const SegmentOptions& segment_options,
                                         std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                                        const RunOptions& options, int segment) {
-  const std::shared_ptr<const DeferredGraph>& deferred_graph = current.plan->deferred_graph;
-  if (!deferred_graph) return current.executor->Run(inputs, outputs, options);
-  if (segment == kMaxSegments)
-    return Invalid("shapes depend on data more than ", kMaxSegments, " times in a row");
-  if (outputs.size() != deferred_graph->output_slots.size()) {
-    return Invalid("the graph has ", deferred_graph->output_slots.size(), " outputs, but gets ",
-                   outputs.size());
-  }
-  MEMFIT_RETURN_IF_ERROR(CheckNoOverlap(inputs, outputs));
-  const size_t result_count = current.plan->graph.outputs.size();
-  std::vector<Tensor> slots(inputs.begin(), inputs.end());
-  slots.resize(inputs.size() + result_count + deferred_graph->graph.outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) slots[deferred_graph->output_slots[i]] = outputs[i];
-
-  const std::span<Tensor> results = std::span(slots).subspan(inputs.size(), result_count);
-  const auto total_bytes = [&] {
-    return std::accumulate(
-        results.begin(), results.end(), int64_t{0},
-        [](int64_t sum, const Tensor& each) { return sum + each.bytes().size(); });
-  };
-  const int64_t callers_bytes = total_bytes();
-  MEMFIT_ASSIGN_OR_RETURN(RunReport report, current.executor->Run(inputs, results, options));
-  const int64_t held =
-      report.memory == MemoryUse::kStatic ? report.working_bytes : total_bytes() - callers_bytes;
-
-  std::vector<Tensor> tensors;
-  for (const int slot : deferred_graph->tensor_slots) tensors.push_back(slots[slot]);
-  MEMFIT_ASSIGN_OR_RETURN(const PlanEntry next, ObtainNextSegment(plans, *current.plan,
-                                                                  {.tensors = tensors,
-                                                                   .deferred_graph = deferred_graph,
-                                                                   .segment = segment + 1},
-                                                                  slots, optimize));
-  MEMFIT_ASSIGN_OR_RETURN(const RunReport rest,
-                          RunInSegments(plans, next, optimize, tensors,
-                                        std::span(slots).last(deferred_graph->graph.outputs.size()),
-                                        options, segment + 1));
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots[deferred_graph->output_slots[i]];
-  // All segments use the same arena, so the bytes that they share count once.
-  const int64_t reused = std::min(ArenaBytes(*current.plan), ArenaBytes(*next.plan));
-  report.working_bytes = std::max(report.working_bytes, held + rest.working_bytes - reused);
-  if (report.memory == MemoryUse::kStatic) report.memory = MemoryUse::kMixed;
-  return report;
+                                        const RunOptions& options) {
+  if (!first.plan->deferred_graph) return first.executor->Run(inputs, outputs, options);
+  SegmentedRun run(plans, *first.plan, segment_options, options);
+  MEMFIT_RETURN_IF_ERROR(run.Run(first, inputs, outputs, 0));
+  return run.report();
 }
 
 }  // namespace memfit

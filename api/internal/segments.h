@@ -1,6 +1,5 @@
-// Runs a mixed plan, one in which some shapes depend on data. The main graph runs first. Its
-// deferred graph is then planned for the values that were computed, and run. Each of these is a
-// segment.
+// Runs a plan in which some shapes depend on data. The main graph runs first. Its deferred graph is
+// then planned for the values that were computed, and run. Each of these is a segment.
 #ifndef MEMFIT_API_INTERNAL_SEGMENTS_H_
 #define MEMFIT_API_INTERNAL_SEGMENTS_H_
 
@@ -11,13 +10,21 @@
 
 namespace memfit {
 
-// Runs `current` and all the segments after it, as Executor::Run does, with the source graph's
-// inputs and outputs. A deferred graph is planned with the same settings, runs on reference-counted
-// blocks unless the mode is kNoReuse, and may have a deferred graph of its own. The tensors that
-// one segment passes to the next are held until the run ends.
-absl::StatusOr<RunReport> RunInSegments(PlanCache& plans, const PlanEntry& current, bool optimize,
+struct SegmentOptions {
+  bool optimize = true;  // As in PlanOptions.
+  // Whether to refuse a run that would exceed the figures of a plan whose deferred graph has a
+  // bound. A run that would exceed the budget is always refused.
+  bool keeps_figure = false;
+};
+
+// Runs `first` and all the segments after it, as Executor::Run does, with the source graph's inputs
+// and outputs. A deferred graph is planned with the same settings, and may have a deferred graph of
+// its own. With a bound or a budget it runs in the arena, and otherwise on reference-counted
+// blocks. The tensors that one segment passes to the next are held until the run ends.
+absl::StatusOr<RunReport> RunInSegments(PlanCache& plans, const PlanEntry& first,
+                                        const SegmentOptions& segment_options,
                                         std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                                        const RunOptions& options, int segment = 0);
+                                        const RunOptions& options);
 
 // Packs the weights of the segments after `first` ahead of any run, so that forked workers share
 // them. It plans those segments with every shape input set to 1, and again to 0, which takes both

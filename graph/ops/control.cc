@@ -8,14 +8,21 @@
 namespace memfit {
 namespace {
 
-// The last kShapeInputCount inputs are not passed to the body. They are the results of its first
-// reads of values that are not known (see Builder::Read).
+// Takes from the end of `inputs` as many as the attribute `count` says.
+std::span<const ValueId> TakeLast(std::span<const ValueId>& inputs, const Node& node,
+                                  std::string_view count) {
+  const auto last = inputs.last(std::clamp<int64_t>(node.attributes.Int(count), 0, inputs.size()));
+  inputs = inputs.first(inputs.size() - last.size());
+  return last;
+}
+
+// The last inputs are not passed to the body. They are the results of its first calls of
+// Builder::Keep, and of its first reads of values that are not known (see Builder::Read).
 absl::StatusOr<Values> ExpandCall(Builder& builder, const Node& node) {
-  const int64_t own =
-      std::ssize(node.inputs) -
-      std::clamp<int64_t>(node.attributes.Int(kShapeInputCount), 0, node.inputs.size());
-  builder.SupplyShapeInputs(std::span(node.inputs).subspan(own));
-  return builder.Inline(*node.attributes.Get<GraphPtr>("body"), std::span(node.inputs).first(own));
+  std::span<const ValueId> inputs = node.inputs;
+  builder.SupplyShapeInputs(TakeLast(inputs, node, kShapeInputCount));
+  builder.SupplyKept(TakeLast(inputs, node, kKeptCount));
+  return builder.Inline(*node.attributes.Get<GraphPtr>("body"), inputs);
 }
 
 // The `position` attribute as an index below `end`, or the last one if there is none.
@@ -97,7 +104,7 @@ std::vector<Op> ControlOps() {
   return {
       {.name = "Call",
        .inputs = {anything},
-       .attributes = {Required<GraphPtr>("body"), {kShapeInputCount, 0}},
+       .attributes = {Required<GraphPtr>("body"), {kKeptCount, 0}, {kShapeInputCount, 0}},
        .max_outputs = kAnyCount,
        .expand = ExpandCall,
        .in_onnx = false},

@@ -83,7 +83,8 @@ absl::StatusOr<Values> ExpandNonZero(Builder& builder, const Node& node) {
   const ValueId mask = builder.Cast(node.inputs[0], DType::kBool);
   const ValueId count =
       builder.Emit("ReduceSum", {builder.Cast(mask, DType::kInt64)}, {{"keepdims", 0}});
-  return Values{builder.Emit("FindTrue", {mask, count})};
+  return Values{
+      builder.Emit("FindTrue", {mask, builder.AtMost(count, builder.type(mask).elements())})};
 }
 
 absl::StatusOr<Types> InferFindTrue(Operands& in) {

@@ -83,6 +83,15 @@ absl::StatusOr<Literal> Builder::Read(ValueId value) {
 
 void Builder::SupplyShapeInputs(std::span<const ValueId> values) { reader_.Supply(values); }
 
+ValueId Builder::AtMost(ValueId count, int64_t most) {
+  if (count && !IsKnown(count)) partial_.info[count].most = most;
+  return count;
+}
+
+ValueId Builder::Keep(ValueId value) { return reader_.Keep(value); }
+
+void Builder::SupplyKept(std::span<const ValueId> values) { reader_.SupplyKept(values); }
+
 std::optional<double> Builder::NumberIn(ValueId value) {
   if (!IsKnown(value) || partial_.graph.values[value].type.elements() != 1) return std::nullopt;
   const absl::StatusOr<Literal> literal = reader_.Read(value);

@@ -89,6 +89,14 @@ class Builder {
   absl::StatusOr<Literal> Read(ValueId value);
   void SupplyShapeInputs(std::span<const ValueId> values);
 
+  // Returns `count`, one integer that is about to be read, and records that it is at most `most`.
+  ValueId AtMost(ValueId count, int64_t most);
+
+  // Returns `value`. If the source node is deferred, its second binding gets the value of the first
+  // through SupplyKept, so that the work is done once.
+  ValueId Keep(ValueId value);
+  void SupplyKept(std::span<const ValueId> values);
+
   // The number in `value`, if that is known and has one element.
   std::optional<double> NumberIn(ValueId value);
 

@@ -9,7 +9,8 @@ namespace memfit {
 namespace {
 
 // Wraps `node` in a Call, which supplies the values for the reads that failed before.
-Node WrapInCall(const Node& node, const Values& shape_inputs, const Graph& graph) {
+Node WrapInCall(const Node& node, const Values& kept, const Values& shape_inputs,
+                const Graph& graph) {
   auto body = std::make_shared<Graph>();
   Node inner = node;
   for (ValueId& input : inner.inputs) {
@@ -24,9 +25,12 @@ Node WrapInCall(const Node& node, const Values& shape_inputs, const Graph& graph
   body->nodes.Add(std::move(inner));
   Node call{node.name,
             FindOp("Call"),
-            {{"body", std::move(body)}, {std::string(kShapeInputCount), std::ssize(shape_inputs)}},
+            {{"body", std::move(body)},
+             {std::string(kKeptCount), std::ssize(kept)},
+             {std::string(kShapeInputCount), std::ssize(shape_inputs)}},
             node.inputs,
             node.outputs};
+  call.inputs.insert(call.inputs.end(), kept.begin(), kept.end());
   call.inputs.insert(call.inputs.end(), shape_inputs.begin(), shape_inputs.end());
   return call;
 }
@@ -107,7 +111,9 @@ std::optional<DeferredGraph> SplitOffDeferredGraph(Graph& graph, std::vector<Def
   }
   Values shape_inputs;
   for (DeferredNode& each : deferred) {
-    for (const ValueId input : each.node.inputs) {
+    Values tensors = each.node.inputs;
+    tensors.insert(tensors.end(), each.kept.begin(), each.kept.end());
+    for (const ValueId input : tensors) {
       if (!input || in_tail[input]) continue;
       in_tail[input] = true;
       tail.inputs.push_back(input);
@@ -121,7 +127,7 @@ std::optional<DeferredGraph> SplitOffDeferredGraph(Graph& graph, std::vector<Def
     }
     tail.nodes.Add(each.shape_inputs.empty()
                        ? std::move(each.node)
-                       : WrapInCall(each.node,
+                       : WrapInCall(each.node, each.kept,
                                     Values(shape_inputs.begin() + first, shape_inputs.end()),
                                     graph));
   }

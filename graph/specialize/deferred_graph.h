@@ -31,6 +31,17 @@ struct DeferredGraph {
   // The names of the values that the deferred nodes compute.
   std::vector<std::string> names;
 
+  // Values of all the shape inputs: with every count at its bound, or else at zero.
+  struct Extreme {
+    std::vector<ConstantPtr> shape_inputs;
+    bool largest = false;
+  };
+  std::vector<Extreme> extremes;  // Empty if some shape input has no bound.
+
+  // The names of the numbers that would give the shape inputs bounds, if they had bounds
+  // themselves.
+  std::vector<std::string> unbounded;
+
   // Returns `graph` with its shape inputs turned into the given constants.
   Graph WithShapeInputs(std::span<const ConstantPtr> shape_inputs) const;
 };
@@ -38,11 +49,15 @@ struct DeferredGraph {
 // The attribute of a Call that says how many of its last inputs are shape inputs for its body.
 inline constexpr std::string_view kShapeInputCount = "answers";
 
+// Likewise for the inputs before those, which are the values that its body keeps (Builder::Keep).
+inline constexpr std::string_view kKeptCount = "kept";
+
 // A node that could not be bound.
 struct DeferredNode {
   Node node;
   // The values that binding failed to read. Empty if the node only follows another deferred one.
   Values shape_inputs;
+  Values kept;
   bool unlisted = false;  // Whether its outputs are left out of DeferredGraph::names.
 };
 

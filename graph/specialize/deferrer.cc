@@ -6,7 +6,8 @@
 
 namespace memfit {
 
-void Deferrer::Defer(const Graph& source, Node node, Values shape_inputs, ValueMap& map) {
+void Deferrer::Defer(const Graph& source, Node node, Values shape_inputs, Values kept,
+                     ValueMap& map) {
   for (ValueId& input : node.inputs) {
     if (input) input = map[input];
     if (input)
@@ -15,7 +16,7 @@ void Deferrer::Defer(const Graph& source, Node node, Values shape_inputs, ValueM
   for (ValueId& output : node.outputs) {
     if (output) output = map[output] = partial_.AddValue(source.values[output], {.deferred = true});
   }
-  nodes_.push_back({std::move(node), std::move(shape_inputs)});
+  nodes_.push_back({std::move(node), std::move(shape_inputs), std::move(kept)});
 }
 
 std::optional<DeferredGraph> Deferrer::Finish() && {

@@ -17,8 +17,8 @@ class Deferrer {
   explicit Deferrer(PartialGraph& partial) : partial_(partial) {}
 
   // Defers `node` of the graph `source`, and adds its outputs to `map` as values without a type.
-  // `shape_inputs` are the values that binding it failed to read.
-  void Defer(const Graph& source, Node node, Values shape_inputs, ValueMap& map);
+  // `shape_inputs` are the values that binding it failed to read, and `kept` those that it kept.
+  void Defer(const Graph& source, Node node, Values shape_inputs, Values kept, ValueMap& map);
 
   // Calls SplitOffDeferredGraph on the partial graph, which must have its outputs by now.
   std::optional<DeferredGraph> Finish() &&;

@@ -30,6 +30,9 @@ struct SpecializeOptions {
 
   // The extents of the symbols in the graph's declared types.
   Bindings bindings;
+
+  // By a value's name, the most that it holds. It must have one element.
+  Bindings value_bounds;
 };
 
 }  // namespace memfit

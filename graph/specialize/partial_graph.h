@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -23,6 +24,7 @@ struct ValueInfo {
   std::shared_ptr<const Values> items;  // Set if the value is a sequence of tensors.
   ValueId unrounded;  // For a float16 value that was rounded from a float32 one: that value.
   ValueId widened;    // For any other float16 value: its float32 copy, once one is needed.
+  std::optional<int64_t> most;  // For a count that depends on data: its bound, if it has one.
 };
 
 // The source node that is being bound.

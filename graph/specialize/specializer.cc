@@ -11,6 +11,7 @@
 #include "memfit/graph/specialize/bindings.h"
 #include "memfit/graph/specialize/builder.h"
 #include "memfit/graph/specialize/deferrer.h"
+#include "memfit/graph/specialize/extremes.h"
 #include "memfit/graph/specialize/limits.h"
 #include "memfit/graph/specialize/node_binder.h"
 #include "memfit/graph/specialize/partial_graph.h"
@@ -37,6 +38,7 @@ class Specializer {
 
  private:
   absl::StatusOr<Values> Inline(const Graph& body, std::span<const ValueId> inputs);
+  absl::Status ApplyValueBounds();
   void AddConstants(const Graph& body, ValueMap& map);
   absl::Status InlineNode(const Graph& body, const Node& source, ValueMap& map);
   absl::Status ApplySourceValue(const Value& source, ValueId value, ValueId first_new);
@@ -67,8 +69,26 @@ absl::StatusOr<BoundGraph> Specializer::Bind(std::span<const TensorType> inputs)
     graph.outputs.push_back({name, outputs[i]});
   }
   std::optional<DeferredGraph> deferred_graph = std::move(deferrer_).Finish();
+  MEMFIT_RETURN_IF_ERROR(ApplyValueBounds());
+  if (deferred_graph) FindExtremes(partial_, options_.evaluate, *deferred_graph);
   Prune(graph);
   return BoundGraph{std::move(graph), std::move(deferred_graph)};
+}
+
+absl::Status Specializer::ApplyValueBounds() {
+  for (const ValueId id : partial_.info.ids()) {
+    const Value& value = partial_.graph.values[id];
+    ValueInfo& info = partial_.info[id];
+    const auto bound = options_.value_bounds.find(value.name);
+    if (bound == options_.value_bounds.end() || info.known || info.deferred) continue;
+    if (value.type.elements() != 1) {
+      return Invalid("the graph has no dimension '", value.name,
+                     "', and the value of that name is ", ToString(value.type),
+                     "; only a single number can have a bound");
+    }
+    info.most = std::min(info.most.value_or(bound->second), bound->second);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Values> Specializer::Inline(const Graph& body, std::span<const ValueId> inputs) {
@@ -87,9 +107,9 @@ absl::StatusOr<Values> Specializer::Inline(const Graph& body, std::span<const Va
       return input && map[input] && partial_.info[map[input]].deferred;
     });
     const absl::Status status = reads_deferred ? absl::OkStatus() : InlineNode(body, node, map);
-    if (top_level) reader_.DropSupplied();
-    if (top_level && (reads_deferred || reader_.has_requests())) {
-      deferrer_.Defer(body, node, reader_.TakeRequests(), map);
+    ValueReader::Pending pending = top_level ? reader_.Exchange({}) : ValueReader::Pending();
+    if (top_level && (reads_deferred || !pending.requests.empty())) {
+      deferrer_.Defer(body, node, std::move(pending.requests), std::move(pending.kept), map);
       partial_.current.status = absl::OkStatus();
       continue;
     }

@@ -30,6 +30,18 @@ absl::StatusOr<Literal> ValueReader::Read(ValueId value) {
   return evaluator_.Get(supplied);
 }
 
+ValueId ValueReader::Keep(ValueId value) {
+  if (!value || partial_.IsKnown(value)) return value;
+  if (pending_.supplied_kept.empty()) return pending_.kept.emplace_back(value);
+  const ValueId earlier = pending_.supplied_kept.back();
+  pending_.supplied_kept.pop_back();
+  return earlier;
+}
+
+void ValueReader::SupplyKept(std::span<const ValueId> values) {
+  pending_.supplied_kept.insert(pending_.supplied_kept.end(), values.rbegin(), values.rend());
+}
+
 void ValueReader::Supply(std::span<const ValueId> values) {
   std::ranges::copy_if(values | std::views::reverse, std::back_inserter(pending_.supplied),
                        [&](ValueId value) { return partial_.IsKnown(value); });

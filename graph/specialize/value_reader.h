@@ -18,8 +18,9 @@ namespace memfit {
 class ValueReader {
  public:
   struct Pending {
-    Values requests;
-    Values supplied;  // A stack: the next read takes the last one.
+    Values requests;             // The values that could not be read, in order.
+    Values supplied;             // A stack: the next read takes the last one.
+    Values kept, supplied_kept;  // The same for Keep.
   };
 
   // `partial` must outlive this.
@@ -27,13 +28,12 @@ class ValueReader {
 
   absl::StatusOr<Literal> Read(ValueId value);
 
-  // The values that could not be read since the last TakeRequests, in order.
-  bool has_requests() const { return !pending_.requests.empty(); }
-  Values TakeRequests() { return std::exchange(pending_.requests, {}); }
-
   // Makes the known ones among `values` the results of the next reads of unknown values, in order.
   void Supply(std::span<const ValueId> values);
-  void DropSupplied() { pending_.supplied.clear(); }
+
+  // Returns the next of the values from SupplyKept if there is one, and otherwise records `value`.
+  ValueId Keep(ValueId value);
+  void SupplyKept(std::span<const ValueId> values);
 
   // Replaces the requests and the supplied values, and returns the old ones. A trial binding sets
   // them aside, so that its reads are neither requested nor served.

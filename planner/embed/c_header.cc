@@ -140,7 +140,7 @@ class HeaderWriter {
 }  // namespace
 
 absl::StatusOr<std::string> CHeaderOf(const Plan& plan, std::string_view prefix) {
-  if (plan.memory == MemoryMode::kDynamic || !plan.unplanned.empty()) {
+  if (plan.memory == MemoryMode::kDynamic || !plan.unplanned.empty() || !plan.bounded.empty()) {
     return Invalid("a C header needs a static plan, and some values of this one are dynamic");
   }
   if (WithSubPlans(plan).size() > 1)

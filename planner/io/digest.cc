@@ -47,7 +47,7 @@ Digest& Digest::AddSchedule(const Schedule& schedule) {
 
 Digest& Digest::AddPlan(const Plan& plan) {
   Add(plan.memory, plan.goal, plan.budget, plan.without, plan.threads, plan.bindings);
-  Add(plan.unplanned, plan.peak_as_written, plan.peak_after_pass);
+  Add(plan.value_bounds, plan.bounded, plan.unplanned, plan.peak_as_written, plan.peak_after_pass);
   AddGraph(plan.graph);
   Add(plan.placements.size(), plan.storages.size(), plan.steps.size());
   for (const auto& [storage, layout] : plan.placements) {

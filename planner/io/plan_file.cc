@@ -61,18 +61,60 @@ KernelKind KindOfSavedKernel(std::string_view name) {
   return name.starts_with("cu") ? KernelKind::kCuda : KernelKind::kOther;
 }
 
+using BindingList = google::protobuf::RepeatedPtrField<proto::Binding>;
+
+absl::Status ReadBindings(const BindingList& list, Bindings& bindings) {
+  for (const proto::Binding& binding : list) {
+    if (binding.extent() < 0)
+      return Invalid("the dimension '", binding.symbol(), "' is ", binding.extent());
+    if (!bindings.emplace(binding.symbol(), binding.extent()).second)
+      return Invalid("the dimension '", binding.symbol(), "' is bound twice");
+  }
+  return absl::OkStatus();
+}
+
+void WriteBindings(const Bindings& bindings, BindingList& list) {
+  for (const auto& [symbol, extent] : bindings) {
+    proto::Binding& binding = *list.Add();
+    binding.set_symbol(symbol);
+    binding.set_extent(extent);
+  }
+}
+
+absl::Status ReadDeferredFigures(const proto::Plan& message, Plan& plan) {
+  if (message.bounded().empty()) return absl::OkStatus();
+  plan.bounded.assign(message.bounded().begin(), message.bounded().end());
+  const proto::Figures& saved = message.deferred_figures();
+  for (const int64_t bytes :
+       {saved.arena_bytes(), saved.lower_bound_bytes(), saved.no_reuse_bytes(),
+        saved.weight_bytes(), saved.working_bytes()}) {
+    if (bytes < 0 || bytes > kMaxPlanBytes) return Invalid("one of its figures is ", bytes);
+  }
+  plan.deferred_figures = {saved.arena_bytes(), saved.lower_bound_bytes(), saved.no_reuse_bytes(),
+                           saved.weight_bytes(), saved.working_bytes()};
+  return absl::OkStatus();
+}
+
+void WriteDeferredFigures(const Plan& plan, proto::Plan& message) {
+  if (!plan.deferred_figures) return;
+  message.mutable_bounded()->Assign(plan.bounded.begin(), plan.bounded.end());
+  proto::Figures& saved = *message.mutable_deferred_figures();
+  saved.set_arena_bytes(plan.deferred_figures->arena_bytes);
+  saved.set_lower_bound_bytes(plan.deferred_figures->lower_bound_bytes);
+  saved.set_no_reuse_bytes(plan.deferred_figures->no_reuse_bytes);
+  saved.set_weight_bytes(plan.deferred_figures->weight_bytes);
+  saved.set_working_bytes(plan.deferred_figures->working_bytes);
+}
+
 class PlanReader {
  public:
   PlanReader(const proto::Plan& message, Plan& plan) : message_(message), plan_(plan) {}
 
   absl::Status Read(SideFiles& side_files) {
     MEMFIT_RETURN_IF_ERROR(ReadGraph(side_files));
-    for (const proto::Binding& binding : message_.bindings()) {
-      if (binding.extent() < 0)
-        return Invalid("the dimension '", binding.symbol(), "' is ", binding.extent());
-      if (!plan_.bindings.emplace(binding.symbol(), binding.extent()).second)
-        return Invalid("the dimension '", binding.symbol(), "' is bound twice");
-    }
+    MEMFIT_RETURN_IF_ERROR(ReadBindings(message_.bindings(), plan_.bindings));
+    MEMFIT_RETURN_IF_ERROR(ReadBindings(message_.value_bounds(), plan_.value_bounds));
+    MEMFIT_RETURN_IF_ERROR(ReadDeferredFigures(message_, plan_));
     if (!proto::MemoryMode_IsValid(message_.memory())) return Invalid("its memory mode is unknown");
     plan_.memory = static_cast<MemoryMode>(message_.memory());
     if (!proto::Goal_IsValid(message_.goal())) return Invalid("its goal is unknown");
@@ -190,11 +232,9 @@ class PlanReader {
 absl::StatusOr<proto::Plan> ToProto(const Plan& plan) {
   proto::Plan message;
   MEMFIT_ASSIGN_OR_RETURN(*message.mutable_graph(), ToProto(plan.graph, plan.source.get()));
-  for (const auto& [symbol, extent] : plan.bindings) {
-    proto::Binding& binding = *message.add_bindings();
-    binding.set_symbol(symbol);
-    binding.set_extent(extent);
-  }
+  WriteBindings(plan.bindings, *message.mutable_bindings());
+  WriteBindings(plan.value_bounds, *message.mutable_value_bounds());
+  WriteDeferredFigures(plan, message);
   message.set_memory(static_cast<proto::MemoryMode>(plan.memory));
   message.set_threads(plan.threads);
   message.set_goal(static_cast<proto::Goal>(plan.goal));

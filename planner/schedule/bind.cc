@@ -34,7 +34,8 @@ absl::Status CheckTotalBytes(const Graph& graph) {
 }
 
 absl::StatusOr<BoundGraph> Build(const Graph& source, const Types& inputs, const Target& target,
-                                 const Bindings& bindings, bool recognize) {
+                                 const Bindings& bindings, const Bindings& value_bounds,
+                                 bool recognize) {
   // An op is kept, rather than expanded, only if it has a kernel wherever its nodes are pinned.
   std::set<const Op*> on_host;
   for (const Node& node : source.nodes) {
@@ -49,7 +50,8 @@ absl::StatusOr<BoundGraph> Build(const Graph& source, const Types& inputs, const
                             .in_float32 = &host == &target,
                             .widens = std::bind_front(&Target::WidensFloat16, &host),
                             .recognize = recognize,
-                            .bindings = bindings};
+                            .bindings = bindings,
+                            .value_bounds = value_bounds};
   MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, Specialize(source, inputs, std::move(options)));
   MEMFIT_RETURN_IF_ERROR(CheckTotalBytes(bound.graph));
   return bound;
@@ -61,8 +63,8 @@ absl::StatusOr<BoundGraph> BindSource(const Target& target, const PlanOptions& o
                                       Plan& plan) {
   MEMFIT_ASSIGN_OR_RETURN(const Types inputs,
                           BindInputs(*plan.source, options.inputs, plan.bindings));
-  MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound,
-                          Build(*plan.source, inputs, target, plan.bindings, false));
+  MEMFIT_ASSIGN_OR_RETURN(BoundGraph bound, Build(*plan.source, inputs, target, plan.bindings,
+                                                  plan.value_bounds, false));
   if (bound.deferred_graph) {
     plan.unplanned = bound.deferred_graph->names;
     plan.deferred_graph = std::make_shared<const DeferredGraph>(*std::move(bound.deferred_graph));
@@ -75,7 +77,7 @@ absl::StatusOr<BoundGraph> BindSource(const Target& target, const PlanOptions& o
 absl::StatusOr<Graph> Recognize(const Graph& bound, const Target& target,
                                 const Bindings& bindings) {
   MEMFIT_ASSIGN_OR_RETURN(BoundGraph recognized,
-                          Build(bound, InputTypesOf(bound), target, bindings, true));
+                          Build(bound, InputTypesOf(bound), target, bindings, {}, true));
   return std::move(recognized.graph);
 }
 

@@ -13,10 +13,12 @@ memfit_library(
     name = "search",
     srcs = [
         "candidates.cc",
+        "deferred_bound.cc",
         "plan_search.cc",
     ],
     hdrs = [
         "candidates.h",
+        "deferred_bound.h",
         "plan_search.h",
     ],
     deps = [

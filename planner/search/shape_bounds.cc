@@ -72,7 +72,7 @@ absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& 
   }
   const bool exact = AreFew(bounds);
   Figures upper_bound;
-  int64_t beyond_arena = 0, margin = 0;
+  int64_t margin = 0;
   for (const Bindings& shape : exact ? AllShapes(bounds) : SampledShapes(bounds)) {
     PlanOptions probe = options;
     probe.bindings.insert(shape.begin(), shape.end());
@@ -81,20 +81,16 @@ absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& 
       return At(plan.status(), "at the bounds ",
                 absl::StrJoin(bounds, ", ", absl::PairFormatter("=")));
     if (!plan.ok()) continue;  // Not every graph takes every smaller shape.
-    if (plan->deferred_graph) {
+    if (!plan->unplanned.empty()) {
       return Invalid("bounds cannot give a figure, because the shape of '", plan->unplanned[0],
-                     "' depends on data");
+                     "' depends on data and has no bound");
     }
     const Figures figures = FiguresOf(*plan);
-    for (const auto field : {&Figures::arena_bytes, &Figures::lower_bound_bytes,
-                             &Figures::no_reuse_bytes, &Figures::weight_bytes}) {
-      upper_bound.*field = std::max(upper_bound.*field, figures.*field);
-    }
-    beyond_arena = std::max(beyond_arena, figures.working_bytes - figures.arena_bytes);
+    upper_bound = Covering(upper_bound, figures);
     if (!exact) margin = std::max({margin, LargestWorkspace(*plan), figures.arena_bytes / 8});
   }
-  (options.memory == MemoryMode::kDynamic ? beyond_arena : upper_bound.arena_bytes) += margin;
-  upper_bound.working_bytes = upper_bound.arena_bytes + beyond_arena;
+  if (options.memory != MemoryMode::kDynamic) upper_bound.arena_bytes += margin;
+  upper_bound.working_bytes += margin;
   return upper_bound;
 }
 

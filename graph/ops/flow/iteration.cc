@@ -40,6 +40,8 @@ class Roller {
     if (loop_.scans > 0) {
       if (!never_breaks && !may_defer) return std::nullopt;
       const ValueId count = never_breaks ? loop_.trips : Emit(1 + initial_.size(), 0)[0];
+      const double most = builder_.NumberIn(loop_.trips).value_or(kWhileLoopTrips);
+      if (most < kWhileLoopTrips) builder_.AtMost(count, static_cast<int64_t>(most));
       MEMFIT_ASSIGN_OR_RETURN(rows, ReadNumber(builder_, count));
     }
     Values outputs = Emit(results_.size(), rows);

@@ -7,7 +7,10 @@ namespace {
 
 // Emits the first `count` rows of `rows`. The count is an int64[1].
 ValueId FirstRows(Builder& builder, ValueId rows, ValueId count) {
-  return builder.Emit("Slice", {rows, {}, count}, {{"starts", Ints{0}}, {"axes", Ints{0}}});
+  if (!builder.status().ok()) return {};
+  return builder.Emit("Slice",
+                      {builder.Keep(rows), {}, builder.AtMost(count, builder.type(rows).shape[0])},
+                      {{"starts", Ints{0}}, {"axes", Ints{0}}});
 }
 
 // A tensor, and the axis along which an op selects its slices.
@@ -51,13 +54,13 @@ absl::StatusOr<Values> ExpandUnique(Builder& builder, const Node& node) {
   MEMFIT_RETURN_IF_ERROR(builder.status());
   const Values found = builder.EmitMany("FindUnique", {AsRows(builder, slices)},
                                         {{"sorted", node.attributes.Int("sorted")}}, 3);
-  const ValueId groups = FirstRows(builder, found[0], found[2]);
+  const ValueId inverse = builder.Keep(found[1]), groups = FirstRows(builder, found[0], found[2]);
   const auto column = [&](int i) {
     return builder.Emit("Gather", {groups, builder.Scalar(DType::kInt64, i)}, {{"axis", 1}});
   };
   const ValueId indices = column(0);
   Values results = {builder.Emit("Gather", {slices.tensor, indices}, {{"axis", slices.axis}}),
-                    indices, found[1], column(1)};
+                    indices, inverse, column(1)};
   results.resize(node.outputs.size());
   return results;
 }

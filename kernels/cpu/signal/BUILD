@@ -11,6 +11,8 @@ memfit_library(
         "-fcx-limited-range",
         # Random numbers are the same with and without fused multiply-adds.
         "-ffp-contract=off",
+        # Eigen includes itself by relative paths, which would otherwise lead out of the sandbox.
+        "-fno-canonical-system-headers",
     ],
     deps = [
         "//kernels:generator",
