@@ -4,6 +4,7 @@
 #        compare.sh decode MODEL [--threads N...] [--rounds N]
 #        compare.sh memory FOLDER [--budgets] [--rounds N] [--only NAME...]
 #        compare.sh quantized MODEL... [--avx2] [--without PART...] [--threads N...] [--rounds N]
+#        compare.sh real MODEL... [--threads N...] [--shapes N] [--rounds N]
 #        compare.sh layers MODEL...
 #        compare.sh sweep [--check-only] [--only OP...]
 #        compare.sh agree [--first SEED] [--count N] [--quantized]
@@ -54,7 +55,8 @@ case ${1:-} in
     measure quantized "${memfit[@]}" --ort-bytes "$peer/bin/ort_bytes" \
       --hide-avx512 "$peer/lib/hide_avx512.so" "${@:2}"
     ;;
+  real) measure real_files "${memfit[@]}" "${@:2}" ;;
   layers) measure quantized_layers "${memfit[@]}" "${@:2}" ;;
   agree) with_package random_graphs/agree "${@:2}" ;;
-  *) echo "compare.sh: say speed, avx2, first, decode, memory, quantized, layers, sweep or agree first" >&2 && exit 2 ;;
+  *) echo "compare.sh: say speed, avx2, first, decode, memory, quantized, real, layers, sweep or agree first" >&2 && exit 2 ;;
 esac

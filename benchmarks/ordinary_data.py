@@ -28,11 +28,11 @@ def words(text: str) -> list[str]:
 
 DISCONTINUOUS = words(
     """ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax IsInf IsNaN Less LessOrEqual
-    Mod NonZero Round Shrink Sign ThresholdedRelu TopK"""
+    Mod NonMaxSuppression NonZero Round Shrink Sign ThresholdedRelu TopK Unique"""
 )
 NEVER_ROUND = DISCONTINUOUS + words(
-    """Abs Cast CastLike CenterCropPad Clip Concat ConstantOfShape DepthToSpace Dropout Expand
-    Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax
+    """Abs Cast CastLike CenterCropPad Clip Compress Concat ConstantOfShape DepthToSpace Dropout
+    Expand Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax
     ReduceMin Relu Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where"""
 )
 SUMS_OF_PRODUCTS = words("Add Conv ConvTranspose CumSum MatMul Mul ReduceL1 ReduceSum Sub Sum")

@@ -36,7 +36,7 @@ typedef struct memfit_port {
 // A plan's memory figures. Each field means the same as that JSON key of `memfit plan`.
 typedef struct memfit_figures {
   int64_t arena_bytes, lower_bound_bytes, no_reuse_bytes, weight_bytes, working_bytes;
-  // The number of values whose shapes depend on data. The other figures leave them out.
+  // The number of values whose shapes have no bound. The other figures leave them out.
   int64_t dynamic_values;
 } memfit_figures;
 

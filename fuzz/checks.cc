@@ -128,7 +128,7 @@ absl::Status Run(const Plan& plan, const Target& target) {
   MEMFIT_ASSIGN_OR_RETURN(const PlanEntry head, plans.Obtain({.tensors = inputs}, true,
                                                              [&](const auto&) { return plan; }));
   std::vector<Tensor> outputs(plan.source->outputs.size());
-  return RunInSegments(plans, head, /*optimize=*/true, inputs, outputs, {}).status();
+  return RunInSegments(plans, head, SegmentOptions(), inputs, outputs, {}).status();
 }
 
 }  // namespace

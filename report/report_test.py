@@ -207,8 +207,14 @@ def test_each_space_has_a_map_and_dynamic_ones_have_no_arena():
     assert [a["loads"] for a in dynamic["areas"]] == [a["loads"] for a in data["areas"]]
 
 
-def test_a_mixed_plan_says_what_it_leaves_out():
+def test_a_plan_says_that_it_counts_bounded_shapes_at_their_largest():
     graph = write_graph(node("Relu", ["x"], "a"), node("NonZero", ["a"], "y"))
+    (note,) = report("plan", graph, "--dim", "n=9")[1]["notes"]
+    assert "at their largest" in note
+
+
+def test_a_mixed_plan_says_what_it_leaves_out():
+    graph = write_graph(node("ReduceMax", ["x"], "a"), node("Range", ["a", "a", "a"], "y"))
     (note,) = report("plan", graph, "--dim", "n=9")[1]["notes"]
     assert note.endswith(": y.")
 

@@ -96,9 +96,7 @@ def test_nothing_rounds_at_a_shape_that_depends_on_data(middle):
 
 
 @pytest.mark.parametrize("known", [False, True])
-@pytest.mark.parametrize(
-    "cast", ["Cast<to = 10>(s)", "CastLike(s, x)", "Cast<to = 10>(wide)", "CastLike(wide, x)"]
-)
+@pytest.mark.parametrize("cast", ["Cast<to = 10>(wide)", "CastLike(wide, x)"])
 def test_a_cast_to_float16_rounds(cast, known):
     nodes = f"""s = Mul(x, x)  wide = Cast<to = 1>(s)  r = {cast}
                 a = Sqrt(r)  b = Sqrt(s)  y = Concat<axis = 0>(a, b)"""
@@ -107,8 +105,9 @@ def test_a_cast_to_float16_rounds(cast, known):
         np.testing.assert_array_equal(y, np.vstack([np.sqrt(X * X), abs(X)]), strict=True)
 
 
-def test_a_cast_from_float16_does_not():
-    y = result("s = Mul(x, x)  y = Cast<to = 1>(s)", {"x": X})
+@pytest.mark.parametrize("cast", ["Identity(s)", "Cast<to = 10>(s)", "CastLike(s, x)"])
+def test_a_cast_from_float16_does_not(cast):
+    y = result(f"s = Mul(x, x)  r = {cast}  y = Cast<to = 1>(r)", {"x": X})
     np.testing.assert_array_equal(y, X.astype(f32) ** 2, strict=True)
 
 

@@ -103,10 +103,11 @@ TEST(BudgetTest, ARefusalNamesWhatMakesThePeak) {
               testing::AllOf(FailsWith("budget of 100 bytes"), FailsWith("'hidden' (512 B)")));
 }
 
-TEST(BudgetTest, IsRefusedWhereShapesDependOnData) {
+TEST(BudgetTest, CountsAShapeThatDependsOnDataAtItsLargest) {
   TestGraph g;
-  g.Output(g("NonZero", {g.Input({8})}));
-  EXPECT_THAT(PlanOf(g, {.budget = 1 << 20}), FailsWith("depends on data"));
+  g.Output(g("NonZero", {g.Input({1000})}));
+  EXPECT_OK(PlanOf(g, {.budget = 1 << 20}));
+  EXPECT_THAT(PlanOf(g, {.budget = 1000 * sizeof(int64_t) - 1}), FailsWith("no plan fits"));
 }
 
 TEST(TilingTest, TheModesAgreeOnATiledPlanWhoseResultReplacesItsInput) {

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import control_recipes
 import memfit
 import network_recipes
 import numpy as np
@@ -43,6 +44,7 @@ def grow(seed: int) -> Graph:
             shape[g.randrange(len(shape))] = 0
         dtype = g.choice(tensor_recipes.TYPES) if g.chance(0.3) else dtype
         recipes = tensor_recipes.RECIPES * 8 + network_recipes.ON_IMAGES
+        recipes += control_recipes.RECIPES * g.choice([0, 2, 16])
     elif theme < 0.85:
         rank = 2 if large else g.choice([1, 2, 2, 2, 2, 3])
         spatial = [g.randint(40, 90) if large else g.randint(1, 60 // rank) for _ in range(rank)]
@@ -52,7 +54,7 @@ def grow(seed: int) -> Graph:
         length = g.randint(100, 400) if large else g.randint(1, 40)
         shape = [g.choice([1, 1, 2, 3]), length, network_recipes.channels(g)]
         recipes = network_recipes.ON_TOKENS * 15 + common + tensor_recipes.OTHERS
-    return grow_from(g, g.data(shape, dtype), recipes)
+    return grow_from(g, g.data(shape, dtype), recipes + control_recipes.RECIPES[:3])
 
 
 def grow_quantized(seed: int) -> Graph:

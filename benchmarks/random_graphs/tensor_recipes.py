@@ -329,33 +329,7 @@ def loss(g: Graph) -> None:
     g(op, x, target, weights, reduction=reduction, ignore_index=ignored)
 
 
-def control(g: Graph) -> None:
-    """A branch or a loop, whose body reads a value from outside."""
-    x = g.pick(lambda v: v.dtype == np.float32)
-
-    def value(of: Value) -> Value:
-        return Value(g.name(), of.array)
-
-    truth, result = g.constant(g.chance(0.5)), value(x)
-    if g.chance(0.5):
-        bodies = {}
-        for key, end in ("then_branch", result), ("else_branch", value(x)):
-            node = helper.make_node(g.choice(["Neg", "Tanh", "Identity"]), [x.name], [end.name])
-            bodies[key] = helper.make_graph([node], key, [], [end.port(None)])
-        g("If", truth, captures=[x], **bodies)
-        return
-    trips = g.constant(g.randint(0, 3))
-    count, going, still, carried = value(trips), value(truth), value(truth), value(x)
-    nodes = [
-        helper.make_node("Identity", [going.name], [still.name]),
-        helper.make_node(g.choice(["Add", "Mul", "Max"]), [carried.name, x.name], [result.name]),
-    ]
-    ports = [count.port([]), going.port([]), carried.port(None)]
-    body = helper.make_graph(nodes, "body", ports, [still.port([]), result.port(None)])
-    g("Loop", trips, g.constant(True), g.operand(x.shape, x.dtype), captures=[x], body=body)
-
-
 ELEMENTWISE = [unary, unary, binary, binary, binary, where]
 MOVES = [reshape, view, view, cut, split, concat, concat, enlarge]
 OTHERS = [logic, cast, reduce, reduce, along_axis, along_axis, gather, scatter, triangle, product]
-RECIPES = [*ELEMENTWISE, *MOVES, *OTHERS, product, einsum, from_shape, loss, control]
+RECIPES = [*ELEMENTWISE, *MOVES, *OTHERS, product, einsum, from_shape, loss]

@@ -91,6 +91,8 @@ inline constexpr std::vector<Op> (*kOpFamilies[])() = {
     OptionalOps,
     PackingOps,
     PositionOps,
+    FlexAttentionOps,
+    NGramOps,
     DeterminantOps,
     FourierOps,
     RandomOps,

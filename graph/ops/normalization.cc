@@ -102,7 +102,8 @@ absl::StatusOr<Types> InferRowNorm(Operands& in) {
     if (in.has(i))
       MEMFIT_RETURN_IF_ERROR(CheckBroadcastsTo("scale or bias", in[i].shape, in[0].shape));
   }
-  const std::optional<DType> stash = DTypeFromNumber(in.attributes.Int("stash_type"));
+  const int64_t stash_type = in.attributes.Int("stash_type");  // 0 is ONNX's undefined type.
+  const std::optional<DType> stash = stash_type == 0 ? in[0].dtype : DTypeFromNumber(stash_type);
   if (!stash || (SetOf(*stash) & kFloats) == 0)
     return Invalid("'stash_type' is not a supported float type");
   const TensorType statistic{
@@ -191,6 +192,12 @@ absl::StatusOr<Values> ExpandHardmax(Builder& builder, const Node& node) {
   return Values{builder.Reshape(marks, input.shape)};
 }
 
+Op LogSoftmax() {
+  Op op = Softmax("LogSoftmax");
+  op.recognize = RecognizeLogSoftmax;
+  return op;
+}
+
 Op Hardmax() {
   Op op = Softmax("Hardmax");
   op.expand = ExpandHardmax;
@@ -216,7 +223,7 @@ std::vector<Op> NormalizationOps() {
   const AttributeSpec epsilon = {"epsilon", 1e-5f}, stash_type = {"stash_type", 1};
   return {
       Softmax("Softmax"),
-      Softmax("LogSoftmax"),
+      LogSoftmax(),
       Hardmax(),
       {.name = "LpNormalization",
        .types = kFloats,

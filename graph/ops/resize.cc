@@ -188,13 +188,6 @@ absl::Status CheckModes(const Attributes& attributes) {
                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
-bool IsAmbiguous(const Attributes& attributes, const Axis& axis) {
-  const std::string& mode = attributes.String("coordinate_transformation_mode");
-  return attributes.Int("whole_extents") == 0 &&
-         (mode == "align_corners" || mode == "tf_crop_and_resize") &&
-         std::abs(axis.scale * axis.from - axis.to) > 1e-6 * axis.to;
-}
-
 // Whether PyTorch copies an axis that keeps its extent, such as 16 at a scale of 1.05, where ONNX's
 // formula would stretch it. Its plain bicubic kernel never does. For the nearest pixel, if another
 // axis changes, it depends on the kernel that PyTorch picks.
@@ -229,12 +222,6 @@ absl::StatusOr<Values> ExpandResize(Builder& builder, const Node& node) {
     if (axis.to == axis.from && (copies || axis.scale == 1 || axis.to == 0) && axis.start == 0 &&
         axis.end == 1)
       continue;
-    if (IsAmbiguous(node.attributes, axis)) {
-      return absl::UnimplementedError(absl::StrCat(
-          "aligning corners is not supported where an extent times its scale is not whole, ",
-          "because tools disagree on it: axis ", axis.index, " comes to ", axis.scale * axis.from,
-          "; give 'sizes'"));
-    }
     MEMFIT_ASSIGN_OR_RETURN(result, AxisResizer(builder, node.attributes, axis).Apply(result));
   }
   return Values{builder.Cast(result, input.dtype)};
@@ -246,9 +233,8 @@ Attributes AlignedAtFirstCorner(Attributes attributes) {
   return attributes;
 }
 
-// Where an extent times its scale is not whole, ONNX's own tests align the corners using that
-// fraction, but PyTorch and ONNX Runtime use the output's extent. So the intent is clear only in
-// files from PyTorch, and only they keep `whole_extents`, which selects PyTorch's meaning.
+// Only files from PyTorch keep `whole_extents`, which selects PyTorch's meaning for a scale that
+// leaves an extent as it is.
 absl::Status UpgradeByProducer(const OnnxOrigin& origin, Node& node, Graph& /*graph*/) {
   if (origin.producer != "pytorch") node.attributes.Set("whole_extents", 0);
   return absl::OkStatus();

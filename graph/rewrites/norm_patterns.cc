@@ -118,4 +118,22 @@ ValueId RecognizeRowNorm(Builder& builder, const Node& node) {
   return {};
 }
 
+ValueId RecognizeLogSoftmax(Builder& builder, const Node& node) {
+  if (node.op->name != "Sub") return {};
+  const std::optional<Node> shifted = builder.Producer(node.inputs[0], "Sub"),
+                            log = builder.SoleProducer(node.inputs[1], "Log");
+  if (!shifted || !log) return {};
+  const std::optional<Node> largest = builder.Producer(shifted->inputs[1], "ReduceMax"),
+                            sum = builder.SoleProducer(log->inputs[0], "ReduceSum");
+  if (!largest || !sum || largest->inputs[0] != shifted->inputs[0]) return {};
+  const std::optional<Node> exp = builder.SoleProducer(sum->inputs[0], "Exp");
+  const Ints& axes = sum->attributes.List("axes");
+  if (!exp || exp->inputs[0] != node.inputs[0] || axes.size() != 1 ||
+      largest->attributes.List("axes") != axes || largest->attributes.Int("keepdims") == 0 ||
+      sum->attributes.Int("keepdims") == 0) {
+    return {};
+  }
+  return builder.Emit("LogSoftmax", {shifted->inputs[0]}, {{"axis", axes[0]}});
+}
+
 }  // namespace memfit

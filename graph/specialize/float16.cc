@@ -51,6 +51,9 @@ bool Float16Widener::ShouldWiden(const Node& node, bool expands) const {
 }
 
 Values Float16Widener::Widen(const Node& node, const Types& types) {
+  // A cast to the type that its input already has asks for no rounding.
+  if (node.attributes.Has("to") && !types.empty() && types[0] == builder_.type(node.inputs[0]))
+    return node.inputs;
   Values inputs = node.inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!CanWiden(node, i)) continue;

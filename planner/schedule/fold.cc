@@ -43,6 +43,20 @@ IdVector<ValueId, uint8_t> SplitValues(const Graph& graph, IdVector<ValueId, int
   return split;
 }
 
+// The narrow weights of products, whose kernels need them as constants to pack, and the values that
+// those are computed from.
+IdVector<ValueId, uint8_t> PackedValues(const Graph& graph) {
+  IdVector<ValueId, uint8_t> packed(graph.values.size());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const bool feeds = std::ranges::any_of(node.outputs, [&](ValueId id) { return packed[id]; });
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] && (feeds || (node.op->flops != nullptr && node.op->InputAt(i).stored)))
+        packed[node.inputs[i]] = true;
+    }
+  }
+  return packed;
+}
+
 // Whether the node turns narrow weights into wider ones.
 bool Widens(const Graph& graph, const Node& node) {
   if (node.inputs.empty() || !node.inputs[0]) return false;
@@ -68,6 +82,7 @@ Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
   // reader frees its bytes.
   IdVector<ValueId, int> readers = ReaderCounts(graph);
   const IdVector<ValueId, uint8_t> split = SplitValues(graph, bytes, readers);
+  const IdVector<ValueId, uint8_t> packed = PackedValues(graph);
   for (const Node& node : graph.nodes) {
     const auto is_constant = [&](ValueId input) { return !input || IsConstant(input); };
     if (!node.op->IsFoldable() || !std::ranges::all_of(node.inputs, is_constant)) continue;
@@ -78,8 +93,9 @@ Folding::Folding(const Graph& graph) : facts_(graph.values.size()) {
     }
     if (node.op->view != nullptr && split[node.inputs[0]]) growth = 0;
     const int64_t allowed = Widens(graph, node) ? share : std::max(share, kMinAllowedGrowth);
-    if (growth <= std::max(allowed - grown, kNegligibleBytes)) {
-      grown += growth;
+    const bool fits = growth <= std::max(allowed - grown, kNegligibleBytes);
+    if (fits || std::ranges::any_of(node.outputs, [&](ValueId id) { return packed[id]; })) {
+      if (fits) grown += growth;
       for (const ValueId output : node.outputs) facts_[output].constant = true;
       continue;
     }

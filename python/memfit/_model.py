@@ -50,7 +50,7 @@ class Port:
 
 @dataclass(frozen=True)
 class Plan:
-    """The figures of `memfit plan`. They omit `dynamic_values`, whose shapes depend on data."""
+    """The figures of `memfit plan`. They omit `dynamic_values`, whose shapes have no bound."""
 
     arena_bytes: int
     lower_bound_bytes: int

@@ -33,6 +33,11 @@ memfit_cli_test(
 )
 
 memfit_cli_test(
+    name = "bounded_shapes_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
     name = "opsets_test",
     data = ["conftest.py"],
 )

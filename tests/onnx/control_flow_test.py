@@ -1,8 +1,5 @@
 """Tests branches and loops that depend on data, and Scan, through the memfit program."""
 
-import os
-import subprocess
-
 import numpy as np
 import onnx
 import pytest
@@ -82,14 +79,12 @@ def test_a_constant_that_cannot_be_folded_fails_only_its_branch(model):
 @pytest.mark.parametrize(
     "otherwise", ["q = Transpose(x)", "i = NonZero(x) t = Transpose(i) q = GatherND(x, t)"]
 )
-def test_branches_of_other_shapes_are_deferred_and_the_figures_say_so(model, otherwise):
+def test_branches_of_other_shapes_are_in_the_figures(model, otherwise):
     made, x = branches(model, "p = Neg(x)", otherwise), floats(2, 3)
-    assert made.check(c=YES, x=x, expected=[-x])["memory_mode"] == "mixed"
-    made.check(c=NO, x=x, expected=[x.ravel() if "NonZero" in otherwise else x.T])
-    sizes = ["--dim=x:0=2", "--dim=x:1=3"]
-    assert "working_bytes" in made.report("plan", *sizes)["at_least"]
-    text = subprocess.check_output([os.environ["MEMFIT"], "plan", made.path, *sizes], text=True)
-    assert all("at least" in line for line in text.splitlines() if line.startswith("working"))
+    plan = made.report("plan", "--dim=x:0=2", "--dim=x:1=3")
+    assert plan["memory_mode"] == "static"
+    for c, y in (YES, -x), (NO, x.ravel() if "NonZero" in otherwise else x.T):
+        assert made.check(c=c, x=x, expected=[y])["working_bytes"] <= plan["working_bytes"]
 
 
 def test_the_profile_and_the_slow_steps_include_the_branches(model):

@@ -193,14 +193,11 @@ def test_resize_behind_a_convolution(model, mode):
     }}""").check(x=floats(1, 3, 5, 4), w=floats(6, 3, 1, 1))
 
 
-def test_fractional_corners_follow_pytorch_in_its_files_and_are_refused_in_others(model):
+def test_corners_are_those_of_the_output_where_its_extent_is_rounded_down(model):
     half = model("""g (float[5] x) => (float[] y) <float[1] scales = {0.5}> {
       y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners"> (x, , scales)
     }""")
     x = floats(5)
-    assert "axis 0 comes to 2.5; give 'sizes'" in half.error("run", x=x)
-    half.proto.producer_name = "pytorch"
-    onnx.save(half.proto, half.path)
     half.check(x=x, expected=[x[[0, 4]]])
 
 

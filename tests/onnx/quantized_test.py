@@ -607,6 +607,22 @@ def test_narrow_weights_stay_narrow(build, reader, dtype):
     assert_weights_stay_narrow(built, real.size)
 
 
+@each("axis", [None, 1])
+def test_a_dequantisation_that_is_written_out_stays_narrow(build, axis):
+    x, w = floats(3, 1024), quantized((1024, 1000), U8, axis)
+    text = "a = Cast <to = 1> (w) b = Cast <to = 1> (wz) c = Sub(a, b) wf = Mul(c, ws)"
+    built = build(f"{text} y = MatMul(x, wf)", x=x, w=w)
+    assert_close(*built.run("--threads=1"), x @ w.real)
+    assert_weights_stay_narrow(built, w.data.size)
+
+
+def test_a_tied_float16_embedding_has_a_tuned_kernel(build):
+    x, w = np.array([5, 3999]), floats(4000, 256).astype(np.float16)
+    built = build("e = Gather(w, x) t = Transpose(w) y = MatMul(e, t)", x=x, w=w)
+    assert_close(*built.run(), w[x].astype(np.float64) @ w.T, 2**-10, np.float16)
+    assert "reference_steps" not in built.figures
+
+
 @each("reader", ["MatMul", "Gemm", "Conv", "ConvTranspose"])
 def test_the_weights_of_a_float16_model_stay_narrow(build, reader):
     node, x_shape, w_shape, _, _, formula = READERS[reader]
@@ -741,6 +757,8 @@ BAD_NODES = [
     (N_BITS.format(9, 16, "bad"), ones(4, 2), "bits"),
     (N_BITS.format(4, 16, "bad"), ones(4, 3), "scale"),
     (N_BITS.format(4, 16, "scales, bad"), ones(4, 3, dtype=U8), "zero"),
+    (N_BITS.format(4, "16, accuracy_level = 9", "bad"), ones(4, 2), "accuracy_level"),
+    (N_BITS.replace("packed", "bad").format(4, 16, "scales"), ones(0, dtype=U8), "'b'"),
     (GATHER.format(0, "bad"), ones(4, 2), "block"),
     (GATHER.format(16, "bad"), ones(4, 3), "scale"),
 ]

@@ -95,13 +95,15 @@ TEST(Loading, RefusesABudgetOnceTheShapesAreKnown) {
   EXPECT_GE(Must(model->Maximize("rows")).extent, 1);
 }
 
-TEST(Loading, RefusesABudgetForShapesThatDependOnData) {
+TEST(Loading, ChecksABudgetForShapesThatDependOnData) {
   TestGraph g;
-  const ValueId x = g.Input({8});
+  const ValueId x = g.Input({1000});
   g.Output(g("NonZero", {x}));
-  EXPECT_THAT(Load(g, {.budget = 1 << 20}), FailsWith("depends on data"));
+  EXPECT_OK(Load(g, {.budget = 1 << 20}));
+  EXPECT_THAT(Load(g, {.budget = 1000}), FailsWith("no plan fits"));
   Open(g, x, 0, "n");
-  EXPECT_THAT(Load(g, {.budget = 1 << 20}), FailsWith("depends on data"));
+  EXPECT_OK(Load(g, {.budget = 1 << 20, .bounds = {{"n", 1000}}}));
+  EXPECT_THAT(Load(g, {.budget = 1000, .bounds = {{"n", 1000}}}), FailsWith("no plan fits"));
 }
 
 TEST(Loading, RefusesADimensionThatTheGraphLacks) {

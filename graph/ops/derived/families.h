@@ -9,9 +9,11 @@
 
 namespace memfit {
 
+[[gnu::cold]] std::vector<Op> FlexAttentionOps();
 [[gnu::cold]] std::vector<Op> GgufOps();
 [[gnu::cold]] std::vector<Op> LayerOps();
 [[gnu::cold]] std::vector<Op> LinearAttentionOps();
+[[gnu::cold]] std::vector<Op> NGramOps();
 [[gnu::cold]] std::vector<Op> OptionalOps();
 [[gnu::cold]] std::vector<Op> PackingOps();
 [[gnu::cold]] std::vector<Op> PositionOps();

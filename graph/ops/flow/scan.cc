@@ -150,14 +150,15 @@ absl::Status UpgradeScan(const OnnxOrigin& origin, Node& node, Graph& /*graph*/)
 }  // namespace
 
 std::vector<Op> ScanOps() {
+  const Ints none;
   return {{.name = "Scan",
            .inputs = {kPassedValues},
            .attributes = {Required<GraphPtr>("body"),
                           Required<int64_t>("num_scan_inputs"),
-                          {"scan_input_axes", Ints()},
-                          {"scan_input_directions", Ints()},
-                          {"scan_output_axes", Ints()},
-                          {"scan_output_directions", Ints()},
+                          {"scan_input_axes", none},
+                          {"scan_input_directions", none},
+                          {"scan_output_axes", none},
+                          {"scan_output_directions", none},
                           {"batched", 0},
                           {"captures", 0}},
            .max_outputs = kAnyCount,

@@ -87,6 +87,9 @@ absl::Status CheckMatMulNBits(const Builder& builder, const Node& node) {
   if (a.rank() == 0 || a.shape.back() != depth)
     return Invalid("'K' is ", depth, ", but 'A' is ", ToString(a));
   if (columns < 0) return Invalid("'N' is ", columns, ", but must not be negative");
+  const int64_t level = node.attributes.Int("accuracy_level");
+  if (level < 0 || level > kInt8Accuracy)
+    return Invalid("'accuracy_level' is ", level, ", but must be from 0 to ", kInt8Accuracy);
   if (!node.inputs[5]) return absl::OkStatus();
   return CheckShape("bias", builder.type(node.inputs[5]).shape, {columns});
 }
@@ -98,7 +101,7 @@ absl::StatusOr<Values> ExpandMatMulNBits(Builder& builder, const Node& node) {
   MEMFIT_ASSIGN_OR_RETURN(const int64_t block_size, ReadBlockSize(node));
   const ValueId a = node.inputs[0], bias = node.inputs[5];
   MEMFIT_RETURN_IF_ERROR(CheckDType("A", builder.type(a).dtype, DType::kFloat32));
-  if (builder.type(node.inputs[1]).elements() == 0) {  // Empty weights stand for zeros.
+  if (node.attributes.Int("K") == 0 || node.attributes.Int("N") == 0) {  // An empty sum is zero.
     Shape shape = builder.type(a).shape;
     shape.back() = node.attributes.Int("N");
     return Values{builder.Emit("Expand", {bias ? bias : builder.Scalar(DType::kFloat32, 0)},

@@ -102,6 +102,17 @@ ValueId GatherStored(Builder& builder, ValueId table, ValueId indices, int axis)
       ConcatShapes({builder.type(indices).shape, Part(type.shape, 1, type.rank())}));
 }
 
+// Reads Cast(elements) - Cast(zero_point), which is how exporters write a dequantisation out.
+std::optional<QuantizedTensor> LessZeroPoint(Builder& builder, const Node& sub) {
+  const std::optional<Node> cast = builder.Producer(sub.inputs[0], "Cast");
+  if (!cast || builder.type(sub.inputs[0]) != builder.type(sub.outputs[0])) return std::nullopt;
+  const DType dtype = builder.type(cast->inputs[0]).dtype;
+  const std::optional<Node> zero = builder.Producer(sub.inputs[1], "Cast");
+  if (!IsOneOf(dtype, kBytes | kNibbles) || !zero || builder.type(zero->inputs[0]).dtype != dtype)
+    return std::nullopt;
+  return QuantizedTensor{cast->inputs[0], builder.Scalar(DType::kFloat32, 1), zero->inputs[0]};
+}
+
 std::optional<QuantizedTensor> ReadWeights(Builder& builder, ValueId value, int depth) {
   if (std::optional<QuantizedTensor> tensor = BeforeDequantizing(builder, value)) return tensor;
   const std::optional<Node> node = depth < kMaxDepth ? builder.Producer(value) : std::nullopt;
@@ -115,12 +126,14 @@ std::optional<QuantizedTensor> ReadWeights(Builder& builder, ValueId value, int 
     const std::optional<QuantizedTensor> tensor = ReadWeights(builder, node->inputs[0], depth + 1);
     return tensor && node->op != &CopyOp() ? Viewed(builder, *tensor, *node) : tensor;
   }
+  if (node->op->name == "Sub") return LessZeroPoint(builder, *node);
   if (node->op->name != "Mul") return std::nullopt;
   const int side = builder.type(node->inputs[0]) == builder.type(value) ? 0 : 1;
   if (builder.type(node->inputs[side]) != builder.type(value)) return std::nullopt;
   std::optional<QuantizedTensor> tensor = ReadWeights(builder, node->inputs[side], depth + 1);
   const ValueId factor = node->inputs[1 - side];
-  if (!tensor || (tensor->scale && builder.type(factor).rank() > 0)) return std::nullopt;
+  if (!tensor || (builder.type(tensor->scale).rank() > 0 && builder.type(factor).rank() > 0))
+    return std::nullopt;
   tensor->scale = tensor->scale ? builder.Emit("Mul", {tensor->scale, factor}) : factor;
   return tensor;
 }
