@@ -19,6 +19,7 @@ import numpy as np
 from beside_ort import (
     Arrays,
     open_session,
+    ort_saturates,
     print_head,
     print_row,
     relative_error,
@@ -42,7 +43,7 @@ def feeds_of(model: Path) -> list[Arrays]:
 
 def measure(args: argparse.Namespace, model: Path, inputs: Arrays) -> Row:
     """The runtimes alternate, and the best median of each counts."""
-    expected = open_session(model, 1, exact=True).run(None, inputs)
+    expected = open_session(model, 1, ort_saturates()).run(None, inputs)
     with tempfile.TemporaryDirectory() as folder:
         command = run_command(args.memfit, model, inputs, 1, folder)
         report = json.loads(subprocess.check_output(command))
@@ -58,7 +59,7 @@ def measure(args: argparse.Namespace, model: Path, inputs: Arrays) -> Row:
             command = [*run_command(args.memfit, model, inputs, threads, folder), repeat]
             ours = theirs = math.inf
             for _ in range(args.rounds):
-                theirs = min(theirs, time_ort(model, inputs, threads, args.seconds, exact=True))
+                theirs = min(theirs, time_ort(model, inputs, threads, args.seconds, ort_saturates()))
                 ours = min(ours, json.loads(subprocess.check_output(command))["median_ms"])
             row.ours_ms.append(ours)
             row.speeds.append(theirs / ours)

@@ -50,6 +50,13 @@ bool FitsBudget(const Plan& plan, std::optional<int64_t> budget) {
   return !budget || FiguresOf(plan).working_bytes <= *budget;
 }
 
+absl::Status VerifyOwnPlan(const Plan& plan) {
+  const absl::Status verdict = Verify(plan);
+  if (verdict.ok()) return verdict;
+  return absl::InternalError(
+      absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
+}
+
 // Limits the plans that are made to bound a chain of deferred graphs.
 struct Trials {
   std::shared_ptr<int> left = std::make_shared<int>(64);
@@ -123,10 +130,7 @@ class Planner {
     Digest digest = DigestOf(schedule);
     MEMFIT_ASSIGN_OR_RETURN(Plan plan, BestPlan(std::move(schedule)));
     if (!FitsBudget(plan, options_.budget)) return OverBudget(plan);
-    if (const absl::Status verdict = Verify(plan); !verdict.ok()) {
-      return absl::InternalError(
-          absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
-    }
+    MEMFIT_RETURN_IF_ERROR(VerifyOwnPlan(plan));
     plan.digest = digest.AddPlan(plan).value();
     return plan;
   }
@@ -198,7 +202,7 @@ class Planner {
     const DeferredGraph& deferred = *blank_.deferred_graph;
     PlanOptions options = OptionsForDeferredGraph(blank_, options_.optimize, /*in_arena=*/true);
     options.inputs = TypesPassed(main, deferred);
-    if (options_.budget) options.budget = *options_.budget - OutputBytes(main);
+    if (options_.budget) options.budget = *options_.budget - OutputBytes(main) - (trials_.nested ? 0 : kLeastMargin);
     deferred_figures_ = BoundOverExtremes(
         deferred, [&](const DeferredGraph::Extreme& extreme) -> absl::StatusOr<Plan> {
           if (!extreme.largest && !trials_.smallest) return absl::CancelledError();
@@ -325,7 +329,10 @@ absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target
 
 absl::StatusOr<Plan> PlanSegment(const GraphPtr& source, const Target& target,
                                  const PlanOptions& options) {
-  return Planner(source, target, options, {.left = std::make_shared<int>(0)}).Make();
+  MEMFIT_ASSIGN_OR_RETURN(
+      Plan plan, Planner(source, target, options, {.left = std::make_shared<int>(0)}).MakeUnchecked());
+  MEMFIT_RETURN_IF_ERROR(VerifyOwnPlan(plan));
+  return plan;
 }
 
 absl::StatusOr<RestoredPlan> RestorePlan(Plan saved, const GraphPtr& source, const Target& target,

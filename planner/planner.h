@@ -29,6 +29,7 @@ absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target
                                     const PlanOptions& options);
 
 // Like PlanValidGraph, for a deferred graph during a run. It does not bound the rest of the run.
+// If no plan fits the budget, it returns the smallest.
 absl::StatusOr<Plan> PlanSegment(const GraphPtr& source, const Target& target,
                                  const PlanOptions& options);
 

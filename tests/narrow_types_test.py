@@ -181,8 +181,9 @@ def test_sample_inputs_are_made(name):
 
 def test_bfloat16_is_computed_in_float32_and_rounded_where_it_is_cast_or_returned():
     x, small = np.ones(3, bf16), np.full(3, 2**-10, bf16)
-    for middle, expected in [("Identity", small), (f"Cast<to = {number_of(bf16)}>", 0 * small)]:
-        path = save(f"s = Add(x, small) t = {middle}(s) y = Sub(t, x)", {"x": x}, {"small": small})
+    for middle, expected in [("Identity", small), ("Cast<to = 1>", 0 * small)]:
+        nodes = f"s = Add(x, small) m = {middle}(s) t = CastLike(m, x) y = Sub(t, x)"
+        path = save(nodes, {"x": x}, {"small": small})
         assert_same_values(run(path, x=x)[0], expected)
 
 

@@ -176,16 +176,16 @@ class SegmentedRun {
   absl::StatusOr<Plan> PlanWithinGoal(const GraphPtr& graph, PlanOptions options) const {
     MEMFIT_ASSIGN_OR_RETURN(Plan plan, PlanSegment(graph, plans_.target(), options));
     if (!goal_ || BytesWith(plan) <= *goal_) return plan;
-    for (const std::optional<int64_t>& most : {goal_, limit_}) {
-      if (!most) return plan;
-      options.budget = *most - planned_;
-      absl::StatusOr<Plan> smaller = PlanSegment(graph, plans_.target(), options);
-      if (smaller.ok() ? BytesWith(*smaller) <= *most : !absl::IsOutOfRange(smaller.status()))
-        return smaller;
-    }
+    options.budget = *goal_ - planned_;
+    MEMFIT_ASSIGN_OR_RETURN(Plan smaller, PlanSegment(graph, plans_.target(), options));
+    const int64_t least = BytesWith(smaller);
+    if (least <= *goal_) return smaller;
+    if (!limit_ || BytesWith(plan) <= *limit_) return plan;
+    if (least <= *limit_) return smaller;
     return absl::OutOfRangeError(absl::StrCat(
         "the shapes that depend on this run's data do not fit in the ", *limit_,
-        " bytes that the budget or the bounds allow; the fastest plan takes ", BytesWith(plan)));
+        " bytes that the budget or the bounds allow; the least that would do is ", least,
+        smaller.deferred_graph ? ", or more for the shapes that are still unknown" : ""));
   }
 
   PlanCache& plans_;

@@ -99,19 +99,29 @@ def difference(
 def settings(path: Path, feed: dict[str, Array], threads: int) -> Iterator[dict[str, Any]]:
     for memory, goal in itertools.product(MODES, GOALS):
         yield {"threads": threads, "memory": memory, "goal": goal}
-    try:
-        memfit.Model(path, threads=threads, budget=1).run(feed)
-    except memfit.NoFitError as error:
-        (least,) = re.findall(r"the least that would do is\s+(\d+)", str(error))
-        yield {"threads": threads, "budget": int(least)}
+    budget = 1
+    while True:  # Each shape that has no bound may raise the least budget again.
+        try:
+            memfit.Model(path, threads=threads, budget=budget).run(feed)
+            break
+        except memfit.NoFitError as error:
+            (least,) = re.findall(r"the least that would do is\s+(\d+)", str(error))
+            if int(least) <= budget or (budget > 1 and not figures(path, {}, feed).dynamic_values):
+                raise
+            budget = int(least)
+    yield {"threads": threads, "budget": budget}
+
+
+def figures(path: Path, options: dict[str, Any], feed: dict[str, Array]) -> memfit.Plan:
+    dims = {f"n{n}": n for array in feed.values() for n in array.shape}
+    symbols = {n for port in memfit.Model(path).inputs for n in port.shape or ()}
+    return memfit.plan(path, dims={n: dims[n] for n in dims if n in symbols}, **options)
 
 
 def is_tiled(path: Path, options: dict[str, Any], feed: dict[str, Array]) -> bool:
     """Tiles are named like x[8:16]."""
-    dims = {f"n{n}": n for array in feed.values() for n in array.shape}
-    symbols = {n for port in memfit.Model(path).inputs for n in port.shape or ()}
     saved = path.with_name("tiled.plan")
-    memfit.plan(path, save=saved, dims={n: dims[n] for n in dims if n in symbols}, **options)
+    figures(path, options | {"save": saved}, feed)
     return re.search(rb"v\d+\[\d+:\d+\]", saved.read_bytes()) is not None
 
 
@@ -119,7 +129,10 @@ def judge(g: Graph, path: Path, tally: Counter[str]) -> str:
     """The verdict, and after a colon its reason."""
     model, feed, outputs = g.finish()
     onnx.save(model, path)
-    oracles, verdict = [session(model).run(None, feed)], "agree"
+    try:
+        oracles, verdict = [session(model).run(None, feed)], "agree"
+    except Exception as error:  # Its shape inference sees more in a whole graph than in one node.
+        return f"refused by ONNX Runtime: {error}"
     for options in settings(path, feed, threads=1 + int(path.stem) % 2):
         got = memfit.Model(path, **options).run(feed)
         tally["runs"] += 1
@@ -134,6 +147,7 @@ def judge(g: Graph, path: Path, tally: Counter[str]) -> str:
         if "budget" in options:
             tally["graphs with a budget"] += 1
             tally["of which tiled"] += is_tiled(path, options, feed)
+            tally["of which without a bound"] += figures(path, {}, feed).dynamic_values > 0
     return verdict
 
 

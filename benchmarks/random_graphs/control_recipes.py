@@ -45,9 +45,11 @@ class Body(Graph):
         outside = self.outside + (self.outer.outside if isinstance(self.outer, Body) else [])
         return [v for v in outside if v.name in read]
 
-    def proto(self, inputs: list[Value], outputs: list[Value]) -> onnx.GraphProto:
+    def proto(
+        self, inputs: list[Value], outputs: list[Value], shaped: bool = False
+    ) -> onnx.GraphProto:
         constants = [numpy_helper.from_array(v.array, v.name) for v in self.constants]
-        ports = [v.port(v.shape) for v in inputs], [v.port(None) for v in outputs]
+        ports = [v.port(v.shape) for v in inputs], [v.port(v.shape if shaped else None) for v in outputs]
         return helper.make_graph(self.nodes, self.name(), *ports, constants)
 
 
@@ -105,7 +107,7 @@ def scan(g: Graph) -> None:
     settings: dict[str, Any] = {
         "results": 2,
         "captures": body.captures(),
-        "body": body.proto([carried, row], [end, body("Neg", end)]),
+        "body": body.proto([carried, row], [end, body("Neg", end)], shaped=True),
         "num_scan_inputs": 1,
         "scan_input_directions": g.maybe([1]),
         "scan_output_directions": g.maybe([1]),

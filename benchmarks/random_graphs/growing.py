@@ -260,7 +260,10 @@ class Graph(random.Random):
         results = [v.array for v in values]
 
         def run(moved: dict[str, Array]) -> list[Array]:
-            arrays: list[Array] = alone.run(None, moved)
+            try:
+                arrays: list[Array] = alone.run(None, moved)
+            except Exception as error:  # A body's shapes may depend on the numbers.
+                raise Unfit from error
             require([a.shape for a in arrays] == [a.shape for a in results])
             return arrays
 

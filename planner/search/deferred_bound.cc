@@ -51,10 +51,10 @@ std::optional<Figures> BoundOverExtremes(
 }
 
 Figures WithMargin(Figures figures, const PlanSettings& settings, std::optional<int64_t> budget) {
-  constexpr int64_t kLeastMargin = 4096;
   const bool has_arena = settings.memory != MemoryMode::kDynamic;
-  int64_t margin = kLeastMargin + (has_arena ? figures.arena_bytes : figures.working_bytes) / 8;
+  int64_t margin = (has_arena ? figures.arena_bytes : figures.working_bytes) / 8;
   if (budget) margin = std::clamp<int64_t>(*budget - figures.working_bytes, 0, margin);
+  margin += kLeastMargin;
   if (has_arena) figures.arena_bytes += margin;
   figures.working_bytes += margin;
   return figures;

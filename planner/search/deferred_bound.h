@@ -26,8 +26,9 @@ std::optional<Figures> BoundOverExtremes(
     const DeferredGraph& deferred,
     absl::FunctionRef<absl::StatusOr<Plan>(const DeferredGraph::Extreme&)> plan_at);
 
-// Leaves room for counts between the extremes, whose kernels and packing differ, as far as `budget`
-// allows.
+// Leaves room for counts between the extremes, whose kernels and packing differ: an eighth, as far
+// as `budget` allows, and kLeastMargin beyond that.
+inline constexpr int64_t kLeastMargin = 4096;
 Figures WithMargin(Figures figures, const PlanSettings& settings, std::optional<int64_t> budget);
 
 }  // namespace memfit

@@ -184,7 +184,8 @@ absl::Status OverBudget(const Plan& smallest) {
   const int64_t least = FiguresOf(smallest).working_bytes;
   return absl::OutOfRangeError(absl::StrCat(
       "no plan fits the budget of ", *smallest.budget, " bytes; the least that would do is ", least,
-      " (", FormatBytes(least), "), at whose peak are ", absl::StrJoin(names, ", ")));
+      " (", FormatBytes(least), "), at whose peak are ", absl::StrJoin(names, ", "),
+      smallest.unplanned.empty() ? "" : "; the shapes that depend on data may need more"));
 }
 
 }  // namespace memfit
