@@ -202,19 +202,32 @@ class Planner {
     const DeferredGraph& deferred = *blank_.deferred_graph;
     PlanOptions options = OptionsForDeferredGraph(blank_, options_.optimize, /*in_arena=*/true);
     options.inputs = TypesPassed(main, deferred);
-    if (options_.budget) options.budget = *options_.budget - OutputBytes(main) - (trials_.nested ? 0 : kLeastMargin);
-    deferred_figures_ = BoundOverExtremes(
-        deferred, [&](const DeferredGraph::Extreme& extreme) -> absl::StatusOr<Plan> {
-          if (!extreme.largest && !trials_.smallest) return absl::CancelledError();
-          --*trials_.left;
-          return Planner(std::make_shared<Graph>(deferred.WithShapeInputs(extreme.shape_inputs)),
-                         target_, options,
-                         {trials_.left, true, trials_.smallest && extreme.largest})
-              .MakeUnchecked();
-        });
+    if (options_.budget)
+      options.budget = *options_.budget - OutputBytes(main) - (trials_.nested ? 0 : kLeastMargin);
+    deferred_figures_ = PlanExtremes(options, trials_);
+    // Plans that each keep the budget may exceed it together, with one's arena and another's
+    // outputs.
+    if (!trials_.nested && deferred_figures_ && options.budget > 0 &&
+        deferred_figures_->working_bytes > options.budget) {
+      PlanOptions smallest = options;
+      smallest.budget = 0;
+      deferred_figures_ = PlanExtremes(smallest, Trials());
+    }
     if (!deferred_figures_) return;
     if (!trials_.nested) deferred_figures_ = WithMargin(*deferred_figures_, blank_, options.budget);
     blank_.bounded = std::exchange(blank_.unplanned, {});
+  }
+
+  std::optional<Figures> PlanExtremes(const PlanOptions& options, const Trials& trials) const {
+    const DeferredGraph& deferred = *blank_.deferred_graph;
+    return BoundOverExtremes(
+        deferred, [&](const DeferredGraph::Extreme& extreme) -> absl::StatusOr<Plan> {
+          if (!extreme.largest && !trials.smallest) return absl::CancelledError();
+          --*trials.left;
+          return Planner(std::make_shared<Graph>(deferred.WithShapeInputs(extreme.shape_inputs)),
+                         target_, options, {trials.left, true, trials.smallest && extreme.largest})
+              .MakeUnchecked();
+        });
   }
 
   bool Runs(Pass pass) const { return options_.optimize && !options_.without.contains(pass); }
@@ -330,7 +343,8 @@ absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target
 absl::StatusOr<Plan> PlanSegment(const GraphPtr& source, const Target& target,
                                  const PlanOptions& options) {
   MEMFIT_ASSIGN_OR_RETURN(
-      Plan plan, Planner(source, target, options, {.left = std::make_shared<int>(0)}).MakeUnchecked());
+      Plan plan,
+      Planner(source, target, options, {.left = std::make_shared<int>(0)}).MakeUnchecked());
   MEMFIT_RETURN_IF_ERROR(VerifyOwnPlan(plan));
   return plan;
 }

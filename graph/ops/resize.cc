@@ -27,8 +27,8 @@ double Coordinate(std::string_view mode, const Axis& axis, int64_t position) {
     return centred - 0.5 + axis.from / 2.0 * (1 - axis.to / width);
   if (mode == "half_pixel") return centred - 0.5;
   const double alone = mode == "align_corners" ? 0 : 0.5;
-  const double fraction = axis.to > 1 ? position / (axis.to - 1.0) : alone;
-  return (axis.start + fraction * (axis.end - axis.start)) * last;
+  const double span = (axis.end - axis.start) * last;
+  return axis.start * last + (axis.to > 1 ? position * span / (axis.to - 1) : alone * span);
 }
 
 double Nearest(std::string_view mode, double x) {

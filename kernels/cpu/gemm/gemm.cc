@@ -110,15 +110,15 @@ class Gemm::Worker {
       const bool last = &k_block == &gemm_.k_blocks_.back();
       job_.segments = std::span(gemm_.segments_).subspan(k_block.first, k_block.count);
       job_.sink = last ? sink : partial;
-      if (gemm_.unpacked_) {
-        FetchUnpacked(panel, k_block);
-      } else {
-        FetchPacked(panel, k_block);
+      if (!gemm_.unpacked_) {
         job_.upcoming = !last             ? Packed(panel, (&k_block)[1])
                         : next != nullptr ? Packed(*next, gemm_.k_blocks_[0])
                                           : std::span<const std::byte>();
       }
-      if (!MultiplyInPairs(panel, k_block)) gemm_.routines_.multiply(job_);
+      if (!MultiplyFewRows(panel, k_block)) {
+        gemm_.unpacked_ ? FetchUnpacked(panel, k_block) : FetchPacked(panel, k_block);
+        if (!MultiplyInPairs(panel, k_block)) gemm_.routines_.multiply(job_);
+      }
       job_.initial = {partial.data, partial.stride};
     }
     epilogue.FinishBlock(launch_, block, sink);
@@ -191,6 +191,11 @@ class Gemm::Worker {
                          k_block_, width);
     job_.b = k_block_;
     job_.b_stride = width;
+  }
+
+  bool MultiplyFewRows(const Panels::Panel& panel, const KBlock& k_block) const {
+    return gemm_.widener_ && job_.step == 1 && k_block.count == 1 && job_.segments[0].needs == 0 &&
+           gemm_.widener_->MultiplyFewRows(launch_, panel, k_block.b_row, k_block.depth, job_);
   }
 
   // Runs the current job on the paired microkernel. Returns false if that does not apply.

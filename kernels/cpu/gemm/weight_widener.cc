@@ -7,6 +7,8 @@
 namespace memfit::cpu {
 namespace {
 
+constexpr int64_t kLineBytes = 64;
+
 std::optional<int> IfGiven(const Call& call, size_t input) {
   return input < call.stages[0].arguments.size() && call.inputs[input] ? std::optional<int>(input)
                                                                        : std::nullopt;
@@ -26,8 +28,14 @@ WeightParameter::WeightParameter(const Call& call, std::optional<int> input, flo
 void WeightParameter::Load(const Launch& launch, int64_t block, int64_t blocks, int64_t column,
                            int64_t columns, float* to) const {
   if (!is_uniform()) {
-    return widen_({launch.inputs[*input_] + (block * stride_ + column) * width_, stride_, to,
-                   kMaxPanelColumns, blocks, columns});
+    const std::byte* const from = launch.inputs[*input_] + (block * stride_ + column) * width_;
+    // The next panel's parameters lie in more streams than the hardware prefetcher follows.
+    const int64_t end = std::min(2 * columns, stride_ - column) * width_;
+    for (int64_t row = 0; row < blocks; ++row) {
+      for (int64_t at = columns * width_; at < end; at += kLineBytes)
+        __builtin_prefetch(from + row * stride_ * width_ + at, 0, 2);
+    }
+    return widen_({from, stride_, to, kMaxPanelColumns, blocks, columns});
   }
   float value = otherwise_;
   if (input_) widen_({launch.inputs[*input_], 0, &value, 0, 1, 1});
@@ -54,7 +62,33 @@ WeightWidener::WeightWidener(const Panels& panels, int64_t block_size,
       block_size_(std::min(block_size, panels.depth())),
       scales_(scales),
       zero_points_(zero_points),
-      widen_(FindWidenRoutine(panels.dtype())) {}
+      widen_(FindWidenRoutine(panels.dtype())),
+      few_rows_(FindFewRowsRoutine(panels.dtype())) {
+  const WeightFormat& format = panels.format();
+  const bool suits = IsFloat(format.dtype) ? !format.scaled : block_size_ % format.interleave == 0;
+  if (!suits) few_rows_ = nullptr;
+}
+
+bool WeightWidener::MultiplyFewRows(const Launch& launch, const Panels::Panel& panel, int64_t row,
+                                    int64_t rows, const GemmJob& job) const {
+  constexpr int64_t kMaxBlocks = 8;
+  const WeightFormat& format = panels_.format();
+  const int64_t first = row / block_size_, blocks = CeilDiv(row + rows, block_size_) - first;
+  if (few_rows_ == nullptr || job.rows.size() > kFewRows || blocks > kMaxBlocks ||
+      (row | rows) % format.interleave != 0) {
+    return false;
+  }
+  alignas(64) float scales[kMaxBlocks * kMaxPanelColumns],
+      zero_points[kMaxBlocks * kMaxPanelColumns];
+  if (format.scaled) {
+    scales_.Load(launch, first, blocks, panel.column, panel.columns, scales);
+    zero_points_.Load(launch, first, blocks, panel.column, panel.columns, zero_points);
+  }
+  few_rows_(job, {panels_.RowsOf(launch.inputs[1], panel, row, rows).data(), rows,
+                  block_size_ - row % block_size_, block_size_, zero_points, scales,
+                  static_cast<float>(format.offset)});
+  return true;
+}
 
 void WeightWidener::Widen(const Launch& launch, const Panels::Panel& panel, const Part& part,
                           float* to, int64_t stride) const {

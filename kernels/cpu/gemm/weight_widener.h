@@ -55,6 +55,11 @@ class WeightWidener {
   void Widen(const Launch& launch, const Panels::Panel& panel, const Part& part, float* to,
              int64_t stride) const;
 
+  // Runs a job of contiguous rows and one segment on the `rows` rows of the panel from `row` on,
+  // without a widened copy. Returns false if that does not apply.
+  bool MultiplyFewRows(const Launch& launch, const Panels::Panel& panel, int64_t row, int64_t rows,
+                       const GemmJob& job) const;
+
   // The estimated number of vector instructions for one vector of weights.
   int operations() const { return IsHalf(panels_.dtype()) ? 3 : 6; }
 
@@ -72,6 +77,7 @@ class WeightWidener {
   int64_t lanes_ = FindGemmRoutines().lanes;
   ConvertRoutine widen_;
   DequantizeRoutine dequantize_ = FindDequantizeRoutine();
+  FewRowsRoutine few_rows_;
   MapRoutine multiply_ = FindMapRoutine("Mul");
 };
 

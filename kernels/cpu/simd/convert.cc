@@ -49,15 +49,14 @@ constexpr hn::Rebind<hwy::float16_t, Tag> kHalves;
 constexpr hn::Rebind<uint16_t, Tag> kHalfBits;
 
 void WidenFloat16(const Conversion& job) {
-  ForEachVector<Float16, float>(
-      job, [](const Float16* from, float* to, int64_t count) MEMFIT_LAMBDA {
-        if constexpr (kHasFloat16Conversions) {
-          const auto bits = LoadNarrow(reinterpret_cast<const uint16_t*>(from), count);
-          Store(hn::PromoteTo(d, hn::BitCast(kHalves, bits)), to, count);
-        } else {
-          for (int64_t i = 0; i < count; ++i) to[i] = from[i];
-        }
-      });
+  ForEachVector<Float16, float>(job, [](const Float16* from, float* to,
+                                        int64_t count) MEMFIT_LAMBDA {
+    if constexpr (kHasFloat16Conversions) {
+      Store(LoadHalves<DType::kFloat16>(reinterpret_cast<const uint16_t*>(from), count), to, count);
+    } else {
+      for (int64_t i = 0; i < count; ++i) to[i] = from[i];
+    }
+  });
 }
 
 void NarrowToFloat16(const Conversion& job) {
@@ -74,9 +73,8 @@ void NarrowToFloat16(const Conversion& job) {
 
 void WidenBFloat16(const Conversion& job) {
   ForEachVector<uint16_t, float>(
-      job, [](const uint16_t* from, float* to, int64_t count) MEMFIT_LAMBDA {
-        Store(hn::BitCast(d, hn::ShiftLeft<16>(LoadIntegers(from, count))), to, count);
-      });
+      job, [](const uint16_t* from, float* to, int64_t count)
+               MEMFIT_LAMBDA { Store(LoadHalves<DType::kBFloat16>(from, count), to, count); });
 }
 
 void NarrowToBFloat16(const Conversion& job) {

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "hwy/highway.h"
+#include "memfit/graph/tensor/dtype.h"
 #include "memfit/kernels/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -61,6 +62,14 @@ HWY_INLINE void StoreNarrow(hn::Vec<hn::Rebind<T, Tag>> x, T* to, int64_t count)
 template <typename T>
 HWY_INLINE VI LoadIntegers(const T* from, int64_t count) {
   return hn::PromoteTo(di, LoadNarrow(from, count));
+}
+
+// Loads 16-bit floats of the type kType. Float16 needs kHasFloat16Conversions.
+template <DType kType>
+HWY_INLINE V LoadHalves(const uint16_t* from, int64_t count) {
+  if constexpr (kType == DType::kBFloat16)
+    return hn::BitCast(d, hn::ShiftLeft<16>(LoadIntegers(from, count)));
+  return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, Tag>(), LoadNarrow(from, count)));
 }
 
 // Stores each lane's low bits, as the unsigned type T.
