@@ -140,6 +140,11 @@ class Recur::Pass {
     while (begin < end && step >= LengthOf(begin)) ++begin;
     while (begin < end && step >= LengthOf(end - 1)) --end;
     const StateProduct& product = recur_.product_;
+    const int64_t first = block_begin * product.block_units();
+    const int64_t count = std::min(block_end * product.block_units(), units_) - first;
+    for (int64_t row = begin; row < end; ++row) {
+      if (step < LengthOf(row)) PrefetchProjected(phase, direction, step, row, first, count);
+    }
     const int64_t state = StateOffset(direction, begin);
     product.Multiply(
         launch_,
@@ -154,8 +159,6 @@ class Recur::Pass {
          .states = (phase.gate_begin == 0 ? HiddenAt(step) : cell_state_) + state,
          .sums = sums_ + state * gates_,
          .scratch = workspace_ + recur_.scratch_offset() + part * product.scratch_bytes()});
-    const int64_t first = block_begin * product.block_units();
-    const int64_t count = std::min(block_end * product.block_units(), units_) - first;
     for (int64_t row = begin; row < end; ++row) {
       if (step < LengthOf(row)) ApplyGates(phase, direction, step, row, first, count);
     }
@@ -181,6 +184,18 @@ class Recur::Pass {
   }
 
  private:
+  // A long sequence's projected inputs do not fit in the cache, so they arrive during the product.
+  void PrefetchProjected(const Phase& phase, int64_t direction, int64_t step, int64_t row,
+                         int64_t first, int64_t count) const {
+    const int64_t position = recur_.recurrence_.PositionAt(direction, step, LengthOf(row));
+    const float* const projected = AsFloats(launch_.inputs[kProjected]) +
+                                   OutputOffset(position, row, direction) * gates_ + first;
+    for (int64_t gate = phase.gate_begin; gate < phase.gate_end; ++gate) {
+      for (int64_t i = 0; i < count; i += kMaxLanes)
+        __builtin_prefetch(projected + gate * units_ + i, 0, 2);
+    }
+  }
+
   void ApplyGates(const Phase& phase, int64_t direction, int64_t step, int64_t row, int64_t first,
                   int64_t count) const {
     const int64_t position = recur_.recurrence_.PositionAt(direction, step, LengthOf(row));
