@@ -13,7 +13,6 @@
 #include "memfit/base/status.h"
 #include "memfit/cli/notice.h"
 #include "memfit/graph/op.h"
-#include "memfit/graph/specialize/deferred_graph.h"
 #include "memfit/planner/analysis/dequantized_readers.h"
 #include "memfit/report/internal/stored_values.h"
 
@@ -188,10 +187,10 @@ void Summary::AddDynamicValues(const Plan& plan, bool measured) {
           absl::StrCat(
               "Their shapes depend on data. They, and their steps' workspaces and weights, are in ",
               measured ? "no figure but 'working' and 'weights'." : "none of these figures."));
-  if (!plan.deferred_graph || plan.deferred_graph->unbounded.empty()) return;
-  json_["unbounded_values"] = plan.deferred_graph->unbounded;
-  AddLine("", absl::StrCat("To include them, give --max-dim NAME=N for ",
-                           FirstNames(plan.deferred_graph->unbounded)));
+  if (plan.unbounded.empty()) return;
+  json_["unbounded_values"] = plan.unbounded;
+  AddLine("",
+          absl::StrCat("To include them, give --max-dim NAME=N for ", FirstNames(plan.unbounded)));
 }
 
 void Summary::AddBoundedValues(const Plan& plan) {

@@ -161,6 +161,9 @@ struct Plan : PlanSettings {
   std::vector<std::string> bounded, unplanned;
   std::optional<Figures> deferred_figures;
 
+  // The first numbers that lack a bound in a mixed plan, for `value_bounds`. They are not saved.
+  std::vector<std::string> unbounded;
+
   // The peak of live bytes, outputs included, for the graph as written and after each pass that
   // ran. The kernels' workspaces count from aliasing on.
   int64_t peak_as_written = 0;

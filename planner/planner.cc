@@ -28,6 +28,7 @@ namespace {
 
 // A smaller arena already fits in cache, so it is tiled only for Goal::kMemory or a budget.
 constexpr int64_t kLeastWorthTiling = 256 << 10;
+constexpr int kMaxTrials = 64;
 
 // Returns the peak of live bytes if no result shared a storage and no kernel needed a workspace.
 int64_t PeakWithoutAliases(const Schedule& schedule) {
@@ -57,11 +58,14 @@ absl::Status VerifyOwnPlan(const Plan& plan) {
       absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
 }
 
-// Limits the plans that are made to bound a chain of deferred graphs.
+// Limits the plans that are made to bound a chain of deferred graphs. Those that follow from counts
+// of zero have their own allowance, since a figure can be given without them.
 struct Trials {
-  std::shared_ptr<int> left = std::make_shared<int>(64);
-  bool nested = false;   // Whether the plan is itself such a trial.
-  bool smallest = true;  // Whether to try counts of zero, which one trial of a chain does at most.
+  using Allowance = std::shared_ptr<int>;
+
+  Allowance left = std::make_shared<int>(kMaxTrials);
+  Allowance left_at_zero = std::make_shared<int>(kMaxTrials);  // Null after a count of zero.
+  bool nested = false;  // Whether the plan is itself such a trial.
 };
 
 // Runs the passes for one graph. Call one of its public methods, once.
@@ -99,6 +103,7 @@ class Planner {
         RestoreSteps(saved)) {
       saved.source = blank_.source;
       saved.deferred_graph = blank_.deferred_graph;
+      saved.unbounded = blank_.unbounded;
       return RestoredPlan{std::move(saved), Reuse::kAll};
     }
     MEMFIT_ASSIGN_OR_RETURN(Plan fresh, VerifiedPlan(std::move(schedule)));
@@ -200,6 +205,7 @@ class Planner {
   void BoundDeferredGraph(const Graph& main) {
     if (*trials_.left <= 0 || HasDevice() || main.spaces.size() > 1) return;
     const DeferredGraph& deferred = *blank_.deferred_graph;
+    blank_.unbounded = deferred.unbounded;
     PlanOptions options = OptionsForDeferredGraph(blank_, options_.optimize, /*in_arena=*/true);
     options.inputs = TypesPassed(main, deferred);
     if (options_.budget)
@@ -216,17 +222,22 @@ class Planner {
     if (!deferred_figures_) return;
     if (!trials_.nested) deferred_figures_ = WithMargin(*deferred_figures_, blank_, options.budget);
     blank_.bounded = std::exchange(blank_.unplanned, {});
+    blank_.unbounded.clear();
   }
 
-  std::optional<Figures> PlanExtremes(const PlanOptions& options, const Trials& trials) const {
+  std::optional<Figures> PlanExtremes(const PlanOptions& options, const Trials& trials) {
     const DeferredGraph& deferred = *blank_.deferred_graph;
     return BoundOverExtremes(
         deferred, [&](const DeferredGraph::Extreme& extreme) -> absl::StatusOr<Plan> {
-          if (!extreme.largest && !trials.smallest) return absl::CancelledError();
-          --*trials.left;
-          return Planner(std::make_shared<Graph>(deferred.WithShapeInputs(extreme.shape_inputs)),
-                         target_, options, {trials.left, true, trials.smallest && extreme.largest})
-              .MakeUnchecked();
+          const Trials next = extreme.largest ? Trials{trials.left, trials.left_at_zero, true}
+                                              : Trials{trials.left_at_zero, nullptr, true};
+          if (!next.left || --*next.left < 0) return absl::CancelledError();
+          const auto graph =
+              std::make_shared<Graph>(deferred.WithShapeInputs(extreme.shape_inputs));
+          MEMFIT_ASSIGN_OR_RETURN(Plan plan,
+                                  Planner(graph, target_, options, next).MakeUnchecked());
+          if (extreme.largest && !plan.unbounded.empty()) blank_.unbounded = plan.unbounded;
+          return plan;
         });
   }
 

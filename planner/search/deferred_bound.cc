@@ -43,9 +43,8 @@ std::optional<Figures> BoundOverExtremes(
   Figures bound;
   for (const DeferredGraph::Extreme& extreme : deferred.extremes) {
     const absl::StatusOr<Plan> plan = plan_at(extreme);
-    if (!plan.ok() && !extreme.largest) continue;  // Not every graph takes counts of zero.
-    if (!plan.ok() || !plan->unplanned.empty()) return std::nullopt;
-    bound = Covering(bound, FiguresOf(*plan));
+    if (extreme.largest && !(plan.ok() && plan->unplanned.empty())) return std::nullopt;
+    if (plan.ok()) bound = Covering(bound, FiguresOf(*plan));  // Not every graph takes zero.
   }
   return bound;
 }

@@ -102,6 +102,17 @@ def test_a_plan_without_a_bound_says_at_least_and_names_what_to_bound(model):
     assert plan["unbounded_values"] == ["total"]
 
 
+def test_a_number_without_a_bound_is_found_behind_a_long_chain_of_counts(model):
+    chain = "".join(
+        f"k{i} = Greater(x{i}, zero) x{i + 1} = Compress(x{i}, k{i}) " for i in range(20)
+    )
+    made = model(
+        SPEAK.replace("[4] x", "[4] x0").replace("total = ", f"{chain} x = Abs(x20) total = ")
+    )
+    assert made.report("plan")["unbounded_values"] == ["total"]
+    assert made.report("plan", "--max-dim=total=100")["memory_mode"] == "static"
+
+
 def test_a_bound_from_the_user_gives_a_figure_that_is_kept(model):
     made, flag = model(SPEAK), "--max-dim=total=10000"
     plan = made.report("plan", flag)
