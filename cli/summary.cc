@@ -187,6 +187,10 @@ void Summary::AddDynamicValues(const Plan& plan, bool measured) {
           absl::StrCat(
               "Their shapes depend on data. They, and their steps' workspaces and weights, are in ",
               measured ? "no figure but 'working' and 'weights'." : "none of these figures."));
+  if (!plan.unbounded_cause.empty()) {
+    json_["unbounded_cause"] = plan.unbounded_cause;
+    AddLine("no bound", plan.unbounded_cause);
+  }
   if (plan.unbounded.empty()) return;
   json_["unbounded_values"] = plan.unbounded;
   AddLine("",

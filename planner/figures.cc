@@ -64,7 +64,7 @@ Figures Covering(const Figures& a, const Figures& b) {
   const int64_t arena = std::max(a.arena_bytes, b.arena_bytes);
   return {arena, std::max(a.lower_bound_bytes, b.lower_bound_bytes),
           std::max(a.no_reuse_bytes, b.no_reuse_bytes), std::max(a.weight_bytes, b.weight_bytes),
-          arena + std::max(a.working_bytes - a.arena_bytes, b.working_bytes - b.arena_bytes)};
+          arena + std::max(a.beside_arena(), b.beside_arena())};
 }
 
 int64_t OutputBytes(const Graph& graph) {

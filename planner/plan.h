@@ -57,6 +57,9 @@ struct PlanSettings {
 };
 
 struct Figures {
+  // The working bytes that are not the arena's: the outputs and the dynamic blocks.
+  int64_t beside_arena() const { return working_bytes - arena_bytes; }
+
   int64_t arena_bytes = 0;        // Summed over the spaces.
   int64_t lower_bound_bytes = 0;  // The most arena bytes that are live at one step.
   int64_t no_reuse_bytes = 0;     // The arena if no result or workspace shared bytes with another.
@@ -161,7 +164,9 @@ struct Plan : PlanSettings {
   std::vector<std::string> bounded, unplanned;
   std::optional<Figures> deferred_figures;
 
-  // The first numbers that lack a bound in a mixed plan, for `value_bounds`. They are not saved.
+  // Why a mixed plan has no bound, and the first numbers that `value_bounds` could give one.
+  // Neither is saved.
+  std::string unbounded_cause;
   std::vector<std::string> unbounded;
 
   // The peak of live bytes, outputs included, for the graph as written and after each pass that

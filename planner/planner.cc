@@ -28,7 +28,6 @@ namespace {
 
 // A smaller arena already fits in cache, so it is tiled only for Goal::kMemory or a budget.
 constexpr int64_t kLeastWorthTiling = 256 << 10;
-constexpr int kMaxTrials = 64;
 
 // Returns the peak of live bytes if no result shared a storage and no kernel needed a workspace.
 int64_t PeakWithoutAliases(const Schedule& schedule) {
@@ -58,24 +57,14 @@ absl::Status VerifyOwnPlan(const Plan& plan) {
       absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
 }
 
-// Limits the plans that are made to bound a chain of deferred graphs. Those that follow from counts
-// of zero have their own allowance, since a figure can be given without them.
-struct Trials {
-  using Allowance = std::shared_ptr<int>;
-
-  Allowance left = std::make_shared<int>(kMaxTrials);
-  Allowance left_at_zero = std::make_shared<int>(kMaxTrials);  // Null after a count of zero.
-  bool nested = false;  // Whether the plan is itself such a trial.
-};
-
 // Runs the passes for one graph. Call one of its public methods, once.
 class Planner {
  public:
   Planner(const GraphPtr& source, const Target& target, const PlanOptions& options,
-          Trials trials = {})
+          std::optional<DeferredBounder> bounder = DeferredBounder())
       : target_(target),
         options_(options),
-        trials_(std::move(trials)),
+        bounder_(std::move(bounder)),
         kernel_cache_(target, std::bind_front(&Planner::PlanOfBody, this)),
         blank_{options.settings()} {
     blank_.source = source;
@@ -104,6 +93,7 @@ class Planner {
       saved.source = blank_.source;
       saved.deferred_graph = blank_.deferred_graph;
       saved.unbounded = blank_.unbounded;
+      saved.unbounded_cause = blank_.unbounded_cause;
       return RestoredPlan{std::move(saved), Reuse::kAll};
     }
     MEMFIT_ASSIGN_OR_RETURN(Plan fresh, VerifiedPlan(std::move(schedule)));
@@ -192,53 +182,28 @@ class Planner {
   PlanOptions OptionsForOwnSteps() const {
     PlanOptions options = options_;
     if (options.budget && deferred_figures_ && options.memory != MemoryMode::kDynamic)
-      *options.budget -= deferred_figures_->working_bytes - deferred_figures_->arena_bytes;
+      *options.budget -= deferred_figures_->beside_arena();
     return options;
   }
 
+  void BoundDeferredGraph(const Graph& main) {
+    if (!bounder_) return;
+    if (HasDevice() || main.spaces.size() > 1) {
+      blank_.unbounded_cause = "one figure cannot cover several arenas";
+      return;
+    }
+    const auto plan_trial = [&](const GraphPtr& graph, const PlanOptions& options,
+                                const DeferredBounder& next) {
+      return Planner(graph, target_, options, next).MakeUnchecked();
+    };
+    bounder_->Bound(main, options_.optimize, plan_trial, blank_);
+    deferred_figures_ = std::exchange(blank_.deferred_figures, std::nullopt);
+  }
+
+  // The search weighs this graph's own steps, so the deferred graph's figures are added after it.
   absl::StatusOr<Plan> WithDeferredFigures(absl::StatusOr<Plan> plan) const {
     if (plan.ok()) plan->deferred_figures = deferred_figures_;
     return plan;
-  }
-
-  // Bounds the graph that follows `main`, if it can. One figure cannot cover several arenas.
-  void BoundDeferredGraph(const Graph& main) {
-    if (*trials_.left <= 0 || HasDevice() || main.spaces.size() > 1) return;
-    const DeferredGraph& deferred = *blank_.deferred_graph;
-    blank_.unbounded = deferred.unbounded;
-    PlanOptions options = OptionsForDeferredGraph(blank_, options_.optimize, /*in_arena=*/true);
-    options.inputs = TypesPassed(main, deferred);
-    if (options_.budget)
-      options.budget = *options_.budget - OutputBytes(main) - (trials_.nested ? 0 : kLeastMargin);
-    deferred_figures_ = PlanExtremes(options, trials_);
-    // Plans that each keep the budget may exceed it together, with one's arena and another's
-    // outputs.
-    if (!trials_.nested && deferred_figures_ && options.budget > 0 &&
-        deferred_figures_->working_bytes > options.budget) {
-      PlanOptions smallest = options;
-      smallest.budget = 0;
-      deferred_figures_ = PlanExtremes(smallest, Trials());
-    }
-    if (!deferred_figures_) return;
-    if (!trials_.nested) deferred_figures_ = WithMargin(*deferred_figures_, blank_, options.budget);
-    blank_.bounded = std::exchange(blank_.unplanned, {});
-    blank_.unbounded.clear();
-  }
-
-  std::optional<Figures> PlanExtremes(const PlanOptions& options, const Trials& trials) {
-    const DeferredGraph& deferred = *blank_.deferred_graph;
-    return BoundOverExtremes(
-        deferred, [&](const DeferredGraph::Extreme& extreme) -> absl::StatusOr<Plan> {
-          const Trials next = extreme.largest ? Trials{trials.left, trials.left_at_zero, true}
-                                              : Trials{trials.left_at_zero, nullptr, true};
-          if (!next.left || --*next.left < 0) return absl::CancelledError();
-          const auto graph =
-              std::make_shared<Graph>(deferred.WithShapeInputs(extreme.shape_inputs));
-          MEMFIT_ASSIGN_OR_RETURN(Plan plan,
-                                  Planner(graph, target_, options, next).MakeUnchecked());
-          if (extreme.largest && !plan.unbounded.empty()) blank_.unbounded = plan.unbounded;
-          return plan;
-        });
   }
 
   bool Runs(Pass pass) const { return options_.optimize && !options_.without.contains(pass); }
@@ -329,7 +294,7 @@ class Planner {
 
   const Target& target_;
   const PlanOptions& options_;
-  const Trials trials_;
+  const std::optional<DeferredBounder> bounder_;  // Absent during a run.
   KernelCache kernel_cache_;
   std::optional<Folding> folding_;
   std::map<GraphPtr, std::shared_ptr<const Plan>> body_plans_;
@@ -353,9 +318,8 @@ absl::StatusOr<Plan> PlanValidGraph(const GraphPtr& source, const Target& target
 
 absl::StatusOr<Plan> PlanSegment(const GraphPtr& source, const Target& target,
                                  const PlanOptions& options) {
-  MEMFIT_ASSIGN_OR_RETURN(
-      Plan plan,
-      Planner(source, target, options, {.left = std::make_shared<int>(0)}).MakeUnchecked());
+  MEMFIT_ASSIGN_OR_RETURN(Plan plan,
+                          Planner(source, target, options, std::nullopt).MakeUnchecked());
   MEMFIT_RETURN_IF_ERROR(VerifyOwnPlan(plan));
   return plan;
 }

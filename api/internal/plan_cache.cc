@@ -16,6 +16,9 @@ namespace {
 // shapes never plans again.
 constexpr int64_t kMinCachedPlans = 2;
 
+// That holds for each segment of a run, up to this many. A loop can have one for each of its trips.
+constexpr int kMaxSegmentsKept = 16;
+
 bool TrimHeap() {
   malloc_trim(0);
   return false;
@@ -155,8 +158,9 @@ void PlanCache::Insert(const PlanKey& key, const PlanEntry& entry, int64_t bytes
   std::erase_if(cached_, [&](const CachedPlan& cached) { return cached.entry.plan == entry.plan; });
   cached_.push_front({key.deferred_graph, std::string(key.shape_inputs), entry, bytes});
   segments_ = std::max(segments_, key.segment + 1);
+  const int64_t always_kept = kMinCachedPlans * std::min(segments_, kMaxSegmentsKept);
   while (std::ssize(cached_) > capacity_ * segments_ ||
-         (std::ssize(cached_) > kMinCachedPlans * segments_ && BytesOf(cached_) > max_bytes_)) {
+         (std::ssize(cached_) > always_kept && BytesOf(cached_) > max_bytes_)) {
     evicted.splice(evicted.end(), cached_, std::prev(cached_.end()));
   }
   lock.unlock();

@@ -46,8 +46,8 @@ struct PlanEntry {
 class PlanCache {
  public:
   // Keeps the `capacity` plans that were used last, and fewer, down to two, if they take more than
-  // `max_bytes`. Both counts are multiplied by the most segments that a run has had. `target` must
-  // outlive this.
+  // `max_bytes`. Both counts are multiplied by the most segments that a run has had, the second by
+  // at most 16. `target` must outlive this.
   PlanCache(const Target& target, ExecutorOptions options, int capacity, int64_t max_bytes);
   ~PlanCache();
 

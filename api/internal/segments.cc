@@ -84,7 +84,7 @@ class SegmentedRun {
         limit_(first.budget) {
     if (const std::optional<Figures>& rest = first.deferred_figures) {
       goal_ = std::max(ArenaBytes(first), rest->arena_bytes) + OutputBytes(first.graph) +
-              rest->working_bytes - rest->arena_bytes;
+              rest->beside_arena();
       if (segment_options.keeps_figure) limit_ = goal_;
     } else {
       report_.memory = MemoryUse::kMixed;
@@ -96,8 +96,11 @@ class SegmentedRun {
                    std::span<Tensor> outputs, int segment) {
     const std::shared_ptr<const DeferredGraph>& deferred_graph = current.plan->deferred_graph;
     if (!deferred_graph) return RunOne(current, inputs, outputs);
-    if (segment == kMaxSegments)
-      return Invalid("shapes depend on data more than ", kMaxSegments, " times in a row");
+    if (segment == kMaxSegments) {
+      return Invalid("the shape of '", deferred_graph->names[0], "' depends on data more than ",
+                     kMaxSegments,
+                     " times in a row; if a loop carries a value that grows, give it a fixed size");
+    }
     if (outputs.size() != deferred_graph->output_slots.size()) {
       return Invalid("the graph has ", deferred_graph->output_slots.size(), " outputs, but gets ",
                      outputs.size());

@@ -31,7 +31,7 @@ struct DeferredGraph {
   // The names of the values that the deferred nodes compute.
   std::vector<std::string> names;
 
-  // Values of all the shape inputs: with every count at its bound, or else at zero.
+  // Values of all the shape inputs: with every count at its bound, or else at half of it or zero.
   struct Extreme {
     std::vector<ConstantPtr> shape_inputs;
     bool largest = false;

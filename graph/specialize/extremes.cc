@@ -42,12 +42,13 @@ class Extremes {
   bool exist() const { return open_.empty() && conditions_.size() <= kMaxConditions; }
   unsigned outcomes() const { return 1u << conditions_.size(); }
 
-  // Computes the shape inputs with every count at its bound or at zero, and with the conditions
-  // set to the bits of `outcome`.
-  absl::StatusOr<std::vector<ConstantPtr>> At(bool largest, unsigned outcome,
+  // Computes the shape inputs with every count at that many `halves` of its bound, and with the
+  // conditions set to the bits of `outcome`.
+  absl::StatusOr<std::vector<ConstantPtr>> At(int halves, unsigned outcome,
                                               const EvaluateNode& evaluate) {
     for (const ValueId id : partial_.info.ids()) {
-      if (const std::optional<int64_t> most = partial_.info[id].most) Set(id, largest ? *most : 0);
+      if (const std::optional<int64_t> most = partial_.info[id].most)
+        Set(id, halves == 2 ? *most : *most / 2 * halves);
     }
     for (const ValueId condition : conditions_)
       Set(condition, std::exchange(outcome, outcome / 2) % 2);
@@ -112,15 +113,17 @@ void FindExtremes(const PartialGraph& partial, const EvaluateNode& evaluate,
   deferred.unbounded = extremes.OpenCounts();
   if (!extremes.exist()) return;
   for (unsigned outcome = 0; outcome < extremes.outcomes(); ++outcome) {
-    const auto largest = extremes.At(true, outcome, evaluate);
+    const auto largest = extremes.At(2, outcome, evaluate);
     if (!largest.ok()) return deferred.extremes.clear();
-    const auto smallest = extremes.At(false, outcome, evaluate);
     const auto same = [](const ConstantPtr& a, const ConstantPtr& b) {
       return Lend(a)->bytes() == Lend(b)->bytes();
     };
     deferred.extremes.push_back({*largest, true});
-    if (smallest.ok() && !std::ranges::equal(*smallest, *largest, same))
-      deferred.extremes.push_back({*smallest, false});
+    for (const int halves : {0, 1}) {
+      const auto lesser = extremes.At(halves, outcome, evaluate);
+      if (lesser.ok() && !std::ranges::equal(*lesser, *largest, same))
+        deferred.extremes.push_back({*lesser, false});
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #ifndef MEMFIT_PLANNER_SEARCH_DEFERRED_BOUND_H_
 #define MEMFIT_PLANNER_SEARCH_DEFERRED_BOUND_H_
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -20,16 +21,30 @@ PlanOptions OptionsForDeferredGraph(const Plan& before, bool optimize, bool in_a
 // Returns the types of the tensors that the bound graph `main` passes to `deferred`.
 std::vector<TensorType> TypesPassed(const Graph& main, const DeferredGraph& deferred);
 
-// Returns figures that cover the plans for all the extremes, or nothing if there are none, or if a
-// plan that is needed fails or has no bound itself.
-std::optional<Figures> BoundOverExtremes(
-    const DeferredGraph& deferred,
-    absl::FunctionRef<absl::StatusOr<Plan>(const DeferredGraph::Extreme&)> plan_at);
+// A trial plan may have a deferred graph of its own, so trials form a tree. Each gets a bounder
+// that shares its parent's limits on the number of trials.
+class DeferredBounder {
+ public:
+  // Plans a graph, and passes the bounder on for that plan's deferred graph.
+  using PlanTrial = absl::FunctionRef<absl::StatusOr<Plan>(const GraphPtr&, const PlanOptions&,
+                                                           const DeferredBounder&)>;
 
-// Leaves room for counts between the extremes, whose kernels and packing differ: an eighth, as far
-// as `budget` allows, and kLeastMargin beyond that.
-inline constexpr int64_t kLeastMargin = 4096;
-Figures WithMargin(Figures figures, const PlanSettings& settings, std::optional<int64_t> budget);
+  // `plan` has a deferred graph, which follows the bound graph `main`. This either gives it
+  // `deferred_figures` and makes its `unplanned` values `bounded`, or says why not.
+  void Bound(const Graph& main, bool optimize, PlanTrial plan_trial, Plan& plan) const;
+
+ private:
+  static constexpr int kMaxTrials = 256, kMaxLesserTrials = 64;
+
+  absl::StatusOr<Figures> CoverExtremes(const PlanOptions& options, PlanTrial plan_trial,
+                                        Plan& plan) const;
+
+  // The trials that are left for the largest counts, and for lesser ones. A figure can be given
+  // without the latter, and they are null in a trial that follows from a lesser count.
+  std::shared_ptr<int> left_ = std::make_shared<int>(kMaxTrials);
+  std::shared_ptr<int> lesser_left_ = std::make_shared<int>(kMaxLesserTrials);
+  bool in_trial_ = false;
+};
 
 }  // namespace memfit
 

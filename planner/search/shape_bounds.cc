@@ -81,10 +81,8 @@ absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& 
       return At(plan.status(), "at the bounds ",
                 absl::StrJoin(bounds, ", ", absl::PairFormatter("=")));
     if (!plan.ok()) continue;  // Not every graph takes every smaller shape.
-    if (!plan->unplanned.empty()) {
-      return Invalid("bounds cannot give a figure, because the shape of '", plan->unplanned[0],
-                     "' depends on data and has no bound");
-    }
+    if (!plan->unplanned.empty())
+      return Invalid("bounds cannot give a figure: ", plan->unbounded_cause);
     const Figures figures = FiguresOf(*plan);
     upper_bound = Covering(upper_bound, figures);
     if (!exact) margin = std::max({margin, LargestWorkspace(*plan), figures.arena_bytes / 8});
@@ -103,8 +101,8 @@ absl::Status CheckWithinBounds(const Plan& plan, const Bindings& bounds,
     }
   }
   const Figures figures = FiguresOf(plan);
-  const int64_t needed = std::max(figures.arena_bytes, upper_bound.arena_bytes) +
-                         figures.working_bytes - figures.arena_bytes;
+  const int64_t needed =
+      std::max(figures.arena_bytes, upper_bound.arena_bytes) + figures.beside_arena();
   if (needed <= upper_bound.working_bytes && figures.arena_bytes <= upper_bound.arena_bytes)
     return absl::OkStatus();
   return absl::ResourceExhaustedError(
