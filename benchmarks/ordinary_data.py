@@ -32,8 +32,9 @@ DISCONTINUOUS = words(
 )
 NEVER_ROUND = DISCONTINUOUS + words(
     """Abs Cast CastLike CenterCropPad Clip Compress Concat ConstantOfShape DepthToSpace Dropout
-    Expand Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax
-    ReduceMin Relu Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where"""
+    Expand Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool Min Neg Pad
+    ReduceMax ReduceMin Relu Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Trilu
+    Unsqueeze Where"""
 )
 SUMS_OF_PRODUCTS = words("Add Conv ConvTranspose CumSum MatMul Mul ReduceL1 ReduceSum Sub Sum")
 # Their usual formulas err by a share of 1, however small the result.

@@ -1,4 +1,4 @@
-"""Runs real ONNX files at each of their shapes, and prints memfit's error and time beside ONNX Runtime's.
+"""Runs real ONNX files at each of their shapes, and prints the error and time beside ONNX Runtime.
 
 compare.sh sets up what it needs. Beside NAME.onnx, NAME.inputs.npz holds the inputs, and any
 more/NAME.*.npz further ones. ONNX Runtime's integer sums are exact.
@@ -59,7 +59,9 @@ def measure(args: argparse.Namespace, model: Path, inputs: Arrays) -> Row:
             command = [*run_command(args.memfit, model, inputs, threads, folder), repeat]
             ours = theirs = math.inf
             for _ in range(args.rounds):
-                theirs = min(theirs, time_ort(model, inputs, threads, args.seconds, ort_saturates()))
+                theirs = min(
+                    theirs, time_ort(model, inputs, threads, args.seconds, ort_saturates())
+                )
                 ours = min(ours, json.loads(subprocess.check_output(command))["median_ms"])
             row.ours_ms.append(ours)
             row.speeds.append(theirs / ours)

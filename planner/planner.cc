@@ -52,7 +52,7 @@ bool FitsBudget(const Plan& plan, std::optional<int64_t> budget) {
 
 absl::Status VerifyOwnPlan(const Plan& plan) {
   const absl::Status verdict = Verify(plan);
-  if (verdict.ok()) return verdict;
+  if (verdict.ok()) return absl::OkStatus();
   return absl::InternalError(
       absl::StrCat("memfit made a wrong plan, which is a bug: ", verdict.message()));
 }

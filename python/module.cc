@@ -179,7 +179,7 @@ nb::object ToArray(const nb::capsule& owner, const Conversions& python) {
   nb::ndarray<nb::array_api> view(tensor.data, tensor.ndim, reinterpret_cast<size_t*>(tensor.shape),
                                   owner, tensor.strides, dtype, tensor.device.device_type,
                                   tensor.device.device_id);
-  const nb::object exported = view.cast(nb::rv_policy::reference);
+  nb::object exported = view.cast(nb::rv_policy::reference);
   if (!on_cpu) return exported;
   const nb::object array = python.asarray(exported);
   return numpy_has ? array : python.dtypes.attr("from_bits")(array, code, bits);

@@ -21,7 +21,7 @@ struct Launch {
   std::span<std::byte* const> outputs;
   std::span<std::byte* const> workspaces;
   const RandomState* random = nullptr;  // The run's. Null outside a run, as in folding.
-  bool check = false;  // RunOptions::check, for a kernel that runs a sub-plan.
+  bool check = false;                   // RunOptions::check, for a kernel that runs a sub-plan.
 };
 
 // One step's computation, prepared for its shapes and strides. A launch allocates nothing. Each

@@ -1,4 +1,4 @@
-"""Recipes for branches and loops whose bodies are random graphs, and for shapes that depend on data."""
+"""Recipes for branches and loops with random bodies, and for shapes that depend on data."""
 
 import contextlib
 from typing import Any
@@ -49,7 +49,10 @@ class Body(Graph):
         self, inputs: list[Value], outputs: list[Value], shaped: bool = False
     ) -> onnx.GraphProto:
         constants = [numpy_helper.from_array(v.array, v.name) for v in self.constants]
-        ports = [v.port(v.shape) for v in inputs], [v.port(v.shape if shaped else None) for v in outputs]
+        ports = (
+            [v.port(v.shape) for v in inputs],
+            [v.port(v.shape if shaped else None) for v in outputs],
+        )
         return helper.make_graph(self.nodes, self.name(), *ports, constants)
 
 

@@ -9,7 +9,8 @@ ReferenceTarget::ReferenceTarget() {
   using namespace reference;
   for (const auto family :
        {ConversionKernels, ElementwiseKernels, IndexingKernels, MovementKernels,
-        NormalizationKernels, ProductKernels, RecurrentKernels, RandomKernels, ReductionKernels, SignalKernels, SamplingKernels, SelectionKernels, WindowKernels}) {
+        NormalizationKernels, ProductKernels, RecurrentKernels, RandomKernels, ReductionKernels,
+        SignalKernels, SamplingKernels, SelectionKernels, WindowKernels}) {
     for (const Entry& entry : family()) kernels_.emplace(entry.op, entry);
   }
 }

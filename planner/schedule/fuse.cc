@@ -174,8 +174,8 @@ void CloneDequantizations(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     const Values inputs = node.inputs;
     const bool is_known = node.op->IsFoldable() && std::ranges::all_of(inputs, [&](ValueId input) {
-      return !input || known[input];
-    });
+                            return !input || known[input];
+                          });
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!inputs[i] || !dequantized_by[inputs[i]] || readers[inputs[i]]++ == 0) continue;
       Node clone = graph.nodes[dequantized_by[inputs[i]]];
