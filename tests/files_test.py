@@ -463,6 +463,36 @@ def save_with_initializers(*tensors, nodes=None, listed=(), sparse=()):
     return "model.onnx"
 
 
+def sparse_tensor(name, values, indices, shape):
+    values = onnx.numpy_helper.from_array(np.float32(values), name)
+    indices = onnx.numpy_helper.from_array(np.int64(indices))
+    return onnx.helper.make_sparse_tensor(values, indices, shape)
+
+
+@pytest.mark.parametrize("indices", [[1, 2, 800_000], [[0, 1], [0, 2], [2, 0]]])
+def test_a_sparse_tensor_is_read_as_a_dense_one(indices):
+    w = sparse_tensor("w", [4, 5, 6], indices, [3, 400_000])
+    dense = np.zeros((3, 400_000), np.float32)
+    dense[[0, 0, 2], [1, 2, 0]] = 4, 5, 6
+    assert_same_bits(run(save_with_initializers(sparse=[w])), [dense])
+    constant = onnx.helper.make_node("Constant", [], ["y"], sparse_value=w)
+    assert_same_bits(run(save_with_initializers(nodes=[constant])), [dense])
+
+
+@pytest.mark.parametrize(
+    "indices, cause",
+    [
+        ([1, 6], "value 1 is outside"),
+        ([[0, 3], [1, 1]], "value 0 is outside"),
+        ([2, 2], "do not ascend at value 1"),
+        ([1], "its 2 values have indices of int64[1]"),
+    ],
+)
+def test_a_sparse_tensor_with_bad_indices_is_refused(indices, cause):
+    w = sparse_tensor("w", [4, 5], indices, [2, 3])
+    assert cause in refusal("plan", save_with_initializers(sparse=[w]))
+
+
 def test_an_initializer_may_be_repeated():
     listed = onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT, [3], floats(3))
     raw = onnx.numpy_helper.from_array(floats(3), "w")
@@ -473,13 +503,12 @@ def test_an_initializer_of_a_kind_that_is_lacking_matters_only_if_used():
     w = onnx.numpy_helper.from_array(floats(3), "w")
     words = onnx.helper.make_tensor("words", onnx.TensorProto.STRING, [1], [b"cat"])
     listed = [onnx.helper.make_tensor_value_info("words", onnx.TensorProto.STRING, [1])]
-    values, places = (onnx.numpy_helper.from_array(np.array([1]), n) for n in ["few", "at"])
-    sparse = [onnx.helper.make_sparse_tensor(values, places, [4])]
+    sparse = [sparse_tensor("few", [1], [1], [2**30])]
     assert_same_bits(
         run(save_with_initializers(w, words, listed=listed, sparse=sparse)), [floats(3)]
     )
     yes = onnx.numpy_helper.from_array(np.array(True), "yes")
-    for name, cause in [("words", "the element type string"), ("few", "sparse constants")]:
+    for name, cause in [("words", "the element type string"), ("few", "a sparse tensor must have")]:
         output = [onnx.helper.make_empty_tensor_value_info("z")]
         branch = onnx.helper.make_graph([node("Identity", name, "z")], "branch", [], output)
         inside = node("If", "yes", "y", then_branch=branch, else_branch=branch)

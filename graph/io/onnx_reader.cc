@@ -234,21 +234,21 @@ class Reader {
   absl::StatusOr<UnsupportedInitializers> ReadInitializers(const onnx::GraphProto& message,
                                                            Assembler& assembler) {
     UnsupportedInitializers unsupported;
-    for (const onnx::SparseTensorProto& tensor : message.sparse_initializer()) {
-      unsupported[tensor.values().name()] =
-          absl::UnimplementedError("sparse constants are not supported");
-    }
-    for (const onnx::TensorProto& tensor : message.initializer()) {
-      const absl::StatusOr<ConstantPtr> constant = ReadOnnxTensor(tensor, side_files_);
+    const auto add = [&](const std::string& name, const absl::StatusOr<ConstantPtr>& constant) {
       if (absl::IsUnimplemented(constant.status())) {
-        unsupported[tensor.name()] = constant.status();
-        continue;
+        unsupported[name] = constant.status();
+        return absl::OkStatus();
       }
       // Merging two models repeats the weights that they share.
-      const ValueId id = assembler.Find(tensor.name());
-      if (id && constant.ok() && Repeats(**constant, assembler.graph().values[id])) continue;
-      MEMFIT_RETURN_IF_ERROR(assembler.AddConstant(tensor.name(), constant));
-    }
+      const ValueId id = assembler.Find(name);
+      if (id && constant.ok() && Repeats(**constant, assembler.graph().values[id]))
+        return absl::OkStatus();
+      return assembler.AddConstant(name, constant);
+    };
+    for (const onnx::SparseTensorProto& tensor : message.sparse_initializer())
+      MEMFIT_RETURN_IF_ERROR(add(tensor.values().name(), ReadOnnxTensor(tensor, side_files_)));
+    for (const onnx::TensorProto& tensor : message.initializer())
+      MEMFIT_RETURN_IF_ERROR(add(tensor.name(), ReadOnnxTensor(tensor, side_files_)));
     return unsupported;
   }
 
@@ -399,6 +399,8 @@ class Reader {
         return Strings(message.strings().begin(), message.strings().end());
       case onnx::AttributeProto::TENSOR:
         return ReadOnnxTensor(message.t(), side_files_);
+      case onnx::AttributeProto::SPARSE_TENSOR:
+        return ReadOnnxTensor(message.sparse_tensor(), side_files_);
       default:
         return absl::UnimplementedError(
             absl::StrCat("its kind ", onnx::AttributeProto::AttributeType_Name(message.type()),

@@ -1,9 +1,12 @@
 #include "memfit/graph/io/onnx_tensor.h"
 
 #include <limits>
+#include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "memfit/base/bytes.h"
 #include "memfit/base/internal/input_file.h"
 #include "memfit/base/status.h"
 #include "memfit/graph/io/graph_format.h"
@@ -71,6 +74,39 @@ absl::StatusOr<FileRange> ExternalBytes(const onnx::TensorProto& message, const 
   return side_files.Find(location, offset, length == 0 ? type.stored_bytes() : length);
 }
 
+// The size of a sparse tensor is not bounded by its file's. This is the most that a dense one can
+// have inside a model's file.
+constexpr int64_t kMaxSparseBytes = int64_t{2} << 30;
+
+void AppendZeros(absl::Cord& bytes, int64_t size) {
+  static const absl::NoDestructor<absl::Cord> zeros(std::string(1 << 20, '\0'));
+  while (std::cmp_less(bytes.size(), size)) bytes.Append(zeros->Subcord(0, size - bytes.size()));
+}
+
+// Returns the row-major position of each of a sparse tensor's `count` values. `indices` has those
+// positions, or a row of coordinates for each.
+absl::StatusOr<std::vector<int64_t>> SparsePositions(const Constant& indices, int64_t count,
+                                                     const TensorType& dense) {
+  const Shape extents = indices.type.rank() == 1 ? Shape{dense.elements()} : dense.shape;
+  if (indices.type.dtype != DType::kInt64 ||
+      (indices.type.shape != Shape{count} && indices.type.shape != Shape{count, dense.rank()}))
+    return Invalid("its ", count, " values have indices of ", ToString(indices.type));
+  MEMFIT_ASSIGN_OR_RETURN(const Literal loaded, Load(indices));
+  const std::vector<int64_t> coordinates = loaded.As<int64_t>();
+  auto next = coordinates.begin();
+  std::vector<int64_t> positions(count);
+  for (int64_t i = 0; i < count; ++i) {
+    for (const int64_t extent : extents) {
+      if (*next < 0 || *next >= extent)
+        return Invalid("the index of its value ", i, " is outside ", ToString(dense.shape));
+      positions[i] = positions[i] * extent + *next++;
+    }
+    if (i > 0 && positions[i] <= positions[i - 1])
+      return Invalid("its indices do not ascend at value ", i);
+  }
+  return positions;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> ParseOnnxFile(const std::shared_ptr<const InputFile>& file,
@@ -109,6 +145,33 @@ absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::TensorProto& message,
   } else if (!message.has_raw_data()) {
     MEMFIT_ASSIGN_OR_RETURN(bytes, ListedBytes(message, type.dtype));
   }
+  return MakeConstant(type, std::move(bytes));
+}
+
+absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::SparseTensorProto& message,
+                                           SideFiles& side_files) {
+  MEMFIT_ASSIGN_OR_RETURN(const ConstantPtr values, ReadOnnxTensor(message.values(), side_files));
+  const TensorType type{values->type.dtype, Shape(message.dims().begin(), message.dims().end())};
+  MEMFIT_RETURN_IF_ERROR(CheckLimits(type));
+  if (IsSubByte(type.dtype) || type.bytes() > kMaxSparseBytes) {
+    return absl::UnimplementedError(
+        absl::StrCat("a sparse tensor must have elements of whole bytes and at most ",
+                     FormatBytes(kMaxSparseBytes), ", but this is ", ToString(type)));
+  }
+  absl::Cord bytes;
+  if (const int64_t count = values->type.elements(); count > 0) {
+    MEMFIT_ASSIGN_OR_RETURN(const ConstantPtr indices,
+                            ReadOnnxTensor(message.indices(), side_files));
+    MEMFIT_ASSIGN_OR_RETURN(const std::vector<int64_t> positions,
+                            SparsePositions(*indices, count, type));
+    MEMFIT_ASSIGN_OR_RETURN(const Literal elements, Load(*values));
+    const int64_t width = ByteWidth(type.dtype);
+    for (int64_t i = 0; i < count; ++i) {
+      AppendZeros(bytes, positions[i] * width);
+      bytes.Append(elements.bytes().substr(i * width, width));
+    }
+  }
+  AppendZeros(bytes, type.bytes());
   return MakeConstant(type, std::move(bytes));
 }
 

@@ -12,8 +12,9 @@
 namespace memfit {
 
 namespace onnx {
+class SparseTensorProto;
 class TensorProto;
-}
+}  // namespace onnx
 
 // Parses a model's or a tensor's file, as ParseWithoutTensors does. Errors start with the path.
 absl::StatusOr<bool> ParseOnnxFile(const std::shared_ptr<const InputFile>& file,
@@ -23,6 +24,10 @@ absl::StatusOr<bool> ParseOnnxFile(const std::shared_ptr<const InputFile>& file,
 absl::StatusOr<DType> ReadOnnxDType(int64_t number);
 
 absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::TensorProto& message, SideFiles& side_files);
+
+// Returns the dense tensor. Its runs of zeros share their bytes until it is loaded.
+absl::StatusOr<ConstantPtr> ReadOnnxTensor(const onnx::SparseTensorProto& message,
+                                           SideFiles& side_files);
 
 // Reads a .pb file. Errors start with the path.
 absl::StatusOr<ConstantPtr> ReadOnnxTensorFile(const std::string& path);

@@ -60,16 +60,23 @@ absl::StatusOr<Values> ExpandGemm(Builder& builder, const Node& node) {
     if (node.attributes.Int(flag) == 0 || rank < 2) return value;
     return builder.Transpose(value, ConcatShapes({AxisRange(0, rank - 2), {rank - 1, rank - 2}}));
   };
+  const Attributes& given = node.attributes;
+  const bool adds = node.inputs[2] && given.Float("beta") != 0;
+  const bool scales = given.Float("alpha") != 1 || (adds && given.Float("beta") != 1);
+  // Integers are scaled in float64, and the sum is truncated.
+  const DType dtype = builder.type(node.inputs[0]).dtype;
+  const bool widens = scales && !IsFloat(dtype);
   const auto scaled = [&](ValueId value, std::string_view factor) {
-    const float number = node.attributes.Float(factor);
+    if (widens) value = builder.Cast(value, DType::kFloat64);
+    const float number = given.Float(factor);
     if (number == 1) return value;
     return builder.Emit("Mul", {value, builder.Scalar(builder.type(value).dtype, number)});
   };
-  const ValueId product = scaled(builder.Emit("MatMul", {flipped(node.inputs[0], "transA"),
-                                                         flipped(node.inputs[1], "transB")}),
-                                 "alpha");
-  if (!node.inputs[2] || node.attributes.Float("beta") == 0) return Values{product};
-  return Values{builder.Emit("Add", {product, scaled(node.inputs[2], "beta")})};
+  ValueId result = scaled(builder.Emit("MatMul", {flipped(node.inputs[0], "transA"),
+                                                  flipped(node.inputs[1], "transB")}),
+                          "alpha");
+  if (adds) result = builder.Emit("Add", {result, scaled(node.inputs[2], "beta")});
+  return Values{widens ? builder.Cast(result, dtype) : result};
 }
 
 // Before opset 7, C is broadcast only if the node asks for it.
@@ -90,7 +97,7 @@ std::vector<Op> ProductOps() {
        .footprints = FootprintsOfMatMul,
        .flops = FlopsOfMatMul},
       {.name = "Gemm",
-       .types = kFloats,
+       .types = kNumbers,
        .inputs = {{"A"}, {"B"}, OptionalInput("C")},
        .attributes = {{"alpha", 1.0f}, {"beta", 1.0f}, {"transA", 0}, {"transB", 0}},
        .infer = InferGemm,

@@ -17,7 +17,9 @@ absl::StatusOr<Values> ExpandConstant(Builder& builder, const Node& node) {
   if (std::ranges::distance(node.attributes) != 1)
     return Invalid("it must have exactly one attribute");
   const Attributes& given = node.attributes;
-  if (given.Has("value")) return Values{builder.AddConstant(given.Get<ConstantPtr>("value"))};
+  for (const std::string_view name : {"value", "sparse_value"}) {
+    if (given.Has(name)) return Values{builder.AddConstant(given.Get<ConstantPtr>(name))};
+  }
   if (given.Has("value_int"))
     return Values{AddInts(builder, {&given.Get<int64_t>("value_int"), 1}, true)};
   if (given.Has("value_ints")) return Values{AddInts(builder, given.List("value_ints"))};
@@ -96,7 +98,7 @@ std::vector<Op> SourceOps() {
       {.name = "Constant",
        .attributes = {Optional<ConstantPtr>("value"), Optional<float>("value_float"),
                       Optional<Floats>("value_floats"), Optional<int64_t>("value_int"),
-                      Optional<Ints>("value_ints")},
+                      Optional<Ints>("value_ints"), Optional<ConstantPtr>("sparse_value")},
        .expand = ExpandConstant},
       {.name = "ConstantOfShape",
        .inputs = {{"shape"}},

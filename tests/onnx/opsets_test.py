@@ -30,6 +30,13 @@ def test_gemm_takes_any_rank(nodes, shape, flip):
     nodes(text, opset=29, w=w, c=c).check(x=x, expected=[2 * a @ w.T - c])
 
 
+@pytest.mark.parametrize("alpha, beta, expected", [(1.0, 1.0, 2**53 + 11), (0.5, -0.4, 2**52 + 1)])
+def test_gemm_of_integers(nodes, alpha, beta, expected):
+    x, w, c = np.int64([[2**53, 2]]), np.int64([[1], [3]]), np.int64([5])
+    text = f"y = Gemm <alpha = {alpha}, beta = {beta}> (x, w, c)"
+    nodes(text, opset=13, w=w, c=c).check(x=x, expected=[np.int64([[expected]])])
+
+
 @pytest.mark.parametrize(
     "opset, settings, alpha, beta",
     [
