@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/strings/str_join.h"
 #include "memfit/api/internal/trial_plan.h"
 #include "memfit/base/status.h"
 #include "memfit/planner/figures.h"
@@ -185,9 +186,11 @@ class SegmentedRun {
     if (least <= *goal_) return smaller;
     if (!limit_ || BytesWith(plan) <= *limit_) return plan;
     if (least <= *limit_) return smaller;
+    const std::string bounds = absl::StrJoin(options.value_bounds, ", ", absl::PairFormatter("="));
     return absl::OutOfRangeError(absl::StrCat(
         "the shapes that depend on this run's data do not fit in the ", *limit_,
-        " bytes that the budget or the bounds allow; the least that would do is ", least,
+        " bytes that the budget or the bounds ", bounds, bounds.empty() ? "" : " ",
+        "allow; the least that would do is ", least,
         smaller.deferred_graph ? ", or more for the shapes that are still unknown" : ""));
   }
 

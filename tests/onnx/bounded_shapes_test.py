@@ -119,7 +119,9 @@ def test_a_bound_from_the_user_gives_a_figure_that_is_kept(model):
     assert plan["memory_mode"] == "static"
     for total in (4, 5000, 10000):
         assert made.check(flag, x=summing_to(total))["working_bytes"] <= plan["working_bytes"]
-    assert made.call("run", flag, x=summing_to(400000)).returncode == 3
+    refused = made.call("run", flag, x=summing_to(400000))
+    assert refused.returncode == 3
+    assert "total=10000" in refused.stderr
 
 
 def test_a_budget_without_a_bound_is_enforced_as_the_run_goes(model):
