@@ -104,9 +104,11 @@ absl::StatusOr<std::unique_ptr<Model>> Model::CreateFromValid(GraphFile file,
   MEMFIT_RETURN_IF_ERROR(CheckBindings(*file.graph, options.bindings));
   std::unique_ptr<Model> model(new Model(std::move(file.graph), std::move(options), settings));
   if (!model->options_.bounds.empty()) {
-    MEMFIT_ASSIGN_OR_RETURN(model->ceiling_,
-                            UpperBoundFigures(model->source_, *model->target_, model->plan_options_,
-                                              model->options_.bounds));
+    MEMFIT_ASSIGN_OR_RETURN(UpperBound bound,
+                            FindUpperBound(model->source_, *model->target_, model->plan_options_,
+                                           model->options_.bounds));
+    model->ceiling_ = bound.figures;
+    model->largest_shape_ = std::move(bound.largest_shape);
     model->planned_again_ = file.plan.has_value();
   } else if (file.plan) {
     MEMFIT_RETURN_IF_ERROR(model->LoadSavedPlan(std::move(*file.plan)));
@@ -156,7 +158,7 @@ absl::Status Model::PrepareAtLoad() {
     if (plan_options_.budget) MEMFIT_RETURN_IF_ERROR(plan.status());
     if (plan.ok() && Prepare(*inputs).ok())
       PreloadLaterSegments(*plans_, **plan, plan_options_.optimize);
-  } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, options_.bounds)) {
+  } else if (const auto trial = MakeTrialPlan(source_, *target_, plan_options_, largest_shape_)) {
     if (plans_->PreloadWeights(*trial).ok())
       PreloadLaterSegments(*plans_, *trial, plan_options_.optimize);
   }
@@ -166,7 +168,7 @@ absl::Status Model::PrepareAtLoad() {
 absl::StatusOr<std::vector<TensorType>> Model::InputTypes() const {
   if (plan_options_.inputs) return *plan_options_.inputs;
   Bindings bindings = plan_options_.bindings;
-  bindings.insert(options_.bounds.begin(), options_.bounds.end());
+  bindings.insert(largest_shape_.begin(), largest_shape_.end());
   return BindInputs(*source_, std::nullopt, bindings);
 }
 

@@ -50,9 +50,10 @@ struct ModelOptions {
   // that the graph lacks, here or in `bounds`.
   Bindings bindings;
 
-  // An upper bound for each symbol that is not in `bindings`. With bounds, Model::ceiling() gives
-  // memory figures that hold for all shapes. A name may also be that of a value with one element,
-  // which shapes are computed from. Its bound then gives those shapes theirs.
+  // An upper bound for each symbol that is not in `bindings`, unless the graph ties it to a bounded
+  // one. With bounds, Model::ceiling() gives memory figures that hold for all shapes. A name may
+  // also be that of a value with one element, which shapes are computed from. Its bound then gives
+  // those shapes theirs.
   Bindings bounds;
 
   // The number of plans to cache, one for each set of input shapes. The least recently used is
@@ -127,7 +128,7 @@ class Model {
   const std::optional<Figures>& ceiling() const { return ceiling_; }
 
   // Returns the default input types: those of the saved plan, or else the declared ones, with each
-  // symbol at its binding or its bound.
+  // symbol at its binding, or as near its bound as the graph accepts.
   absl::StatusOr<std::vector<TensorType>> InputTypes() const;
 
   // Returns the plan for inputs of these types. FiguresOf gives its memory figures. Reads no
@@ -182,6 +183,7 @@ class Model {
   PlanOptions plan_options_;
   bool planned_again_ = false;
   std::optional<Figures> ceiling_;
+  Bindings largest_shape_;  // Within the bounds.
   const bool random_ = HasRandomOps(*source_);
   mutable std::atomic<uint64_t> random_runs_ = 0;
   mutable State state_{source_->states};

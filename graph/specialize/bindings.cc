@@ -65,16 +65,10 @@ absl::Status CheckSymbolsExist(const Graph& source, const Bindings& bindings) {
 }
 
 absl::Status CheckAllBound(const Graph& source, const Bindings& bindings) {
-  std::set<std::string> flags;
-  for (const ValueId input : source.inputs) {
-    for (const auto& [extent, symbol] :
-         WithOwnSymbols(source.values[input], bindings).value_or(DeclaredType()).shape) {
-      if (!extent && !bindings.contains(symbol)) flags.insert(absl::StrCat("--dim ", symbol, "=N"));
-    }
-  }
-  if (flags.empty()) return absl::OkStatus();
-  return Invalid("a dimension of the inputs is not bound; give each its extent, as with ",
-                 absl::StrJoin(flags, " "));
+  const std::set<std::string> symbols = UnboundSymbols(source, bindings);
+  if (symbols.empty()) return absl::OkStatus();
+  return Invalid("a dimension of the inputs is not bound; give each its extent, as with --dim ",
+                 absl::StrJoin(symbols, "=N --dim "), "=N");
 }
 
 absl::StatusOr<TensorType> InputType(const Value& input, const TensorType* fed,
@@ -145,6 +139,17 @@ absl::Status CheckBindings(const Graph& source, const Bindings& bindings) {
     if (extent < 0) return Invalid("the dimension '", symbol, "' cannot be ", extent);
   }
   return CheckSymbolsExist(source, bindings);
+}
+
+std::set<std::string> UnboundSymbols(const Graph& source, const Bindings& bindings) {
+  std::set<std::string> symbols;
+  for (const ValueId input : source.inputs) {
+    for (const auto& [extent, symbol] :
+         WithOwnSymbols(source.values[input], bindings).value_or(DeclaredType()).shape) {
+      if (!extent && !bindings.contains(symbol)) symbols.insert(symbol);
+    }
+  }
+  return symbols;
 }
 
 std::vector<TensorType> InputTypesOf(const Graph& graph) {

@@ -2,6 +2,9 @@
 #ifndef MEMFIT_GRAPH_SPECIALIZE_BINDINGS_H_
 #define MEMFIT_GRAPH_SPECIALIZE_BINDINGS_H_
 
+#include <set>
+#include <string>
+
 #include "absl/status/statusor.h"
 #include "memfit/graph/graph.h"
 
@@ -18,6 +21,9 @@ absl::Status Match(const DeclaredType& declared, const TensorType& type, Binding
 // types are resolved under `bindings`.
 absl::StatusOr<std::vector<TensorType>> BindInputs(
     const Graph& source, const std::optional<std::vector<TensorType>>& fed, Bindings& bindings);
+
+// Returns the symbols of the inputs that `bindings` gives no extent.
+std::set<std::string> UnboundSymbols(const Graph& source, const Bindings& bindings);
 
 // Returns the types of a bound graph's inputs.
 std::vector<TensorType> InputTypesOf(const Graph& graph);

@@ -9,16 +9,20 @@
 
 namespace memfit {
 
-// Returns figures that cover every shape within `bounds`. If there are at most 64 shapes, all are
-// planned and the figures are exact. Otherwise a sample is planned: the largest, the smallest,
-// their neighbours and a few between. A margin is then added for shapes whose kernels and tiles
-// differ: the largest workspace seen, or an eighth of the arena if that is more. The arena and the
-// other working bytes are bounded separately, because one arena serves all shapes.
-// `source` must be valid.
-absl::StatusOr<Figures> UpperBoundFigures(const GraphPtr& source, const Target& target,
+struct UpperBound {
+  Figures figures;
+  Bindings largest_shape;  // Of the largest accepted shapes, the one that needs the most memory.
+};
+
+// Returns figures that cover every shape within `bounds`, by planning those of SampleShapes. Unless
+// those are all that there are, a margin is added for shapes whose kernels and tiles differ: the
+// largest workspace seen, or an eighth of the arena if that is more. The arena and the other
+// working bytes are bounded separately, because one arena serves all shapes. `source` must be
+// valid.
+absl::StatusOr<UpperBound> FindUpperBound(const GraphPtr& source, const Target& target,
                                           const PlanOptions& options, const Bindings& bounds);
 
-// Enforces the result of UpperBoundFigures. Refuses a plan whose extents exceed `bounds`, or that
+// Enforces the result of FindUpperBound. Refuses a plan whose extents exceed `bounds`, or that
 // needs more memory than `upper_bound`, as can happen if a graph's values grow as its inputs
 // shrink.
 absl::Status CheckWithinBounds(const Plan& plan, const Bindings& bounds,

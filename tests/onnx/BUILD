@@ -38,6 +38,11 @@ memfit_cli_test(
 )
 
 memfit_cli_test(
+    name = "dimension_bounds_test",
+    data = ["conftest.py"],
+)
+
+memfit_cli_test(
     name = "opsets_test",
     data = ["conftest.py"],
 )
