@@ -138,6 +138,20 @@ TEST(ConvolutionTest, RandomWindows) {
   });
 }
 
+TEST(ConvolutionTest, FilterBanksOfAnyLength) {
+  ForSeeds(30, [](TestGraph& g) {
+    const int64_t taps = g.OneOf({10, 64, 257, 700}), filters = g.OneOf({1, 18, 70});
+    const int64_t hop = g.OneOf({1, 5, 160}), samples = taps + g.Between(0, 25 * hop);
+    const bool lines = g.OneIn(3);
+    const ValueId x = g("Conv",
+                        {g.StridedInput(lines ? Shape{1, 1, 3, samples} : Shape{2, 1, samples}),
+                         g.Constant(lines ? Shape{filters, 1, 1, taps} : Shape{filters, 1, taps}),
+                         g.Constant({filters})},
+                        {{"strides", lines ? Ints{2, hop} : Ints{hop}}});
+    ExpectLikeReference(g, g("Relu", {x}), "cpu/conv");
+  });
+}
+
 TEST(ConvolutionTest, Transposed) {
   ForSeeds(60, [](TestGraph& g) {
     ExpectLikeReference(g, RandomConvolution(g, true), "cpu/conv_transpose");

@@ -3,6 +3,7 @@
 // the input, so they need no im2col buffer. Depthwise convolutions, Winograd and oneDNN take the
 // cases that suit them.
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <ranges>
 
@@ -20,10 +21,22 @@ constexpr int64_t kMaxPhases = 4096;
 // The depthwise kernel sums in float32, which is exact for this many products of 8-bit integers.
 constexpr int64_t kMaxExactTaps = 256;
 
+// Whether a Conv applies its filters to unpadded frames of one signal, as a Fourier transform that
+// is written as a convolution does. A frame is then a contiguous row of A, however long it is.
+bool IsFilterBank(const Call& call) {
+  const Attributes& attributes = call.attributes();
+  const Ints& kernel = attributes.List("kernel_shape");
+  return call.inputs[0]->shape()[1] == 1 && call.inputs[1]->type.dtype == DType::kFloat32 &&
+         kernel.size() <= 2 && ElementCount(kernel) == kernel.back() &&
+         attributes.List("dilations").back() == 1 &&
+         std::ranges::all_of(attributes.List("pads"), std::logical_not());
+}
+
 // Whether memfit's own kernels handle the call. The others go to oneDNN.
 bool HasOwnKernel(const Call& call, bool transposed) {
   const Ints& strides = call.attributes().List("strides");
-  return call.inputs[1]->constant && Window::Supports(call) &&
+  return call.inputs[1]->constant &&
+         (Window::Supports(call) || (!transposed && IsFilterBank(call))) &&
          (!transposed || ElementCount(strides) <= kMaxPhases);
 }
 
@@ -111,6 +124,18 @@ KernelChoice Forward(const Call& call, const ThreadPoolPtr& pool) {
   return choice;
 }
 
+// The taps of a frame become the channels of a window with one tap.
+KernelChoice FilterBank(const Call& call, const ThreadPoolPtr& pool) {
+  Window window(call);
+  const Panels panels(1, 1, window.x.taps, call.inputs[1]->shape()[0]);
+  window.x.taps = window.x.weights = 1;
+  KernelChoice choice =
+      ChoiceFromCostedRunner("cpu/conv", Gemm({window, 1}, panels, std::nullopt, std::nullopt,
+                                              Epilogue(call, 1, Epilogue::Start::kFromBias), pool));
+  PackForward(panels, pool, choice);
+  return choice;
+}
+
 bool IsDepthwise(const Call& call) {
   const int64_t channels = call.inputs[0]->shape()[1];
   const Shape& weights = call.inputs[1]->shape();
@@ -144,7 +169,10 @@ Choice ChooseConvolution(Call& call, const ThreadPoolPtr& pool, bool transposed)
   if (depthwise || input.shape()[1] > kFewChannels) WantChannelsLast(input, false);
   SetLayouts(call);
   if (depthwise) return ChooseDepthwise(call, pool);
-  return transposed ? Transposed(call, pool) : Forward(call, pool);
+  if (transposed) return Transposed(call, pool);
+  if (!IsFilterBank(call)) return Forward(call, pool);
+  if (input.strides.back() != 1) input.strides = DenseStrides(input.shape());
+  return FilterBank(call, pool);
 }
 
 Choice ChooseQuantizedConvolution(Call& call, const ThreadPoolPtr& pool) {
