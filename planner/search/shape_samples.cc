@@ -106,8 +106,9 @@ class Sampler {
     if (Accepts(first)) return first;
     if (!absl::IsInvalidArgument(Check(first))) return ErrorAt(first);
     std::vector<int64_t> extents;
-    for (const auto& [symbol, extent] : range_.fixed)
-      extents.insert(extents.end(), {extent, extent + 2});
+    for (const auto& [symbol, extent] : range_.fixed) {
+      if (extent > 1) extents.insert(extents.end(), {extent, extent + 2});
+    }
     for (int64_t extent = 2; extent <= kMaxGap; ++extent) extents.push_back(extent);
     extents.push_back(1);
     for (const int64_t extent : extents) {

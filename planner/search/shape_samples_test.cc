@@ -77,6 +77,12 @@ TEST(ShapeSamplesTest, ASumTakesItsBoundFromItsTerms) {
               ElementsAre(Bindings{{"past", 600}, {"total", 900}}));
 }
 
+TEST(ShapeSamplesTest, BroadcastingDoesNotHideATie) {
+  EXPECT_THAT(Maximal({{{"past", 600}}, {"total"}, {{"new", 1}}},
+                      [](Bindings& s) { return s["total"] == s["past"] + 1 || s["total"] == 1; }),
+              ElementsAre(Bindings{{"past", 600}, {"total", 601}}));
+}
+
 TEST(ShapeSamplesTest, AnExtentMayOnlyHaveToCoverASum) {
   EXPECT_THAT(Maximal({{{"past", 640}, {"new", 512}, {"total", 640}}},
                       [](Bindings& s) { return s["total"] >= s["past"] + s["new"]; }),
