@@ -102,7 +102,7 @@ class Sampler {
   // Finds an accepted shape within the bounds. Extents of 1 come last, since broadcasting lets a
   // graph accept them where it accepts no others.
   absl::StatusOr<Bindings> AnyShape() {
-    const Bindings first = range_.unbounded.empty() ? bounds_ : AllAt(2);
+    Bindings first = range_.unbounded.empty() ? bounds_ : AllAt(2);
     if (Accepts(first)) return first;
     if (!absl::IsInvalidArgument(Check(first))) return ErrorAt(first);
     std::vector<int64_t> extents;
