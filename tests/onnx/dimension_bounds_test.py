@@ -7,7 +7,8 @@ RANDOM = np.random.default_rng(20)
 
 # One step of a decoder, whose mask is as long as the cache and the new tokens together.
 ATTEND = """
-g (float[new, 8] x, float[past, 8] cache, float[1, total] mask) => (float[?, 8] y, float[?, 8] kept) {
+g (float[new, 8] x, float[past, 8] cache, float[1, total] mask)
+  => (float[?, 8] y, float[?, 8] kept) {
   kept = Concat <axis = 0> (cache, x)
   keys = Transpose(kept)
   scores = MatMul(x, keys)
